@@ -1,0 +1,1 @@
+"""A disentanglement benchmark harness with a results database."""

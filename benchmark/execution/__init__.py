@@ -1,0 +1,1 @@
+"""Finding the missing work of a study, and getting it done."""

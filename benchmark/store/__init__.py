@@ -1,0 +1,1 @@
+"""Run folders, and the SQLite database that indexes them."""

@@ -1,0 +1,1 @@
+"""Study files, and the runs that they describe."""

@@ -1,0 +1,1 @@
+"""The engine that trains many runs as one model."""

@@ -1,0 +1,1 @@
+"""Methods, networks, priors and kernels."""

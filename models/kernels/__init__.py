@@ -1,0 +1,1 @@
+"""Triton convolutions for stacks of runs."""

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def data_home(tmp_path_factory):
+    """Keep the tests out of the user's data cache, unless DISBENCH_DATA names one for them."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "DISBENCH_DATA" not in os.environ:
+            patch.setenv("DISBENCH_DATA", str(tmp_path_factory.mktemp("data")))
+        yield Path(os.environ["DISBENCH_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real sample files, which are not ours to ship."""
+    folder = os.environ.get("DISBENCH_TEST_DATA")
+    if not folder:
+        pytest.skip("set DISBENCH_TEST_DATA to test against the real files")
+    return Path(folder)
