@@ -1,1 +1,21 @@
-"""Data sets and regimes."""
+"""Data sets and regimes. See docs/data.md."""
+
+from disbench.datasets.catalog import DATASETS, load_dataset
+from disbench.datasets.dataset import Dataset, DatasetInfo
+from disbench.datasets.errors import DataError
+from disbench.datasets.regimes import REGIMES, Regime
+from disbench.datasets.spec import DatasetSpec
+from disbench.datasets.splits import Split, split
+
+__all__ = [
+    "DATASETS",
+    "REGIMES",
+    "DataError",
+    "Dataset",
+    "DatasetInfo",
+    "DatasetSpec",
+    "Regime",
+    "Split",
+    "load_dataset",
+    "split",
+]

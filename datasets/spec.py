@@ -1,0 +1,127 @@
+"""A data set's settings: what a study says under `dataset`."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from disbench.datasets.cache import Progress
+from disbench.datasets.dataset import Dataset, DatasetInfo, Reader
+from disbench.datasets.errors import DataError
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a set holds, before any resizing or splitting, and its default sizes."""
+
+    name: str
+    image_shape: tuple[int, int, int]
+    factors: dict[str, int]
+    test_size: int
+    train_size: int | None = None  # None: as many as there are
+    categorical: tuple[str, ...] = ()
+    default_pair: tuple[str, str] | None = None
+    rows: int | None = None  # None: the full grid of the factors
+    # The most training and test rows on offer, where the makers split the set themselves.
+    official_split: tuple[int, int] | None = None
+
+    @property
+    def factor_sizes(self) -> tuple[int, ...]:
+        return tuple(self.factors.values())
+
+    def __len__(self) -> int:
+        return math.prod(self.factor_sizes) if self.rows is None else self.rows
+
+
+class DatasetSpec(BaseModel):
+    """The settings that every data set has."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    resolution: int | None = Field(
+        default=None, ge=4, le=64, description="Height and width, reached by area averaging."
+    )
+    train_size: int | None = Field(default=None, ge=1, description="Training rows.")
+    test_size: int | None = Field(default=None, ge=1, description="Test rows, held out first.")
+    split_seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds the choice of rows.")
+
+    @abstractmethod
+    def contents(self) -> Contents:
+        """What the set holds."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Differs whenever the same settings could give other images or factors."""
+
+    @abstractmethod
+    def prepare(self, progress: Progress | None = None) -> None:
+        """Download, render or convert whatever the cache lacks."""
+
+    @abstractmethod
+    def _open(self) -> tuple[np.ndarray, Reader]:
+        """The prepared set's factors [N, K], and a reader of its images."""
+
+    def info(self) -> DatasetInfo:
+        """Shapes and factors. Raises DataError for settings that cannot work."""
+        contents = self.contents()
+        self.sizes()
+        height, width, channels = contents.image_shape
+        return DatasetInfo(
+            name=contents.name,
+            image_shape=(self.resolution or height, self.resolution or width, channels),
+            factor_names=tuple(contents.factors),
+            factor_sizes=contents.factor_sizes,
+            categorical=tuple(
+                k for k, name in enumerate(contents.factors) if name in contents.categorical
+            ),
+            default_pair=contents.default_pair,
+        )
+
+    def params(self) -> dict[str, Any]:
+        """The settings as JSON values, with the defaults filled in."""
+        height, width, _ = self.info().image_shape
+        train_size, test_size = self.sizes()
+        return self.model_dump(mode="json") | {
+            "resolution": height if height == width else None,
+            "train_size": train_size,
+            "test_size": test_size,
+        }
+
+    def load(self) -> Dataset:
+        """The data, prepared first if need be."""
+        info = self.info()
+        self.prepare()
+        return Dataset(info, *self._open())
+
+    def sizes(self) -> tuple[int, int]:
+        """(training rows, test rows), with the defaults filled in."""
+        contents = self.contents()
+        test_size = self.test_size or contents.test_size
+        most_train, most_test = contents.official_split or (
+            len(contents) - test_size,
+            len(contents) - 1,
+        )
+        if test_size > most_test:
+            raise DataError(
+                f"test_size is {test_size:,}, but this data set can spare at most {most_test:,} "
+                "rows for testing. Lower test_size.",
+                "test_size",
+            )
+        train_size = self.train_size or min(contents.train_size or most_train, most_train)
+        if train_size > most_train:
+            fix = "train_size" if contents.official_split else "train_size or test_size"
+            raise DataError(
+                f"train_size is {train_size:,}, but this data set has {most_train:,} rows to train "
+                f"on once the {test_size:,} test rows are held out. Lower {fix}.",
+                "train_size",
+            )
+        return train_size, test_size
+
+    def partition(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+        """(rows that regimes may train on, test rows in random order). They never overlap."""
+        rows = rng.permutation(len(self.contents()))
+        _, test_size = self.sizes()
+        return np.sort(rows[test_size:]), rows[:test_size]
