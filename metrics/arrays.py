@@ -1,0 +1,148 @@
+"""Turn arrays, tensors and DataFrames into checked numpy arrays.
+
+Tensors and DataFrames are recognised by their methods, so neither library is imported.
+"""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from disbench.metrics.errors import InputError, unknown
+
+# scikit-learn's trees and SVMs refuse anything much larger.
+LARGEST = 1e30
+
+
+def _is_pandas(data: Any) -> bool:
+    return hasattr(data, "iloc")
+
+
+def _as_matrix(data: Any, what: str) -> np.ndarray:
+    if hasattr(data, "detach"):
+        data = data.detach().cpu()
+        data = (data.double() if data.is_floating_point() else data).numpy()  # numpy has no bf16
+    if np.ma.is_masked(data):
+        raise InputError(f"{what}: some entries are masked; drop those rows first")
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(f"{what}: the rows differ in length") from None
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        found = f"shape {array.shape}" if array.ndim else type(data).__name__
+        raise InputError(f"{what} must be an array of [rows, columns], got {found}")
+    if array.size == 0:
+        raise InputError(f"{what}: the array is empty, with shape {array.shape}")
+    if array.dtype.kind not in "biufOUST":
+        raise InputError(f"{what} must be real numbers, got {array.dtype}")
+    return array
+
+
+def _refuse_any(bad: np.ndarray, what: str, problem: str) -> None:
+    if bad.any():
+        row, *column = np.argwhere(bad)[0]
+        place = f"row {row}" + (f", column {column[0]}" if column else "")
+        raise InputError(
+            f"{what}: {bad.sum()} of {bad.size} values are {problem}, the first at {place} "
+            "(counting from 0)"
+        )
+
+
+def _refuse_unusable(array: np.ndarray, what: str) -> None:
+    _refuse_any(np.isnan(array), what, "NaN (not finite, or missing)")
+    _refuse_any(np.isinf(array), what, "infinite (not finite)")
+    _refuse_any(np.abs(array) > LARGEST, what, f"too large (beyond {LARGEST:g})")
+
+
+def real_matrix(data: Any, what: str) -> np.ndarray:
+    """A finite float64 copy [N, D] of `data`; a vector becomes one column."""
+    array = _as_matrix(data, what)
+    if array.dtype.kind == "O" and _is_pandas(data):
+        _refuse_any(data.isna().to_numpy().reshape(array.shape), what, "NaN (missing)")
+    try:
+        array = np.array(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers: {error}") from None
+    _refuse_unusable(array, what)
+    return array
+
+
+def _factor_column(column: Any, what: str) -> tuple[np.ndarray, bool]:
+    """One factor as numbers [N], and whether its values are unordered labels."""
+    if _is_pandas(column):
+        _refuse_any(column.isna().to_numpy(), what, "NaN (missing)")
+        if hasattr(column, "cat") and column.cat.ordered:
+            return column.cat.codes.to_numpy(np.float64), False
+    unordered = hasattr(column, "cat")
+    values = _as_matrix(column, what)[:, 0]
+    try:
+        numbers = values.astype(np.float64)
+    except (TypeError, ValueError):
+        absent = [v is None or (isinstance(v, float) and np.isnan(v)) for v in values]
+        _refuse_any(np.array(absent), what, "NaN (missing)")
+        return np.unique(values.astype(str), return_inverse=True)[1].astype(np.float64), True
+    _refuse_unusable(numbers, what)
+    return numbers, unordered
+
+
+def factor_matrix(data: Any) -> tuple[np.ndarray, tuple[str, ...], set[int]]:
+    """Factors as [N, K] (int64 if all are whole), their names, and which of them are labels."""
+    if _is_pandas(data):
+        frame = data.to_frame() if data.ndim == 1 else data
+        _as_matrix(frame, "factors")
+        columns = [frame.iloc[:, k] for k in range(frame.shape[1])]
+        labels = list(frame.columns)
+    else:
+        columns = list(_as_matrix(data, "factors").T)
+        labels = list(range(len(columns)))
+    names = tuple(f"factor_{n}" if isinstance(n, Integral) else str(n) for n in labels)
+    converted = [
+        _factor_column(column, f"factors ({name})")
+        for column, name in zip(columns, names, strict=True)
+    ]
+    values = np.stack([numbers for numbers, _ in converted], axis=1)
+    if np.all(values == np.rint(values)) and np.abs(values).max() < 2**53:
+        values = values.astype(np.int64)
+    return values, names, {k for k, (_, unordered) in enumerate(converted) if unordered}
+
+
+def check_same_rows(codes: tuple[int, ...], other: tuple[int, ...], what: str) -> None:
+    """Refuse two shapes whose row counts differ, naming a likely transposition."""
+    if codes[0] == other[0]:
+        return
+    turned = {
+        (codes[1], other[0]): "codes look",
+        (codes[0], other[1]): f"{what} look",
+        (codes[1], other[1]): "both look",
+    }
+    hints = [who for (a, b), who in turned.items() if a == b and a >= max(codes[0], other[0])]
+    hint = f"; {hints[0]} transposed (each row must be one example)" if hints else ""
+    raise InputError(
+        f"mismatched lengths: codes have {codes[0]} rows (shape {codes}) "
+        f"but {what} have {other[0]} (shape {other}){hint}"
+    )
+
+
+def check_same_index(codes: Any, other: Any, what: str) -> None:
+    """Refuse DataFrames that pair up one way by position and another way by index."""
+    if not (_is_pandas(codes) and _is_pandas(other)) or codes.index.equals(other.index):
+        return
+    if codes.index.isin(other.index).all():
+        raise InputError(
+            f"codes and {what} have the same index in a different order. Pass "
+            f"{what}.loc[codes.index] to pair rows by index, or {what}.to_numpy() by position"
+        )
+
+
+def factor_index(factor: object, names: Sequence[str]) -> int:
+    """The position of a factor that is given by name or by position."""
+    if isinstance(factor, Integral) and not isinstance(factor, bool):
+        if not 0 <= int(factor) < len(names):
+            raise InputError(f"there is no factor {factor}: {len(names)} factors, counted from 0")
+        return int(factor)
+    if factor not in names:
+        raise unknown("factor", factor, names)
+    return list(names).index(str(factor))

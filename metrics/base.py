@@ -1,0 +1,101 @@
+"""What a metric is, and how one is run."""
+
+import hashlib
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from disbench.metrics.errors import NotApplicable
+from disbench.metrics.sample import Sample
+
+Direction = Literal["higher", "lower"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What `Metric.compute` returns. Mappings are keyed by part, as in `Metric.outputs`."""
+
+    values: float | Mapping[str, float]
+    """A bare number is the headline."""
+    matrix: np.ndarray | None = None
+    """[latent or block, factor]"""
+    per_factor: Mapping[str, np.ndarray] = field(default_factory=dict)
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """Why a part has no value."""
+    warnings: Sequence[str] = ()
+
+
+class Metric(BaseModel):
+    """A score of codes. The fields are its settings, and are stored beside its values."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    version: ClassVar[int] = 1
+    """Raised whenever the same settings would give other numbers."""
+    outputs: ClassVar[dict[str, Direction]] = {"": "higher"}
+    """Part ("" for the bare name) -> the better direction. The first is the headline."""
+    needs_decoder: ClassVar[bool] = False
+
+    def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
+        """Settle the settings that depend on the data set; raise ValueError for wrong ones."""
+        return self
+
+    @abstractmethod
+    def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
+        """Score the sample, or raise `NotApplicable` with the reason."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evaluation:
+    """One metric's outcome under full dotted names. Each part is in `values` or in `missing`."""
+
+    values: dict[str, float]
+    missing: dict[str, str]
+    matrix: np.ndarray | None = None
+    """[latent or block, factor]. NaN in the column of a factor that was left out."""
+    per_factor: dict[str, np.ndarray] = field(default_factory=dict)
+    """Full name -> [K]. NaN for a factor that was left out."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def named_rng(seed: int, name: str) -> np.random.Generator:
+    """A generator that depends on the seed and the name alone."""
+    digest = hashlib.sha256(f"{seed}:{name}".encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest))
+
+
+def evaluate(name: str, metric: Metric, sample: Sample, seed: int) -> Evaluation:
+    """Run one metric. Its randomness comes from `seed` and `name`, whatever else is scored."""
+    full = {part: f"{name}.{part}" if part else name for part in metric.outputs}
+    try:
+        if metric.needs_decoder and sample.decoder is None:
+            raise NotApplicable("needs a decoder, and there is none")
+        result = metric.compute(sample, named_rng(seed, name))
+    except NotApplicable as reason:
+        return Evaluation(values={}, missing=dict.fromkeys(full.values(), str(reason)))
+    if not isinstance(result, Result):
+        raise TypeError(f"{name}: compute must return a Result, not {type(result).__name__}")
+
+    given = result.values
+    parts = given if isinstance(given, Mapping) else {next(iter(full)): given}
+    if undeclared := sorted({*parts, *result.per_factor, *result.missing} - set(full)):
+        raise TypeError(f"{name} returned the parts {undeclared}, which its `outputs` lacks")
+    values = {
+        full[part]: float(parts[part]) for part in full if math.isfinite(parts.get(part, math.nan))
+    }
+    return Evaluation(
+        values=values,
+        missing={
+            key: result.missing.get(part, "the metric returned no finite value")
+            for part, key in full.items()
+            if key not in values
+        },
+        matrix=None if result.matrix is None else np.asarray(result.matrix),
+        per_factor={full[part]: np.asarray(row) for part, row in result.per_factor.items()},
+        warnings=list(result.warnings),
+    )

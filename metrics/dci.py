@@ -1,0 +1,202 @@
+"""Disentanglement, completeness and informativeness, under three predictors.
+
+Eastwood and Williams (2018), section 2. One predictor per factor gives the importances R [D, K].
+The two entropy scores are finished as in disentanglement_lib, so an unused latent has weight 0.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from disbench.metrics import diagnostics
+from disbench.metrics.base import Direction, Result
+from disbench.metrics.errors import InputError, NotApplicable, listed
+from disbench.metrics.numerics import draw_seed, entropy, fit_capped, standardise, varies
+from disbench.metrics.sample import Sample
+from disbench.metrics.supervised import ALL_CONSTANT, ONE_FACTOR, SupervisedMetric
+
+# Lin et al. (2020), who take them from IB-GAN.
+DSPRITES_DEPTHS = {"shape": 4, "scale": 2, "orientation": 4, "pos_x": 2, "pos_y": 2}
+DEEPEST, FOLDS, SEARCH_TREES = 12, 3, 10
+
+Depth = Annotated[int, Field(ge=1, le=100)]
+
+
+def _concentration(importance: np.ndarray) -> tuple[float, np.ndarray]:
+    """One minus the entropy of each row, in base row length, and the mean weighted by row sum."""
+    scores = np.maximum(0, 1 - entropy(importance + 1e-11, axis=1) / np.log(importance.shape[1]))
+    weights = importance.sum(axis=1)
+    return (float(np.average(scores, weights=weights)) if weights.any() else 0.0), scores
+
+
+def _finish(
+    sample: Sample, importance: np.ndarray, informativeness: np.ndarray, used: np.ndarray
+) -> Result:
+    """The three scores from importances [D, K], over the blocks with a latent in `used` [D]."""
+    matrix = np.array([importance[unit].sum(axis=0) for unit in sample.units])
+    counted = matrix[[used[unit].any() for unit in sample.units]]
+    values = {"informativeness": float(informativeness.mean())}
+    per_factor, missing = {"informativeness": informativeness}, {}
+    if counted.shape[1] > 1:
+        values["disentanglement"] = _concentration(counted)[0]
+    else:
+        missing["disentanglement"] = ONE_FACTOR
+    if counted.shape[0] > 1:
+        values["completeness"], per_factor["completeness"] = _concentration(counted.T)
+    else:
+        missing["completeness"] = "needs two latents or blocks that vary, and there is one"
+    return Result(values, matrix, per_factor, missing)
+
+
+def _live_latents(sample: Sample) -> np.ndarray:
+    live = varies(sample.codes[: sample.train_rows])
+    if not live.any():
+        raise NotApplicable(ALL_CONSTANT)
+    return live
+
+
+def _regress(
+    sample: Sample, fit: Callable[[int, np.ndarray, np.ndarray], tuple[Any, np.ndarray]]
+) -> Result:
+    """DCI from `fit(k, inputs, target) -> (regressor, importances)`, on standardised data."""
+    live = _live_latents(sample)
+    train, test = sample.split(standardise(sample.codes[:, live], sample.train_rows))
+    seen, asked = sample.split(standardise(sample.labels, sample.train_rows))
+    importance, errors = np.zeros((len(live), seen.shape[1])), np.zeros(seen.shape[1])
+    for k in range(seen.shape[1]):
+        regressor, importance[live, k] = fit(k, train, seen[:, k])
+        errors[k] = np.sqrt(np.mean(np.square(regressor.predict(test) - asked[:, k])))
+    return _finish(sample, importance, 1 - errors / asked.std(axis=0), live)
+
+
+def predictions_by_depth(tree: Any, inputs: np.ndarray, deepest: int) -> np.ndarray:
+    """[deepest, n] predictions of a fitted regression tree cut off at depths 1, 2, ..."""
+    nodes, left, right = tree.tree_, tree.tree_.children_left, tree.tree_.children_right
+    inputs = inputs.astype(np.float32)  # as scikit-learn compares them
+    rows, at, levels = np.arange(len(inputs)), np.zeros(len(inputs), dtype=int), []
+    for _ in range(deepest):
+        goes_left = inputs[rows, np.maximum(nodes.feature[at], 0)] <= nodes.threshold[at]
+        at = np.where(left[at] < 0, at, np.where(goes_left, left[at], right[at]))
+        levels.append(nodes.value[at, 0, 0])
+    return np.array(levels)
+
+
+def cross_validated_depth(inputs: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> int:
+    """The depth at which a small forest has the least squared error on held-out folds.
+
+    Trees grow greedily, so one deep forest per fold holds the forests of all smaller depths.
+    """
+    from sklearn.ensemble import RandomForestRegressor
+
+    folds, errors = rng.permutation(len(target)) % FOLDS, np.zeros(DEEPEST)
+    for held in (folds == fold for fold in np.unique(folds)):
+        forest = RandomForestRegressor(SEARCH_TREES, max_depth=DEEPEST, random_state=draw_seed(rng))
+        forest.fit(inputs[~held], target[~held])
+        total = sum(predictions_by_depth(tree, inputs[held], DEEPEST) for tree in forest)
+        errors += np.square(total / SEARCH_TREES - target[held]).sum(axis=1)
+    return int(np.argmin(errors)) + 1
+
+
+class _DciFamily(SupervisedMetric):
+    outputs: ClassVar[dict[str, Direction]] = {
+        "disentanglement": "higher",
+        "completeness": "higher",
+        "informativeness": "higher",
+    }
+    fits_on_split = True
+
+
+class Dci(_DciFamily):
+    """DCI from random forest regressors; informativeness is 1 − NRMSE on the test rows."""
+
+    trees: int = Field(100, ge=1, le=10_000)
+    max_depth: tuple[Depth, ...] | None = Field(None, min_length=1)
+    """One depth per factor. By default the published ones on dSprites."""
+    cross_validate: bool = False
+    """Search for each factor's depth. The default on any other data."""
+
+    @model_validator(mode="after")
+    def _one_source_of_depths(self) -> Self:
+        if self.cross_validate and self.max_depth is not None:
+            raise ValueError("give max_depth or cross_validate, not both")
+        return self
+
+    def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
+        if self.max_depth is not None:
+            if factor_names and len(self.max_depth) != len(factor_names):
+                raise InputError(
+                    f"max_depth has {len(self.max_depth)} depths, but needs one for each of "
+                    f"the {len(factor_names)} factors ({listed(factor_names)})"
+                )
+            return self
+        if dataset != "dsprites" or self.cross_validate:
+            return self.model_copy(update={"cross_validate": True})
+        if factor_names and set(factor_names) <= set(DSPRITES_DEPTHS):
+            depths = tuple(DSPRITES_DEPTHS[name] for name in factor_names)
+        else:
+            depths = tuple(DSPRITES_DEPTHS.values())
+        return self.model_copy(update={"max_depth": depths}).resolve(dataset, factor_names)
+
+    def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
+        if self.resolve(None, sample.factor_names).max_depth is None:
+            return super().compute(sample, rng)
+        # The depth of a factor that is left out goes with it.
+        depths = tuple(np.compress(self.usable_factors(sample), self.max_depth or ()).tolist())
+        return SupervisedMetric.compute(self.model_copy(update={"max_depth": depths}), sample, rng)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        from sklearn.ensemble import RandomForestRegressor
+
+        def fit(k: int, inputs: np.ndarray, target: np.ndarray) -> tuple[Any, np.ndarray]:
+            depth = (
+                self.max_depth[k] if self.max_depth else cross_validated_depth(inputs, target, rng)
+            )
+            forest = RandomForestRegressor(self.trees, max_depth=depth, random_state=draw_seed(rng))
+            return forest.fit(inputs, target), forest.feature_importances_
+
+        return _regress(sample, fit)
+
+
+class DciLasso(_DciFamily):
+    """DCI from lasso coefficients; informativeness is 1 − NRMSE on the test rows."""
+
+    checks = (diagnostics.outliers,)
+
+    alpha: float = Field(0.02, gt=0, le=1)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        from sklearn.linear_model import Lasso
+
+        def fit(k: int, inputs: np.ndarray, target: np.ndarray) -> tuple[Any, np.ndarray]:
+            lasso = fit_capped(Lasso(alpha=self.alpha), inputs, target)
+            return lasso, np.abs(lasso.coef_)
+
+        return _regress(sample, fit)
+
+
+class DciBoosted(_DciFamily):
+    """DCI from boosted classifiers, as in disentanglement_lib (slow)."""
+
+    checks = (diagnostics.binned_factors,)
+
+    stages: int = Field(100, ge=1, le=10_000)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        from sklearn.ensemble import GradientBoostingClassifier
+
+        live = _live_latents(sample)
+        # Trees ignore scale, except that scikit-learn's do not split values closer than 1e-7.
+        train, test = sample.split(standardise(sample.codes, sample.train_rows))
+        columns, accuracies = [], []
+        for seen, asked in map(sample.split, sample.classes.T):
+            model = GradientBoostingClassifier(
+                n_estimators=self.stages, random_state=draw_seed(rng)
+            )
+            model.fit(train, seen)
+            with np.errstate(invalid="ignore"):  # 0 / 0 when no split gains anything
+                columns.append(np.nan_to_num(np.abs(model.feature_importances_)))
+            accuracies.append(model.score(test, asked))
+        # Unlike the regressors' reference, this one counts constant latents in the base D.
+        return _finish(sample, np.transpose(columns), np.array(accuracies), np.ones_like(live))

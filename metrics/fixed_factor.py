@@ -1,0 +1,143 @@
+"""The two scores that guess which factor a group of rows holds fixed.
+
+The papers draw groups from a full grid of factors. Here a row is picked at random and the others
+are drawn, with replacement, from the rows that share its value: on a grid, the same thing.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import Field
+
+from disbench.metrics import diagnostics
+from disbench.metrics.base import Result
+from disbench.metrics.errors import NotApplicable
+from disbench.metrics.numerics import fit_logistic, varies
+from disbench.metrics.sample import Sample
+from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric
+
+# Groups are drawn a few at a time, so that their codes stay in the processor's cache.
+CHUNK_VALUES = 2**16
+
+
+class _Peers:
+    """Draws rows that agree with given rows on one factor."""
+
+    def __init__(self, classes: np.ndarray) -> None:
+        counts = np.bincount(classes)
+        self.order = np.argsort(classes, kind="stable")
+        self.size, self.start = counts[classes], (np.cumsum(counts) - counts)[classes]
+
+    def draw(
+        self, rows: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Rows of `shape`, each a peer of the entry of `rows` that broadcasts to it."""
+        offsets = (rng.random(shape) * self.size[rows]).astype(np.intp)
+        return self.order[self.start[rows] + offsets]
+
+
+class _FixedFactor(SupervisedMetric):
+    checks = (
+        diagnostics.outliers,
+        diagnostics.small_scale,
+        diagnostics.small_groups,
+        diagnostics.correlated_factors,
+        diagnostics.binned_factors,
+    )
+
+    group_size: int = Field(64, ge=2, le=10_000)
+    """L in the papers."""
+    train_groups: int = Field(10_000, ge=100, le=1_000_000)
+    test_groups: int = Field(5_000, ge=100, le=1_000_000)
+
+    def _examples(
+        self,
+        sample: Sample,
+        rng: np.random.Generator,
+        describe: Callable[[_Peers, tuple[int, int]], np.ndarray],
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Training and test (features, fixed factor), from `describe(peers, (L, groups))`."""
+        if len(sample.factor_names) < 2:
+            raise NotApplicable(ONE_FACTOR)
+        peers = [_Peers(classes) for classes in sample.classes.T]
+        step = max(1, CHUNK_VALUES // (self.group_size * sample.codes.shape[1]))
+        sets = []
+        for count in (self.train_groups, self.test_groups):
+            counts = rng.multinomial(count, np.full(len(peers), 1 / len(peers)))
+            features = [
+                describe(factor, (self.group_size, min(step, total - done)))
+                for factor, total in zip(peers, counts, strict=True)
+                for done in range(0, total, step)
+            ]
+            sets.append((np.concatenate(features), np.repeat(np.arange(len(peers)), counts)))
+        return sets
+
+
+def _accuracy(
+    guess: np.ndarray, fixed: np.ndarray, factors: int, matrix: np.ndarray | None
+) -> Result:
+    right = guess == fixed
+    with np.errstate(invalid="ignore"):  # a factor that no test group fixed has no accuracy
+        recall = np.bincount(fixed, right, factors) / np.bincount(fixed, minlength=factors)
+    return Result(float(right.mean()), matrix, {"": recall})
+
+
+class Higgins(_FixedFactor):
+    """The β-VAE score: a linear classifier guesses the fixed factor from differences of codes.
+
+    Higgins et al. (2017), section 3. An example [D] is the mean of |z − z'| over L pairs of rows,
+    each pair agreeing on the factor.
+    """
+
+    group_size: int = Field(64, ge=1, le=10_000)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        codes = sample.codes
+
+        def differences(peers: _Peers, shape: tuple[int, int]) -> np.ndarray:
+            rows = rng.integers(len(codes), size=shape)
+            pairs = codes.take(rows, axis=0)
+            pairs -= codes.take(peers.draw(rows, shape, rng), axis=0)
+            return np.abs(pairs, out=pairs).mean(axis=0)
+
+        train, (features, fixed) = self._examples(sample, rng, differences)
+        guess = fit_logistic(*train).predict(features)
+        return _accuracy(guess, fixed, len(sample.factor_names), None)
+
+
+class KimMnih(_FixedFactor):
+    """The FactorVAE score: the latent that varies least in a group votes for the fixed factor.
+
+    Kim and Mnih (2018), section 4. Variances within L rows are divided by those over all rows; a
+    block's variance is the sum of its latents'. The matrix [D, K] is each factor's share of the
+    training votes.
+    """
+
+    min_std: float = Field(0.05, ge=0, le=1e6)
+    """Latents with a smaller standard deviation count as collapsed, and do not vote."""
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        codes, factors = sample.codes, len(sample.factor_names)
+        members = np.zeros((codes.shape[1], len(sample.units)))
+        for u, unit in enumerate(sample.units):
+            members[unit, u] = 1
+        overall = (codes.var(axis=0, ddof=1) * varies(codes)) @ members
+        voters = np.flatnonzero((overall > 0) & (np.sqrt(overall) >= self.min_std))
+        if not len(voters):
+            raise NotApplicable(
+                f"every latent is constant or on too small a scale (standard deviation under "
+                f"min_std = {self.min_std:g})"
+            )
+        weights = members[:, voters] / overall[voters]
+
+        def vote(peers: _Peers, shape: tuple[int, int]) -> np.ndarray:
+            rows = peers.draw(rng.integers(len(codes), size=shape[1]), shape, rng)
+            groups = codes.take(rows, axis=0)  # [L, groups, D]
+            groups -= groups.mean(axis=0)
+            return voters[np.argmin(np.einsum("lgd,lgd->gd", groups, groups) @ weights, axis=1)]
+
+        train, (voter, fixed) = self._examples(sample, rng, vote)
+        votes = np.zeros((len(sample.units), factors))
+        np.add.at(votes, train, 1)
+        shares = votes / np.maximum(votes.sum(axis=0), 1)
+        return _accuracy(votes.argmax(axis=1)[voter], fixed, factors, shares)

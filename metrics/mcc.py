@@ -1,0 +1,31 @@
+"""The mean correlation coefficient."""
+
+import numpy as np
+
+from disbench.metrics.base import Result
+from disbench.metrics.numerics import standardise
+from disbench.metrics.sample import Sample
+from disbench.metrics.supervised import SupervisedMetric
+
+
+class Mcc(SupervisedMetric):
+    """Mean absolute Spearman correlation of each factor with a latent of its own.
+
+    After Hyvärinen and Morioka (2016). Latents are assigned one to one so as to maximise the sum
+    of the matrix [D, K]. A factor that is left without a latent scores 0.
+    """
+
+    handles_blocks = False
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        from scipy.optimize import linear_sum_assignment
+        from scipy.stats import rankdata
+
+        codes, factors = (standardise(rankdata(x, axis=0)) for x in (sample.codes, sample.labels))
+        matrix = np.minimum(np.abs(codes.T @ factors) / len(codes), 1)
+        latents, matched = linear_sum_assignment(matrix, maximize=True)
+        scores = np.zeros(matrix.shape[1])
+        scores[matched] = matrix[latents, matched]
+        short = "there are fewer latents than factors, and a factor without a latent scores 0"
+        warnings = [short] if len(matched) < len(scores) else []
+        return Result(float(scores.mean()), matrix, {"": scores}, warnings=warnings)

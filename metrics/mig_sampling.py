@@ -1,0 +1,94 @@
+"""The mutual information gap of Gaussian posteriors."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from disbench.metrics import diagnostics
+from disbench.metrics.arrays import factor_index
+from disbench.metrics.base import Result
+from disbench.metrics.likelihood import posterior_std
+from disbench.metrics.numerics import class_entropies, entropy, gaps
+from disbench.metrics.sample import Sample
+from disbench.metrics.supervised import SupervisedMetric, keep_factors, mean_over_factors, widen
+
+ROWS_AT_ONCE = 256
+POOL_PER_DRAW = 64
+# Beyond this many standard deviations a Gaussian's density is under 1e-13 of its peak.
+REACH = 8
+
+
+def _stratified_draws(
+    mean: np.ndarray, std: np.ndarray, draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """[draws] ascending points, one from each equally likely slice of the mixture of [N] rows."""
+    repeats = -(-POOL_PER_DRAW * draws // len(mean))
+    pool = np.sort(mean + std * rng.standard_normal((repeats, len(mean))), axis=None)
+    return pool[((np.arange(draws) + rng.random(draws)) * len(pool) / draws).astype(np.intp)]
+
+
+def _class_densities(
+    points: np.ndarray, mean: np.ndarray, std: np.ndarray, members: Any
+) -> np.ndarray:
+    """[classes, draws] sums of each class's densities; `members` is sparse [classes, N]."""
+    sums = np.zeros((members.shape[0], len(points)))
+    # Rows of like width and position reach the same few points, and the rest can be skipped.
+    order = np.lexsort((mean, np.floor(np.log2(std))))
+    mean, std, members = mean[order, None], std[order, None], members[:, order]
+    for start in range(0, len(order), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        centre, width = mean[rows], std[rows]
+        near = slice(
+            np.searchsorted(points, (centre - REACH * width).min()),
+            np.searchsorted(points, (centre + REACH * width).max(), side="right"),
+        )
+        z = np.square((points[near] - centre) / width)
+        # The cap spares exp its slow path for results that underflow.
+        sums[:, near] += members[:, rows] @ (np.exp(-0.5 * np.minimum(z, 1000)) / width)
+    return sums
+
+
+class MigSampling(SupervisedMetric):
+    """Mutual information gap of the Gaussian posteriors, by sampling.
+
+    Chen et al. (2018), eq. 5 and 6 and section 5.5. The mixtures q(z_j) and q(z_j | v_k) run over
+    all rows. Their information I [D, K] is taken as H(v_k) − E_z H(v_k | z_j) at a fixed number of
+    draws: the same quantity as the paper's difference of entropies, at a cost linear in the rows.
+    """
+
+    handles_blocks = False
+    checks = (diagnostics.binned_factors,)
+
+    factors: tuple[str | int, ...] | None = Field(None, min_length=1)
+    """The factors to score, by name or position. By default all."""
+    draws: int = Field(2000, ge=100, le=100_000)
+
+    def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
+        if self.factors is None:
+            return self
+        chosen = sorted({factor_index(factor, factor_names) for factor in self.factors})
+        return self.model_copy(update={"factors": tuple(factor_names[k] for k in chosen)})
+
+    def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
+        chosen = np.full(sample.labels.shape[1], self.factors is None)
+        chosen[[factor_index(factor, sample.factor_names) for factor in self.factors or ()]] = True
+        return widen(super().compute(keep_factors(sample, chosen), rng), chosen)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        from scipy.sparse import csc_array
+
+        stds, classes = posterior_std(sample), sample.classes
+        rows, factors = classes.shape
+        ends = np.cumsum(classes.max(axis=0) + 1)
+        stacked = (classes + np.r_[0, ends[:-1]]).ravel()
+        members = csc_array((np.ones(classes.size), (stacked, np.arange(rows).repeat(factors))))
+
+        entropies, information = class_entropies(classes), []
+        for mean, std in zip(sample.codes.T, stds.T, strict=True):
+            points = _stratified_draws(mean, std, self.draws, rng)
+            densities = np.split(_class_densities(points, mean, std, members), ends[:-1])
+            information.append(entropies - [entropy(part, axis=0).mean() for part in densities])
+        matrix = np.maximum(information, 0)
+        return mean_over_factors(gaps(matrix) / entropies, matrix)

@@ -1,0 +1,88 @@
+"""Small array functions that several metrics share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from disbench.metrics.errors import NotApplicable
+
+
+def dense_ranks(values: np.ndarray) -> np.ndarray:
+    """Number the distinct values of [N] as 0, 1, ... in ascending order."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def varies(array: np.ndarray) -> np.ndarray:
+    """Which columns of [N, D] hold more than one value. A variance would not say so exactly."""
+    return np.ptp(array, axis=0) > 0
+
+
+def equal_width_bins(values: np.ndarray, bins: int) -> np.ndarray:
+    """The bin of each of [N] values. A bin holds its left edge, and the last one the maximum."""
+    edges = np.linspace(values.min(), values.max(), bins + 1)
+    return np.searchsorted(edges[1:-1], values, side="right")
+
+
+def joint_counts(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The contingency table [max a + 1, max b + 1] of two [N] arrays of classes."""
+    height, width = a.max() + 1, b.max() + 1
+    return np.bincount(a * width + b, minlength=height * width).reshape(height, width)
+
+
+def entropy(weights: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """The entropy in nats of non-negative weights, rescaled to sum to 1 along `axis`."""
+    p = weights / weights.sum(axis=axis, keepdims=True)
+    return -(p * np.log(p, out=np.zeros_like(p), where=p > 0)).sum(axis=axis)
+
+
+def class_entropies(classes: np.ndarray) -> np.ndarray:
+    """[K] entropies of the observed frequencies in [N, K]."""
+    return np.array([entropy(np.bincount(column)) for column in classes.T])
+
+
+def histogram_information(codes: np.ndarray, classes: np.ndarray, bins: int) -> np.ndarray:
+    """[D, K] mutual information in nats of each binned latent with each factor, uncorrected."""
+    information = np.zeros((codes.shape[1], classes.shape[1]))
+    for j in np.flatnonzero(varies(codes)):
+        binned = equal_width_bins(codes[:, j], bins)
+        for k, column in enumerate(classes.T):
+            joint = joint_counts(binned, column)
+            information[j, k] = entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint)
+    # What is left of an exact 0 after rounding would otherwise decide a ratio in modularity.
+    return np.where(information > 1e-12, information, 0.0)
+
+
+def gaps(matrix: np.ndarray) -> np.ndarray:
+    """[K]: the largest entry of each column of [D, K] minus its second largest."""
+    if len(matrix) < 2:
+        raise NotApplicable("needs two latents or blocks to take a gap, and there is one")
+    second, first = np.sort(matrix, axis=0)[-2:]
+    return first - second
+
+
+def standardise(array: np.ndarray, train_rows: int | None = None) -> np.ndarray:
+    """Scale [N, D] by the first rows' mean and population sd. Constant columns become 0."""
+    train = array[:train_rows]
+    return (array - train.mean(axis=0)) / np.where(varies(train), train.std(axis=0), np.inf)
+
+
+def fit_capped(estimator: Any, inputs: np.ndarray, targets: np.ndarray) -> Any:
+    """Fit a scikit-learn estimator whose cap on iterations is part of a metric's definition."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return estimator.fit(inputs, targets)
+
+
+def fit_logistic(inputs: np.ndarray, classes: np.ndarray, **options: Any) -> Any:
+    """Multinomial logistic regression: L2 with C = 1 by default, at most 100 L-BFGS steps."""
+    from sklearn.linear_model import LogisticRegression
+
+    return fit_capped(LogisticRegression(max_iter=100, **options), inputs, classes)
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    """A `random_state` for scikit-learn."""
+    return int(rng.integers(2**31))

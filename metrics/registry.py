@@ -1,0 +1,40 @@
+"""The built-in metrics by name."""
+
+from disbench.metrics.base import Direction, Metric
+from disbench.metrics.dci import Dci, DciBoosted, DciLasso
+from disbench.metrics.fixed_factor import Higgins, KimMnih
+from disbench.metrics.infomec import InfoMec
+from disbench.metrics.irs import Irs
+from disbench.metrics.likelihood import Elbo, Reconstruction, TotalCorrelation
+from disbench.metrics.mcc import Mcc
+from disbench.metrics.mig import Mig
+from disbench.metrics.mig_sampling import MigSampling
+from disbench.metrics.modularity import Explicitness, Modularity
+from disbench.metrics.sap import Sap, SapR2, SapSvc
+
+METRICS: dict[str, type[Metric]] = {
+    "mig": Mig,
+    "mig_sampling": MigSampling,
+    "kim_mnih": KimMnih,
+    "higgins": Higgins,
+    "dci": Dci,
+    "dci_lasso": DciLasso,
+    "dci_boosted": DciBoosted,
+    "sap": Sap,
+    "sap_r2": SapR2,
+    "sap_svc": SapSvc,
+    "irs": Irs,
+    "modularity": Modularity,
+    "explicitness": Explicitness,
+    "infomec": InfoMec,
+    "mcc": Mcc,
+    "reconstruction": Reconstruction,
+    "elbo": Elbo,
+    "total_correlation": TotalCorrelation,
+}
+
+
+def direction(full_name: str) -> Direction | None:
+    """The better direction of a built-in score such as "dci.completeness"; None if unknown."""
+    name, _, part = full_name.partition(".")
+    return METRICS[name].outputs.get(part) if name in METRICS else None

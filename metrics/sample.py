@@ -1,0 +1,220 @@
+"""The arrays that a metric sees, and their one validating constructor."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from disbench.metrics import arrays
+from disbench.metrics.errors import InputError, NotApplicable
+from disbench.metrics.numerics import dense_ranks
+
+CONTINUOUS_BINS = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sample:
+    """Codes and what is known about their rows. Build one with `make_sample`."""
+
+    codes: np.ndarray
+    """[N, D] float64. A latent that varies only by rounding is exactly constant."""
+    factors: np.ndarray | None
+    """[N, K]: int64 if every value is whole, else float64. None for unlabelled data."""
+    factor_names: tuple[str, ...]
+    categorical: tuple[int, ...]
+    """The factors whose values have no order."""
+    train_rows: int
+    """Predictors are fitted on the first `train_rows` rows and tested on the rest."""
+    logvar: np.ndarray | None = None
+    """[N, D] log-variances of Gaussian posteriors whose means are `codes`."""
+    blocks: tuple[tuple[int, ...], ...] | None = None
+    """A partition of the latents, or None if each stands alone."""
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Per-row arrays from the model, in nats: "nll" (−log p(x|z) at one draw) and "kl"."""
+    sensitive: Mapping[str, int] = field(default_factory=dict)
+    """Factor name -> the latent that is trained to hold it."""
+    decoder: Any = None
+
+    @property
+    def labels(self) -> np.ndarray:
+        """`factors`, for a metric that has no score without them."""
+        if self.factors is None:
+            raise NotApplicable("needs factors, and the data has none")
+        return self.factors
+
+    @property
+    def units(self) -> list[list[int]]:
+        """The latents of each block; without blocks, one latent apiece."""
+        if self.blocks is None:
+            return [[j] for j in range(self.codes.shape[1])]
+        return [list(block) for block in self.blocks]
+
+    @cached_property
+    def continuous(self) -> tuple[int, ...]:
+        """The ordered factors with too many distinct values to treat each as a class."""
+        rows, found = len(self.codes), []
+        for k, column in enumerate(self.labels.T):
+            values, limit = np.unique(column), min(256, rows // 2)
+            if np.all(values == np.rint(values)):
+                limit = max(limit, rows // 10)
+            if len(values) > limit and k not in self.categorical:
+                found.append(k)
+        return tuple(found)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """[N, K] classes 0, 1, ...: a factor's values, or equal-count bins of a continuous one."""
+        columns = list(self.labels.T)
+        for k in self.continuous:
+            below = np.searchsorted(np.sort(columns[k]), columns[k])
+            columns[k] = below * CONTINUOUS_BINS // len(below)
+        return np.stack([dense_ranks(column) for column in columns], axis=1)
+
+    def split(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The training rows and the test rows of a per-row array."""
+        return array[: self.train_rows], array[self.train_rows :]
+
+    def take(self, rows: np.ndarray, train_rows: int) -> Self:
+        """The sample made of `rows`, in that order."""
+        return replace(
+            self,
+            codes=self.codes[rows],
+            factors=None if self.factors is None else self.factors[rows],
+            logvar=None if self.logvar is None else self.logvar[rows],
+            extras={key: value[rows] for key, value in self.extras.items()},
+            train_rows=train_rows,
+        )
+
+
+def make_sample(
+    codes: Any,
+    factors: Any,
+    *,
+    factor_names: Sequence[str] | None = None,
+    categorical: Iterable[int | str] = (),
+    train_rows: int | None = None,
+    logvar: Any = None,
+    blocks: Iterable[Iterable[int]] | None = None,
+    extras: Mapping[str, Any] | None = None,
+    sensitive: Mapping[str, int] | None = None,
+    decoder: Any = None,
+    seed: int = 0,
+) -> Sample:
+    """Check and convert codes [N, D] and factors [N, K] (arrays, tensors or DataFrames).
+
+    Text factors become categorical. Without `train_rows` the rows are shuffled by `seed`, and
+    two thirds of them train. Raises `InputError`, a ValueError.
+    """
+    if not _is_whole(seed) or seed < 0:
+        raise InputError(f"seed must be a whole number, 0 or more, got {seed!r}")
+    z = _flatten_rounding(arrays.real_matrix(codes, "codes"))
+    rows, latents = z.shape
+
+    values: np.ndarray | None = None
+    names: tuple[str, ...] = ()
+    unordered: set[int] = set()
+    if factors is not None:
+        values, names, unordered = arrays.factor_matrix(factors)
+        arrays.check_same_rows(z.shape, values.shape, "factors")
+        if values.shape[1] == latents > rows:
+            raise InputError(
+                f"codes and factors look transposed: both have shape {z.shape}, "
+                "and each row must be one example"
+            )
+        arrays.check_same_index(codes, factors, "factors")
+        names = _checked_names(names if factor_names is None else factor_names, len(names))
+        chosen = [categorical] if isinstance(categorical, str | Integral) else categorical
+        unordered |= {arrays.factor_index(factor, names) for factor in chosen}
+
+    if train_rows is not None and not (_is_whole(train_rows) and 0 < train_rows < rows):
+        raise InputError(
+            f"train_rows must be a whole number from 1 to {rows - 1}, so that some of the "
+            f"{rows} rows are left to test on; got {train_rows!r}"
+        )
+    for name, latent in (sensitive or {}).items():
+        if not (_is_whole(latent) and 0 <= latent < latents):
+            raise InputError(f"sensitive: {name} names latent {latent!r}, but there are {latents}")
+
+    arrays.check_same_index(codes, logvar, "logvar")
+    sample = Sample(
+        codes=z,
+        factors=values,
+        factor_names=names,
+        categorical=tuple(sorted(unordered)),
+        train_rows=2 * rows // 3 if train_rows is None else int(train_rows),
+        logvar=None if logvar is None else _checked_logvar(logvar, z.shape),
+        blocks=None if blocks is None else _partition(blocks, latents),
+        extras={key: _per_row(value, key, z.shape) for key, value in (extras or {}).items()},
+        sensitive=dict(sensitive or {}),
+        decoder=decoder,
+    )
+    if train_rows is None:
+        sample = sample.take(_shuffled_rows(sample, seed), sample.train_rows)
+    # One sample serves many metrics, so none of them may change it for the next.
+    for array in (sample.codes, sample.factors, sample.logvar, *sample.extras.values()):
+        if array is not None:
+            array.flags.writeable = False
+    return sample
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _flatten_rounding(codes: np.ndarray) -> np.ndarray:
+    """Make constant each latent that spans two units of rounding or less, at its own precision."""
+    size = np.abs(codes).max(axis=0)
+    single = np.all(codes == codes.astype(np.float32), axis=0)
+    unit = np.where(single, np.spacing(size.astype(np.float32)), np.spacing(size))
+    # Below 1e-150 a variance underflows to 0.
+    flat = np.ptp(codes, axis=0) <= np.maximum(2 * unit, 1e-150)
+    codes[:, flat] = codes[:, flat].min(axis=0)
+    return codes
+
+
+def _checked_names(names: Sequence[str], count: int) -> tuple[str, ...]:
+    if isinstance(names, str) or len(names) != count or len(set(names)) != count:
+        raise InputError(f"{count} factors need {count} different names, got {names!r}")
+    return tuple(map(str, names))
+
+
+def _checked_logvar(logvar: Any, shape: tuple[int, ...]) -> np.ndarray:
+    array = arrays.real_matrix(logvar, "logvar")
+    if array.shape != shape:
+        hint = "; it looks transposed" if array.shape == shape[::-1] else ""
+        raise InputError(f"logvar has shape {array.shape} but codes have shape {shape}{hint}")
+    return array
+
+
+def _per_row(value: Any, key: str, shape: tuple[int, ...]) -> np.ndarray:
+    array = arrays.real_matrix(value, key)
+    arrays.check_same_rows(shape, array.shape, f"the values of {key}")
+    return array[:, 0] if array.shape[1] == 1 else array
+
+
+def _partition(blocks: Iterable[Iterable[int]], latents: int) -> tuple[tuple[int, ...], ...] | None:
+    """The blocks, followed by a block of one for each latent that is in none."""
+    try:
+        given = [tuple(block) for block in blocks]
+    except TypeError:
+        raise InputError("blocks must be lists of latents, such as [[0, 1], [2, 3]]") from None
+    members = [j for block in given for j in block]
+    known = all(_is_whole(j) and 0 <= j < latents for j in members)
+    if not known or not all(given) or len(set(members)) < len(members):
+        raise InputError(f"blocks must list latents from 0 to {latents - 1}, each once at most")
+    given += [(j,) for j in sorted(set(range(latents)) - set(members))]
+    return None if len(given) == latents else tuple(tuple(map(int, block)) for block in given)
+
+
+def _shuffled_rows(sample: Sample, seed: int) -> np.ndarray:
+    """A seeded order that depends on what the rows hold, not on the order they came in.
+
+    Rows are first sorted by their sorted ranks, which the order and units of the latents do not
+    change either.
+    """
+    ranks = np.sort([dense_ranks(column) for column in sample.codes.T], axis=0)
+    ties = [] if sample.factors is None else list(sample.factors.T)
+    return np.random.default_rng(seed).permutation(np.lexsort([*ties, *ranks]))

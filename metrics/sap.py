@@ -1,0 +1,111 @@
+"""Separated attribute predictability, under its three estimators.
+
+Kumar et al. (2018): the mean over factors of the gap between the two largest entries in a column
+of S [latents or blocks, K], where S_jk says how well latent j alone predicts factor k.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from disbench.metrics import diagnostics
+from disbench.metrics.base import Result
+from disbench.metrics.errors import listed
+from disbench.metrics.numerics import (
+    draw_seed,
+    fit_capped,
+    fit_logistic,
+    gaps,
+    standardise,
+    varies,
+)
+from disbench.metrics.sample import Sample
+from disbench.metrics.supervised import SupervisedMetric, mean_over_factors
+
+MIN_VARIANCE = 1e-12
+
+
+def _r_squared(sample: Sample, rows: int | None) -> np.ndarray:
+    """[units, K] R² of least squares on the first rows; for one latent, the squared correlation."""
+    codes, targets = sample.codes[:rows], standardise(sample.labels[:rows])
+    inputs = standardise(codes) * (codes.var(axis=0, ddof=1) > MIN_VARIANCE)
+    # A block of probabilities sums to 1 up to rounding, which must not count as a direction.
+    fitted = (
+        inputs[:, unit] @ np.linalg.lstsq(inputs[:, unit], targets, rcond=1e-6)[0]
+        for unit in sample.units
+    )
+    return np.array([np.square(prediction).mean(axis=0) for prediction in fitted])
+
+
+def _accuracies(
+    sample: Sample, k: int, fit: Callable[[np.ndarray, np.ndarray], Any]
+) -> list[float]:
+    """Test accuracy for factor k of a classifier on each latent or block."""
+    train, test = sample.split(sample.codes)
+    seen, asked = sample.split(sample.classes[:, k])
+    return [
+        np.mean(fit(train[:, unit], seen).predict(test[:, unit]) == asked) for unit in sample.units
+    ]
+
+
+def _below_guard(sample: Sample) -> Iterator[str]:
+    faint = varies(sample.codes) & (sample.codes.var(axis=0, ddof=1) <= MIN_VARIANCE)
+    if faint.any():
+        yield (
+            f"small scale: latent {listed(np.flatnonzero(faint).tolist())} has a variance of at "
+            f"most {MIN_VARIANCE:g} and counts as constant"
+        )
+
+
+def _small_for_classifier(sample: Sample) -> Iterator[str]:
+    if sample.categorical:
+        yield from diagnostics.small_scale(sample)
+
+
+class Sap(SupervisedMetric):
+    """SAP: logistic accuracy for categorical factors, R² for ordered ones.
+
+    Our reading of appendix D of "Unsupervised Disentanglement Learning by Intervention". Accuracy
+    is taken on the test rows, and R² on the training rows.
+    """
+
+    fits_on_split = True
+    checks = (diagnostics.outliers, _below_guard, _small_for_classifier)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        matrix = _r_squared(sample, sample.train_rows)
+        for k in sample.categorical:
+            matrix[:, k] = _accuracies(sample, k, fit_logistic)
+        return mean_over_factors(gaps(matrix), matrix)
+
+
+class SapR2(SupervisedMetric):
+    """SAP: squared correlation over all rows, for every factor."""
+
+    checks = (diagnostics.outliers, _below_guard)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        matrix = _r_squared(sample, None)
+        return mean_over_factors(gaps(matrix), matrix)
+
+
+class SapSvc(SupervisedMetric):
+    """SAP: test accuracy of a linear SVM for every factor, as in disentanglement_lib."""
+
+    fits_on_split = True
+    checks = (diagnostics.outliers, diagnostics.small_scale, diagnostics.binned_factors)
+
+    c: float = Field(0.01, gt=0, le=1e6)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        from sklearn.svm import LinearSVC
+
+        def fit(inputs: np.ndarray, classes: np.ndarray) -> Any:
+            svm = LinearSVC(C=self.c, class_weight="balanced", random_state=draw_seed(rng))
+            return fit_capped(svm, inputs, classes)
+
+        columns = [_accuracies(sample, k, fit) for k in range(len(sample.factor_names))]
+        matrix = np.transpose(columns)
+        return mean_over_factors(gaps(matrix), matrix)

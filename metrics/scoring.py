@@ -1,0 +1,219 @@
+"""Score users' own codes."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from disbench.metrics.base import Evaluation, Metric, evaluate
+from disbench.metrics.errors import InputError, MetricWarning, unknown
+from disbench.metrics.registry import METRICS
+from disbench.metrics.sample import Sample, make_sample
+from disbench.metrics.supervised import MIN_ROWS, SupervisedMetric
+from disbench.metrics.uncertainty import margins, shuffled_scores
+
+DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs")
+
+MetricSpec = str | Mapping[str, Any] | Metric
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scored:
+    """One metric as it ran. Mappings are keyed by full dotted name."""
+
+    name: str
+    metric: Metric
+    """With its settings resolved."""
+    variant: str
+    """Such as "[group_size=8]" if the metric was asked for with several settings, else ""."""
+    evaluation: Evaluation
+    intervals: dict[str, tuple[float, float]]
+    shuffled: dict[str, float]
+
+    @property
+    def names(self) -> list[str]:
+        """The full names of all its parts, missing ones too, with the headline first."""
+        return [f"{self.name}.{part}" if part else self.name for part in self.metric.outputs]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise InputError(f"a metric's setting cannot be a {type(value).__name__}")
+
+
+def _build(spec: MetricSpec) -> tuple[str, Metric]:
+    """The name and the metric that a name, a mapping of settings or an instance stands for."""
+    if isinstance(spec, Metric):
+        names = {kind: name for name, kind in METRICS.items()}
+        return names.get(type(spec), type(spec).__name__), spec
+    settings = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
+    name = settings.pop("name", None)
+    if not isinstance(name, str):
+        raise InputError(f'a metric is a name, a dict with a "name" or a Metric, got {spec!r}')
+    if name not in METRICS:
+        raise unknown("metric", name, METRICS)
+    for key in settings:
+        if key not in METRICS[name].model_fields:
+            raise unknown(f"{name} setting", key, METRICS[name].model_fields)
+    try:
+        text = json.dumps(settings, default=_plain)
+        return name, METRICS[name].model_validate_json(text, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = f"{name}.{first['loc'][0]}" if first["loc"] else name
+        raise InputError(f"{place}: {first['msg']} (got {first['input']!r})") from None
+
+
+def _variant(metric: Metric, siblings: list[Metric]) -> str:
+    """The settings that tell `metric` from the others of its name."""
+    others = [sibling.model_dump(mode="json") for sibling in siblings]
+    differing = [
+        f"{key}={json.dumps(value, separators=(',', ':'))}"
+        for key, value in metric.model_dump(mode="json").items()
+        if any(other.get(key) != value for other in others)
+    ]
+    return f"[{','.join(differing)}]" if differing else ""
+
+
+def score_sample(
+    sample: Sample,
+    metrics: MetricSpec | Iterable[MetricSpec] = DEFAULT_METRICS,
+    *,
+    dataset: str | None = None,
+    intervals: bool = False,
+    shuffled: bool = False,
+    seed: int = 0,
+) -> list[Scored]:
+    """Like `score`, but keep each metric's settings, matrix, per-factor scores and warnings."""
+    rows, latents = sample.codes.shape
+    if rows < MIN_ROWS:
+        hint = "; are the codes transposed?" if latents > rows else ""
+        raise InputError(f"too few rows: {rows}, and a score needs at least {MIN_ROWS}{hint}")
+    chosen: list[tuple[str, Metric]] = []
+    for spec in [metrics] if isinstance(metrics, str | Mapping | Metric) else metrics:
+        name, metric = _build(spec)
+        try:
+            metric = metric.resolve(dataset, sample.factor_names)
+        except ValueError as error:
+            raise InputError(f"{name}: {error}") from None
+        if (name, metric) not in chosen:
+            chosen.append((name, metric))
+    if not chosen:
+        raise InputError("no metrics were asked for")
+
+    scored = []
+    for name, metric in chosen:
+        evaluation = evaluate(name, metric, sample, seed)
+        values = evaluation.values
+        widths = margins(name, metric, sample, seed) if intervals and values else {}
+        if intervals and (lacking := [key for key in values if key not in widths]):
+            evaluation.warnings.append(
+                f"no interval for {', '.join(lacking)}: half of the rows do not give a score"
+            )
+        # Shuffling cannot change a score that does not look at the factors.
+        baseline = shuffled and values and _uses_factors(metric, sample)
+        scored.append(
+            Scored(
+                name=name,
+                metric=metric,
+                variant=_variant(metric, [other for key, other in chosen if key == name]),
+                evaluation=evaluation,
+                intervals={
+                    key: (value - widths[key], value + widths[key])
+                    for key, value in values.items()
+                    if key in widths
+                },
+                shuffled=shuffled_scores(name, metric, sample, seed) if baseline else {},
+            )
+        )
+    return scored
+
+
+def _uses_factors(metric: Metric, sample: Sample) -> bool:
+    """Whether it may: of a user's own metric we cannot know."""
+    own = type(metric) not in METRICS.values()
+    return sample.factors is not None and (own or isinstance(metric, SupervisedMetric))
+
+
+def notes(scored: Sequence[Scored]) -> list[str]:
+    """Each reason for a missing score and each warning once, after the names it applies to."""
+    grouped: dict[str, list[str]] = {}
+    for item in scored:
+        for key, reason in item.evaluation.missing.items():
+            grouped.setdefault(f"no score: {reason}", []).append(key + item.variant)
+        for warning in item.evaluation.warnings:
+            grouped.setdefault(warning, []).append(item.name + item.variant)
+    return [f"{', '.join(names)}: {text}" for text, names in grouped.items()]
+
+
+def flatten(scored: Sequence[Scored]) -> dict[str, float]:
+    """The mapping that `score` returns."""
+    flat = {}
+    for item in scored:
+        for key in item.names:
+            label = key + item.variant
+            flat[label] = item.evaluation.values.get(key, math.nan)
+            if key in item.intervals:
+                flat[f"{label}:low"], flat[f"{label}:high"] = item.intervals[key]
+            if key in item.shuffled:
+                flat[f"{label}:shuffled"] = item.shuffled[key]
+    return flat
+
+
+def score(
+    codes: Any,
+    factors: Any,
+    metrics: MetricSpec | Iterable[MetricSpec] = DEFAULT_METRICS,
+    *,
+    logvar: Any = None,
+    categorical: Iterable[int | str] = (),
+    train_rows: int | None = None,
+    seed: int = 0,
+    factor_names: Sequence[str] | None = None,
+    blocks: Iterable[Iterable[int]] | None = None,
+    dataset: str | None = None,
+    intervals: bool = False,
+    shuffled: bool = False,
+) -> dict[str, float]:
+    """Score codes [N, D] against factors [N, K]; each may be an array, a tensor or a DataFrame.
+
+    Args:
+        metrics: names, dicts such as `{"name": "irs", "quantile": 1.0}`, or `Metric` instances.
+        logvar: [N, D] log-variances of Gaussian posteriors whose means are the codes.
+        categorical: the factors that have no order, by name or position. Text factors always are.
+        train_rows: fit on this many first rows and test on the rest. By default two thirds of a
+            shuffle by `seed`.
+        blocks: lists of latents that act as one.
+        dataset: "dsprites" gives `dci` its published depths.
+        intervals: add a 95% sampling interval, as "NAME:low" and "NAME:high".
+        shuffled: add the score of the same codes shuffled, as "NAME:shuffled".
+
+    Returns:
+        Scores by full name, such as "dci.disentanglement". A missing one is NaN, and a
+        `MetricWarning` gives the reason.
+
+    Raises:
+        InputError: a ValueError that names what is wrong with the input.
+    """
+    sample = make_sample(
+        codes,
+        factors,
+        factor_names=factor_names,
+        categorical=categorical,
+        train_rows=train_rows,
+        logvar=logvar,
+        blocks=blocks,
+        seed=seed,
+    )
+    scored = score_sample(
+        sample, metrics, dataset=dataset, intervals=intervals, shuffled=shuffled, seed=seed
+    )
+    for note in notes(scored):
+        warnings.warn(note, MetricWarning, stacklevel=2)
+    return flatten(scored)

@@ -1,0 +1,91 @@
+"""The ground that all metrics with ground-truth factors share."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from disbench.metrics import diagnostics
+from disbench.metrics.base import Metric, Result
+from disbench.metrics.errors import NotApplicable, listed
+from disbench.metrics.numerics import varies
+from disbench.metrics.sample import Sample
+
+MIN_ROWS = 100
+NO_BLOCKS = "is defined for single latents, and these come in blocks"
+ONE_FACTOR = "needs two factors that vary, and there is one"
+ALL_CONSTANT = "every latent is constant"
+
+Check = Callable[[Sample], Iterator[str]]
+
+
+class SupervisedMetric(Metric):
+    """Leaves out constant factors and runs the checks, so that `measure` is the definition."""
+
+    fits_on_split: ClassVar[bool] = False
+    handles_blocks: ClassVar[bool] = True
+    checks: ClassVar[tuple[Check, ...]] = ()
+
+    @abstractmethod
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        """Score a sample in which every factor varies (on both sides of the split, if used)."""
+
+    def usable_factors(self, sample: Sample) -> np.ndarray:
+        """A mask [K] of the factors that can be scored."""
+        sides = sample.split(sample.classes) if self.fits_on_split else (sample.classes,)
+        return np.logical_and.reduce([varies(side) for side in sides])
+
+    def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
+        if len(sample.labels) < MIN_ROWS:
+            raise NotApplicable(f"too few rows: {len(sample.labels)}, of at least {MIN_ROWS}")
+        if sample.blocks is not None and not self.handles_blocks:
+            raise NotApplicable(NO_BLOCKS)
+        usable = self.usable_factors(sample)
+        where = " on the training or the test rows" if self.fits_on_split else ""
+        if not usable.any():
+            raise NotApplicable(f"every factor is constant{where}")
+
+        narrowed = keep_factors(sample, usable)
+        result = self.measure(narrowed, rng)
+        checks = [diagnostics.few_rows, diagnostics.constant_codes, *self.checks]
+        if self.fits_on_split:
+            checks.append(diagnostics.uneven_split)
+        warnings = [warning for check in checks for warning in check(narrowed)]
+        if constant := [sample.factor_names[k] for k in np.flatnonzero(~usable)]:
+            warnings.append(f"factors that are constant{where} were left out: {listed(constant)}")
+        return widen(replace(result, warnings=[*warnings, *result.warnings]), usable)
+
+
+def keep_factors(sample: Sample, keep: np.ndarray) -> Sample:
+    """The sample with only the factors in the mask `keep` [K]."""
+    if keep.all():
+        return sample
+    kept = np.flatnonzero(keep)
+    return replace(
+        sample,
+        factors=sample.labels[:, kept],
+        factor_names=tuple(sample.factor_names[k] for k in kept),
+        categorical=tuple(new for new, old in enumerate(kept) if old in sample.categorical),
+    )
+
+
+def widen(result: Result, keep: np.ndarray) -> Result:
+    """Undo `keep_factors` in a result's arrays, with NaN for the factors that were left out."""
+
+    def fill(array: np.ndarray) -> np.ndarray:
+        wide = np.full((*array.shape[:-1], len(keep)), np.nan)
+        wide[..., keep] = array
+        return wide
+
+    return replace(
+        result,
+        matrix=None if result.matrix is None else fill(result.matrix),
+        per_factor={part: fill(scores) for part, scores in result.per_factor.items()},
+    )
+
+
+def mean_over_factors(scores: np.ndarray, matrix: np.ndarray | None = None) -> Result:
+    """The result of a metric that is the plain mean of [K] per-factor scores."""
+    return Result(float(scores.mean()), matrix, {"": scores})
