@@ -14,6 +14,7 @@ def data_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         if "DISBENCH_DATA" not in os.environ:
             patch.setenv("DISBENCH_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("DISBENCH_OFFLINE", "1")
         yield Path(os.environ["DISBENCH_DATA"])
 
 

@@ -1,0 +1,26 @@
+"""Replaying a step as a CUDA graph, which costs one launch in place of hundreds."""
+
+import torch
+
+from disbench.training.step import Step, Tensors
+
+
+class GraphedStep:
+    """Captures `step`. That trains a few steps, which the caller must undo."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step  # the graph points into tensors that this keeps alive
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                step()
+        torch.cuda.synchronize()
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, stream=stream):
+            self._log = step()
+
+    def __call__(self) -> Tensors:
+        """The tensors that this returns are overwritten by the next call."""
+        self._graph.replay()
+        return self._log

@@ -1,0 +1,62 @@
+"""Log densities, and the minibatch estimators of the aggregate posterior."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from disbench.models.noise import Noise
+
+Estimator = Literal["weighted", "stratified"]
+
+
+def pixel_nll(logits: Tensor, images: Tensor) -> Tensor:
+    """[B]: the Bernoulli cross-entropy of each image, in nats, summed over its pixels."""
+    return (F.softplus(logits) - logits * images).flatten(1).sum(1)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """A diagonal Gaussian for each row; `mean` and `logvar` are [B, D]."""
+
+    mean: Tensor
+    logvar: Tensor
+
+    def sample(self, noise: Noise) -> Tensor:
+        return self.mean + noise.normal(*self.mean.shape) * (self.logvar / 2).exp()
+
+    def log_density(self, z: Tensor) -> Tensor:
+        """Per latent. `z[:, None]` gives [B, B, D], with q(z_i | x_j) at [i, j]."""
+        squares = (z - self.mean) ** 2 * (-self.logvar).exp()
+        return -(squares + self.logvar + math.log(2 * math.pi)) / 2
+
+    def kl(self) -> Tensor:
+        """[B, D]: the KL divergence from the standard normal."""
+        return (self.mean**2 + self.logvar.exp() - self.logvar - 1) / 2
+
+
+def log_aggregate(log_q: Tensor, train_size: int, estimator: Estimator) -> Tensor:
+    """Estimate log q(z_i), [B, ...], from log q(z_i | x_j), [B, B, ...].
+
+    `weighted` is eq. 3 of Chen et al. 2018. `stratified` is eq. 13 of Esmaeili et al. 2018: weight
+    1/N on the diagonal and (N − 1)/(N (B − 1)) elsewhere, so that each row sums to 1.
+    """
+    size = len(log_q)
+    if estimator == "weighted":
+        return log_q.logsumexp(1) - math.log(train_size * size)
+    own = -math.log(train_size)
+    other = math.log((train_size - 1) / (train_size * (size - 1)))
+    diagonal = torch.eye(size, dtype=log_q.dtype, device=log_q.device)
+    weights = other + (own - other) * diagonal
+    return (log_q + weights.reshape(size, size, *[1] * (log_q.ndim - 2))).logsumexp(1)
+
+
+def total_correlation(q: Gaussian, z: Tensor, train_size: int, estimator: Estimator) -> Tensor:
+    """A minibatch estimate of KL(q(z) ‖ Π_j q(z_j)), from one sample `z` [B, D] of each row."""
+    log_q = q.log_density(z[:, None])
+    joint = log_aggregate(log_q.sum(2), train_size, estimator)
+    marginals = log_aggregate(log_q, train_size, estimator).sum(1)
+    return (joint - marginals).mean()

@@ -1,0 +1,188 @@
+"""What a method is: the description of one run, as modules and losses.
+
+The engine owns optimisers, noise, stacking and checkpoints. It calls a loss under `vmap`, so a
+loss must not use `.item()`, boolean masks, `torch.autograd.grad` (use `torch.func.grad`) or an
+`if` on a float setting. One that does still trains, one run at a time.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import torch
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from disbench.models.networks import Architecture, ImageShape
+from disbench.models.noise import Noise
+
+_FIXED = "fixed within a stack"
+
+FixedFloat = Annotated[float, _FIXED]
+"""A float setting that stays a Python number. Runs that differ in it are not stacked together."""
+
+
+class MethodSettings(BaseModel):
+    """A method's hyperparameters, as a study file names them."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
+
+    architecture: str = "conv"
+    latents: PositiveInt = 10
+    lr: PositiveFloat = 1e-4
+
+    def resolve(self, factor_names: tuple[str, ...]) -> Self:
+        """Fill in the defaults that depend on the data set, or raise ValueError."""
+        return self
+
+    def per_run(self) -> dict[str, float]:
+        """The settings in which the runs of one stack may differ."""
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in self
+            if isinstance(value, float) and _FIXED not in fields[name].metadata
+        }
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a method knows of its run besides its settings. Stacked runs share it."""
+
+    architecture: Architecture
+    image_shape: ImageShape
+    factor_names: tuple[str, ...]
+    factor_sizes: tuple[int, ...]
+    train_size: int
+    batch_size: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One step's input for one run."""
+
+    images: Tensor  # [B, H, W, C], 0 to 1
+    factors: Tensor  # [B, K] integer indices; an unsupervised method leaves them alone
+    step: Tensor  # scalar: the steps finished before this one
+    noise: Noise
+    kept: dict[str, Tensor] = field(default_factory=dict)  # from earlier phases of this step
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A scalar to minimise, scalars to record as curves, and tensors for later phases."""
+
+    value: Tensor
+    terms: dict[str, Tensor] = field(default_factory=dict)
+    keep: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One update within a step: the method called `loss` trains the modules named in `trains`.
+
+    All other modules are constants in that phase, their buffers included. The phase is left out
+    before step `start`.
+    """
+
+    loss: str
+    trains: tuple[str, ...]
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class Adam:
+    """The optimiser of one module. Weight decay is decoupled, as in AdamW."""
+
+    lr: float
+    betas: tuple[float, float] = (0.9, 0.999)
+    weight_decay: float = 0.0
+
+
+class Codes(NamedTuple):
+    """What gets scored: `mean` [B, D], and `logvar` [B, D] if every latent is Gaussian."""
+
+    mean: Tensor
+    logvar: Tensor | None = None
+
+
+class _LiveSettings(nn.Module):
+    """Settings whose floats are scalar buffers, so that each run of a stack sees its own."""
+
+    def __init__(self, settings: MethodSettings) -> None:
+        super().__init__()
+        per_run = settings.per_run()
+        for name, value in settings:
+            if name in per_run:
+                number = torch.tensor(value, dtype=torch.float64)
+                self.register_buffer(name, number, persistent=False)
+            else:
+                setattr(self, name, value)
+
+
+class Method(nn.Module):
+    """One run of a method. Subclasses build their modules in `__init__`."""
+
+    Settings: ClassVar[type[MethodSettings]] = MethodSettings
+
+    version: ClassVar[int] = 1
+    """Part of every run's id. Raise it when the same settings would train another model."""
+
+    unstackable: ClassVar[str | None] = None
+    """Why the runs of this method must train one at a time, if they must."""
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__()
+        self.settings: Any = _LiveSettings(settings)
+        self.setup = setup
+
+    def forward(self, name: str, *args: Any) -> Any:
+        """Call the method `name`. `torch.func.functional_call` can only enter through here."""
+        return getattr(self, name)(*args)
+
+    # Training
+
+    def trainable(self) -> tuple[str, ...]:
+        """The names of the modules (and bare parameters) that hold weights."""
+        return tuple(dict.fromkeys(name.split(".")[0] for name, _ in self.named_parameters()))
+
+    def phases(self) -> list[Phase]:
+        return [Phase("loss", self.trainable())]
+
+    def optimiser(self, module: str) -> Adam:
+        return Adam(self.settings.lr)
+
+    def loss(self, batch: Batch) -> Loss:
+        raise NotImplementedError
+
+    # Using the trained model
+
+    def encode(self, images: Tensor) -> Codes:
+        """[B, H, W, C] images, 0 to 1 -> the codes that are scored."""
+        raise NotImplementedError
+
+    def decode(self, codes: Tensor) -> Tensor:
+        """[B, D] codes, as `encode` gives them -> [B, H, W, C] logits of the pixels."""
+        raise NotImplementedError
+
+    def sample_prior(self, count: int, noise: Noise) -> Tensor:
+        """[count, D] codes for `decode`."""
+        raise NotImplementedError
+
+    def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
+        """The ELBO's terms that this method has, [B] each, in nats: `nll` and `kl`."""
+        return {}
+
+    def blocks(self) -> tuple[tuple[int, ...], ...] | None:
+        """The latents' indices in groups, if some groups are to be scored as one."""
+        return None
+
+    def sensitive(self) -> dict[str, int]:
+        """The index of the latent that is trained to hold each of these factors."""
+        return {}
+
+    def learned(self) -> dict[str, list[float]]:
+        """A few learned numbers to store with the results."""
+        return {}

@@ -1,0 +1,18 @@
+"""What an architecture is: a recipe for an encoder and a decoder."""
+
+from torch import nn
+
+ImageShape = tuple[int, int, int]
+"""Height, width and channels."""
+
+
+class Architecture:
+    """Builds networks for images of a given shape, or raises ValueError if it cannot."""
+
+    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+        """[B, H, W, C] images, 0 to 1 -> [B, outputs]."""
+        raise NotImplementedError
+
+    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+        """[B, inputs] -> [B, H, W, C] logits."""
+        raise NotImplementedError

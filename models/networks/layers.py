@@ -1,0 +1,95 @@
+"""Layers that the engine can switch to bfloat16 and to the Triton kernels.
+
+Weights stay in full precision, in torch's usual layouts, and start Glorot-uniform with zero bias.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def _initialise(layer: nn.Linear | nn.Conv2d | nn.ConvTranspose2d) -> None:
+    nn.init.xavier_uniform_(layer.weight)
+    assert layer.bias is not None
+    nn.init.zeros_(layer.bias)
+
+
+class Dense(nn.Linear):
+    """A linear layer. Wide ones compute in the engine's low precision, and return it.
+
+    Narrow ones, at a network's ends, cost little, and their values need the accuracy.
+    """
+
+    low: torch.dtype | None = None
+
+    def reset_parameters(self) -> None:
+        _initialise(self)
+
+    def forward(self, input: Tensor) -> Tensor:
+        wide = min(self.in_features, self.out_features) >= 128
+        dtype = self.low if self.low is not None and wide else self.weight.dtype
+        return F.linear(input.to(dtype), self.weight.to(dtype), self.bias.to(dtype))
+
+
+def perceptron(sizes: Sequence[int], activation: Callable[[], nn.Module]) -> list[nn.Module]:
+    """Dense layers of these widths, with the activation between them and none after the last."""
+    layers = [m for n, out in pairwise(sizes) for m in (Dense(n, out), activation())]
+    return layers[:-1]
+
+
+class ConvChain(nn.Module):
+    """4 × 4, stride-2 convolutions on [B, H, W, C], with a ReLU between them and none at the end.
+
+    Each layer halves the image's sides, or doubles them when `up`.
+    """
+
+    low: torch.dtype | None = None
+    kernels = False
+
+    def __init__(self, channels: Sequence[int], up: bool = False) -> None:
+        super().__init__()
+        self.up = up
+        kind = nn.ConvTranspose2d if up else nn.Conv2d
+        layers = [kind(n, out, 4, 2, 1) for n, out in pairwise(channels)]
+        for layer in layers:
+            _initialise(layer)
+        self.layers = nn.ModuleList(layers)
+        inner = channels[:-1] if up else channels[1:]
+        self.suits_kernels = all(n in (16, 32, 64, 128) for n in inner)
+
+    def forward(self, h: Tensor) -> Tensor:
+        weights: list = [layer.weight for layer in self.layers]
+        biases: list = [layer.bias for layer in self.layers]
+        dtype = self.low or weights[0].dtype
+        h = h.to(dtype)
+        if self.kernels and self.suits_kernels and h.shape[1] == h.shape[2]:
+            from disbench.models.kernels.chain import fused_chain
+
+            return fused_chain(h, weights, biases, self.up)
+        convolve = F.conv_transpose2d if self.up else F.conv2d
+        h = h.permute(0, 3, 1, 2)
+        for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+            h = convolve(h.relu() if index else h, weight.to(dtype), bias.to(dtype), 2, 1)
+        return h.permute(0, 2, 3, 1)
+
+
+class Network(nn.Sequential):
+    """Layers in sequence, whose output has the input's precision whatever they compute in."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        h = input
+        for layer in self:
+            h = layer(h)
+        return h.to(input.dtype)
+
+
+def accelerate(model: nn.Module, low: torch.dtype | None, kernels: bool) -> None:
+    """Make the model's `Dense` and `ConvChain` layers compute in `low`, and use the kernels."""
+    for layer in model.modules():
+        if isinstance(layer, Dense | ConvChain):
+            layer.low = low
+        if isinstance(layer, ConvChain):
+            layer.kernels = kernels

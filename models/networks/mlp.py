@@ -1,0 +1,32 @@
+"""Fully connected encoders and decoders."""
+
+import math
+
+from torch import nn
+
+from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.layers import Network, perceptron
+
+
+class MLP(Architecture):
+    """Two ReLU layers of 1,200 in, three tanh layers out (Stühmer et al., ISA-VAE, A.4)."""
+
+    encoder_widths: tuple[int, ...] = (1200, 1200)
+    decoder_widths: tuple[int, ...] = (1200, 1200, 1200)
+    decoder_activation: type[nn.Module] = nn.Tanh
+
+    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+        sizes = [math.prod(image), *self.encoder_widths, outputs]
+        return Network(nn.Flatten(), *perceptron(sizes, nn.ReLU))
+
+    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+        sizes = [inputs, *self.decoder_widths, math.prod(image)]
+        return Network(*perceptron(sizes, self.decoder_activation), nn.Unflatten(1, image))
+
+
+class SmallMLP(MLP):
+    """Two ReLU layers of 256 each way, for a CPU."""
+
+    encoder_widths = (256, 256)
+    decoder_widths = (256, 256)
+    decoder_activation = nn.ReLU

@@ -1,0 +1,53 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+
+from disbench.datasets import Dataset, DatasetInfo
+from disbench.models import ARCHITECTURES, METHODS, MethodSettings, Setup
+from disbench.training.feed import ImagePool
+from disbench.training.trainer import Member, Trainer, build_model
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+class Lab:
+    """Small stacks on 16 × 16 pictures of bars, whose factors have dSprites' names."""
+
+    names = ("shape", "scale", "orientation", "pos_x", "pos_y")
+    sizes = (3, 6, 2, 8, 8)
+
+    def __init__(self):
+        factors = np.random.default_rng(0).integers(self.sizes, size=(300, 5))
+        images = np.zeros((300, 16, 16, 1), np.uint8)
+        for image, (shape, scale, turned, x, y) in zip(images, factors, strict=True):
+            height, width = (scale + 2, 2) if turned else (2, scale + 2)
+            image[y : y + height, x : x + width] = 255 - 60 * shape
+        info = DatasetInfo("bars", (16, 16, 1), self.names, self.sizes, (0,))
+        self.dataset = Dataset(info, factors, images.__getitem__)
+
+    def member(self, method, seed=0, *, steps=8, rows=slice(200), resume=None, **settings):
+        method = METHODS.get(method, method)
+        small = {"critic_width": 16, "critic_layers": 2}
+        small = {key: value for key, value in small.items() if key in method.Settings.model_fields}
+        chosen: MethodSettings = method.Settings(**(small | settings)).resolve(self.names)
+        architecture = ARCHITECTURES[chosen.architecture]()
+        setup = Setup(architecture, (16, 16, 1), self.names, self.sizes, 200, 8, steps)
+        return Member(build_model(method, chosen, setup, seed), seed, np.arange(300)[rows], resume)
+
+    def trainer(self, members, precision="float64", mode=None, device="cpu", budget=None):
+        rows = [member.train_rows for member in members]
+        pool = ImagePool(self.dataset, rows, torch.device(device), budget)
+        return Trainer(members, pool, precision, mode)
+
+    def train(self, members, **options):
+        trainer = self.trainer(members, **options)
+        trainer.advance(members[0].model.setup.steps)
+        return trainer
+
+
+@pytest.fixture(scope="session")
+def lab():
+    return Lab()
