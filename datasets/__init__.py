@@ -3,6 +3,7 @@
 from disbench.datasets.catalog import DATASETS, load_dataset
 from disbench.datasets.dataset import Dataset, DatasetInfo
 from disbench.datasets.errors import DataError
+from disbench.datasets.loaders.user import UserData
 from disbench.datasets.regimes import REGIMES, Regime
 from disbench.datasets.spec import DatasetSpec
 from disbench.datasets.splits import Split, split
@@ -16,6 +17,7 @@ __all__ = [
     "DatasetSpec",
     "Regime",
     "Split",
+    "UserData",
     "load_dataset",
     "split",
 ]

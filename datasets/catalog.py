@@ -1,21 +1,73 @@
 """Data sets by name."""
 
 import os
-from typing import Any
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
+
+from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.dataset import Dataset
 from disbench.datasets.errors import DataError, suggest
+from disbench.datasets.loaders.cars3d import Cars3D
+from disbench.datasets.loaders.celeba import CelebA
 from disbench.datasets.loaders.dsprites import DSprites
+from disbench.datasets.loaders.faces3d import Faces3D
+from disbench.datasets.loaders.flowers102 import Flowers102
+from disbench.datasets.loaders.mnist import MNIST, ColoredMNIST, FashionMNIST
+from disbench.datasets.loaders.mpi3d import MPI3D
+from disbench.datasets.loaders.shapes3d import Shapes3D
+from disbench.datasets.loaders.smallnorb import SmallNORB
+from disbench.datasets.loaders.user import UserData
 from disbench.datasets.spec import DatasetSpec
 
-DATASETS: dict[str, type[DatasetSpec]] = {
+Settings = TypeVar("Settings", bound=BaseModel)
+
+DATASETS: dict[str, type[BuiltinData]] = {
     "dsprites": DSprites,
+    "shapes3d": Shapes3D,
+    "mpi3d": MPI3D,
+    "cars3d": Cars3D,
+    "smallnorb": SmallNORB,
+    "faces3d": Faces3D,
+    "mnist": MNIST,
+    "fashion_mnist": FashionMNIST,
+    "colored_mnist": ColoredMNIST,
+    "celeba": CelebA,
+    "flowers102": Flowers102,
 }
 
 
 def load_dataset(name_or_path: str | os.PathLike[str], **settings: Any) -> Dataset:
-    if name_or_path not in DATASETS:
-        raise DataError(
-            f"Unknown data set '{name_or_path}'. {suggest(str(name_or_path), DATASETS)}"
-        )
-    return DATASETS[str(name_or_path)](**settings).load()
+    """A built-in data set by name, or your own by path, with the settings of a study's `dataset`.
+
+    The first use renders, downloads or converts it.
+    """
+    return find_dataset(name_or_path, settings).load()
+
+
+def find_dataset(name_or_path: str | os.PathLike[str], settings: Mapping[str, Any]) -> DatasetSpec:
+    """A built-in name wins over a folder of the same name, which `./NAME` reaches."""
+    if isinstance(name_or_path, str):
+        if name_or_path in DATASETS:
+            return validated(DATASETS[name_or_path], settings)
+        if not set(name_or_path) & set("./\\~") and not (
+            name_or_path and Path(name_or_path).exists()
+        ):
+            raise DataError(f"Unknown data set '{name_or_path}'. {suggest(name_or_path, DATASETS)}")
+    return validated(UserData, {**settings, "path": name_or_path})
+
+
+def validated(model: type[Settings], settings: Mapping[str, Any]) -> Settings:
+    """The settings as a model, or a DataError about the first one that is wrong."""
+    try:
+        return model.model_validate(dict(settings))
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        if first["type"] in ("extra_forbidden", "invalid_key"):
+            raise DataError(
+                f"Unknown setting '{name}'. {suggest(name, model.model_fields)}", name
+            ) from None
+        raise DataError(f"{name}: {first['msg']}, but is {settings.get(name)!r}.", name) from None

@@ -72,8 +72,3 @@ class Dataset:
         if outside.size:
             raise DataError(f"There is no row {outside[0]}: rows run from 0 to {len(self) - 1}.")
         return numbers.astype(np.intp, copy=False)
-
-
-def grid_factors(sizes: tuple[int, ...]) -> np.ndarray:
-    """[prod(sizes), K]: every combination of factor indices, the last factor fastest."""
-    return np.ascontiguousarray(np.indices(sizes, dtype=np.int64).reshape(len(sizes), -1).T)

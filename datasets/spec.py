@@ -25,7 +25,7 @@ class Contents:
     categorical: tuple[str, ...] = ()
     default_pair: tuple[str, str] | None = None
     rows: int | None = None  # None: the full grid of the factors
-    # The most training and test rows on offer, where the makers split the set themselves.
+    # Where the makers split the set: this many first rows train, and this many last rows test.
     official_split: tuple[int, int] | None = None
 
     @property
@@ -122,6 +122,10 @@ class DatasetSpec(BaseModel):
 
     def partition(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
         """(rows that regimes may train on, test rows in random order). They never overlap."""
-        rows = rng.permutation(len(self.contents()))
+        contents = self.contents()
         _, test_size = self.sizes()
+        if contents.official_split:
+            train, test = contents.official_split
+            return np.arange(train), len(contents) - test + rng.permutation(test)[:test_size]
+        rows = rng.permutation(len(contents))
         return np.sort(rows[test_size:]), rows[:test_size]

@@ -1,26 +1,37 @@
 """dSprites (Matthey, Higgins, Hassabis and Lerchner, 2017)."""
 
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
-from disbench.datasets.cache import (
-    Progress,
-    build_once,
-    data_home,
-    read_array,
-    silent,
-    write_images,
-)
-from disbench.datasets.dataset import Reader, grid_factors
+from disbench.datasets.arrays import ArrayFile
+from disbench.datasets.builtin import BuiltinData
+from disbench.datasets.cache import Progress, data_home, read_array, write_images
+from disbench.datasets.dataset import Reader
+from disbench.datasets.files import OfficialFile
 from disbench.datasets.renderer import render_packed
-from disbench.datasets.spec import Contents, DatasetSpec
+from disbench.datasets.spec import Contents
+
+_STEM = "dsprites_ndarray_co1sh3sc6or40x32y32_64x64"
+_OFFICIAL = OfficialFile(
+    f"{_STEM}.hdf5",
+    "https://raw.githubusercontent.com/google-deepmind/dsprites-dataset/master/",
+    (
+        "sha256:729fa22e884c9c500e1f17415d580746b4c5894fbbb780a1319bbcfa39a745bb",
+        "md5:7da33b31b13a06f4b04a70402ce90c2e",  # the .npz
+    ),
+    other_names=(f"{_STEM}.npz",),
+)
 
 
-class DSprites(DatasetSpec):
-    """White shapes on black, 737,280 of them; rendered here, so nothing is downloaded."""
+class DSprites(BuiltinData):
+    """737,280 white shapes on black; rendered on first use, with no download."""
 
-    source: Literal["rendered"] = "rendered"
+    source: Literal["rendered", "official"] = Field(
+        default="rendered", description="Our renderer, or the makers' file."
+    )
 
     def contents(self) -> Contents:
         return Contents(
@@ -33,22 +44,25 @@ class DSprites(DatasetSpec):
             default_pair=("scale", "pos_x"),
         )
 
-    def fingerprint(self) -> str:
-        return "dsprites/rendered-v1"
+    def files(self) -> tuple[OfficialFile, ...]:
+        return (_OFFICIAL,) if self.source == "official" else ()
 
-    def prepare(self, progress: Progress | None = None) -> None:
-        shape = (len(self.contents()), 64, 8)
-        build_once(
-            data_home() / self.fingerprint(),
-            lambda folder: write_images(
-                folder, render_packed(), shape, "Rendering dsprites", progress or silent
-            ),
-        )
+    def cache(self) -> Path:
+        return data_home() / "dsprites" / f"{self.source}-v{self.recipe}"
+
+    def _convert(self, paths: list[Path], folder: Path, progress: Progress) -> None:
+        shape = (len(self.contents()), 64, 8)  # a bit per pixel
+        if self.source == "rendered":
+            write_images(folder, render_packed(), shape, "Rendering dsprites", progress)
+            return
+        with ArrayFile(paths[0]) as file:
+            blocks = (np.packbits(block, axis=-1) for block in file.blocks("imgs"))
+            write_images(folder, blocks, shape, "Converting dsprites", progress)
 
     def _open(self) -> tuple[np.ndarray, Reader]:
-        packed = read_array(data_home() / self.fingerprint(), "images")
+        packed = read_array(self.cache(), "images")
 
         def read(rows: np.ndarray) -> np.ndarray:
             return (np.unpackbits(packed[rows]) * np.uint8(255)).reshape(-1, 64, 64, 1)
 
-        return grid_factors(self.contents().factor_sizes), read
+        return self._factors(), read

@@ -1,0 +1,102 @@
+"""Arrays in .npz and HDF5 files, read a block of rows at a time."""
+
+import math
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from disbench.datasets.errors import DataError
+
+_BLOCK_BYTES = 1 << 24
+_LARGEST_BLOCK_BYTES = 1 << 29
+
+
+class ArrayFile:
+    """An .npz or HDF5 file, told apart by content. Nothing in it is ever unpickled."""
+
+    def __init__(self, path: Path) -> None:
+        import h5py
+
+        self.path = path
+        with path.open("rb") as file:
+            self._is_npz = file.read(2) == b"PK"
+        if not self._is_npz and not h5py.is_hdf5(path):
+            raise DataError(
+                f"{path} is neither an .npz nor an HDF5 file. Save the data with "
+                "numpy.savez(path, images=..., factors=..., factor_names=...).",
+                "path",
+            )
+        self._file: Any = np.load(path) if self._is_npz else h5py.File(path, "r")
+        self.names: list[str] = list(self._file)
+
+    def __enter__(self) -> "ArrayFile":
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._file.close()
+
+    def attribute(self, name: str) -> np.ndarray | None:
+        """An HDF5 attribute of the file, or of any of its arrays."""
+        if self._is_npz:
+            return None
+        holders = (self._file, *self._file.values())
+        return next((np.asarray(h.attrs[name]) for h in holders if name in h.attrs), None)
+
+    def header(self, name: str) -> tuple[tuple[int, ...], np.dtype]:
+        """(shape, dtype), without reading the array."""
+        if name not in self.names:
+            held = ", ".join(self.names) or "nothing"
+            raise DataError(f"{self.path} has no array named '{name}'. It holds: {held}.", "path")
+        if not self._is_npz:
+            return self._file[name].shape, self._file[name].dtype
+        with self._member(name) as member:
+            shape, _, dtype = _read_header(member)
+        if dtype.hasobject:
+            raise DataError(
+                f"'{name}' in {self.path} holds Python objects, which are not safe to load. Save "
+                "it as an array of numbers or of strings, such as numpy.array(values, dtype=str).",
+                "path",
+            )
+        return shape, dtype
+
+    def read(self, name: str) -> np.ndarray:
+        self.header(name)
+        return np.asarray(self._file[name][()])
+
+    def blocks(self, name: str) -> Iterator[np.ndarray]:
+        """The rows in order, in blocks of about 16 MB."""
+        shape, dtype = self.header(name)
+        row_bytes = max(1, math.prod(shape[1:]) * dtype.itemsize)
+        step = max(1, _BLOCK_BYTES // row_bytes)
+        if self._is_npz:
+            with self._member(name) as member:
+                _, fortran_order, _ = _read_header(member)
+                if not fortran_order:
+                    for start in range(0, shape[0], step):
+                        count = min(step, shape[0] - start)
+                        data = member.read(count * row_bytes)
+                        yield np.frombuffer(data, dtype).reshape(count, *shape[1:])
+                    return
+        array = self._file[name]
+        # An HDF5 chunk is unpacked whole, and 3DShapes' span 15,000 rows: read each just once.
+        chunk_rows = (getattr(array, "chunks", None) or (1,))[0]
+        stride = min(
+            math.ceil(step / chunk_rows) * chunk_rows, _LARGEST_BLOCK_BYTES // row_bytes or 1
+        )
+        for start in range(0, shape[0], stride):
+            rows = array[start : start + stride]
+            for offset in range(0, len(rows), step):
+                yield rows[offset : offset + step]
+
+    def _member(self, name: str) -> IO[bytes]:
+        archive: zipfile.ZipFile = self._file.zip
+        return archive.open(f"{name}.npy")
+
+
+def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    if np.lib.format.read_magic(member) == (1, 0):
+        return np.lib.format.read_array_header_1_0(member)
+    return np.lib.format.read_array_header_2_0(member)

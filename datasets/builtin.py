@@ -1,0 +1,176 @@
+"""What the built-in sets share: official files become one cached array, once."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from disbench.datasets.cache import (
+    Progress,
+    build_once,
+    data_home,
+    read_array,
+    silent,
+    write_images,
+)
+from disbench.datasets.dataset import Reader
+from disbench.datasets.errors import DataError, reading
+from disbench.datasets.factors import grid_factors
+from disbench.datasets.files import OfficialFile, digests, download, offline
+from disbench.datasets.spec import DatasetSpec
+
+_UNVERIFIED = "unverified.txt"
+
+
+class BuiltinData(DatasetSpec):
+    """A loader states its `contents` and `files`, and how to `_convert` them."""
+
+    recipe: ClassVar[int] = 1  # Raise it whenever a loader's images, factors or rows change.
+    manual_source: ClassVar[str] = ""  # Where to get the files that have no address.
+
+    @abstractmethod
+    def files(self) -> tuple[OfficialFile, ...]:
+        """The files that `_convert` is given, in that order."""
+
+    @abstractmethod
+    def _convert(self, paths: list[Path], folder: Path, progress: Progress) -> None:
+        """Write the cache into `folder`."""
+
+    def cache(self) -> Path:
+        """The folder that holds the converted set. The official files go beside it."""
+        return data_home() / self.contents().name / f"converted-v{self.recipe}"
+
+    def status(self) -> str:
+        """What `prepare` has left to do, in words."""
+        if self.cache().exists():
+            return "ready"
+        missing = [file for file in self.files() if not self._find(file)]
+        if not missing:
+            return "converts on first use" if self.files() else "renders on first use"
+        if all(file.url(self.cache().parent.name) for file in missing):
+            return "downloads on first use"
+        return f"needs its files: {self._import_command()}"
+
+    def fingerprint(self) -> str:
+        unverified = self.cache() / _UNVERIFIED
+        suffix = f"+{unverified.read_text()}" if unverified.exists() else ""
+        return f"{self.contents().name}/{self.cache().name}{suffix}"
+
+    def prepare(self, progress: Progress | None = None) -> None:
+        report = progress or silent
+        build_once(self.cache(), lambda folder: self._build(self._obtain(report), folder, report))
+
+    def import_files(
+        self, path: Path, progress: Progress | None = None, *, check_hashes: bool = True
+    ) -> None:
+        """Convert the official files at `path`, which is one of them or their folder.
+
+        They are neither copied nor changed. Without `check_hashes`, files that differ from the
+        official ones are accepted, and their own hashes become part of the fingerprint.
+        """
+        report = progress or silent
+        paths = self._locate(path)
+        unverified = []
+        for file, found in zip(self.files(), paths, strict=True):
+            if check_hashes:
+                self._check(file, found, report)
+            elif file.fault(found, report):
+                unverified.append(digests(found, ["sha256"], report)[0][7:23])
+
+        def build(folder: Path) -> None:
+            self._build(paths, folder, report)
+            if unverified:
+                (folder / _UNVERIFIED).write_text("-".join(unverified))
+
+        build_once(self.cache(), build, replace=True)
+
+    def _open(self) -> tuple[np.ndarray, Reader]:
+        return self._factors(), read_array(self.cache(), "images").__getitem__
+
+    def _factors(self) -> np.ndarray:
+        contents = self.contents()
+        if contents.rows is None:
+            return grid_factors(contents.factor_sizes)
+        return np.array(read_array(self.cache(), "factors"), np.int64)
+
+    def _write(self, folder: Path, blocks: Iterable[np.ndarray], progress: Progress) -> None:
+        contents = self.contents()
+        shape = (len(contents), *contents.image_shape)
+        write_images(folder, blocks, shape, f"Converting {contents.name}", progress)
+
+    def _write_factors(self, folder: Path, factors: np.ndarray) -> None:
+        """For the sets that are not a full grid."""
+        contents = self.contents()
+        fits = factors.shape == (len(contents), len(contents.factors))
+        if not fits or factors.min() < 0 or np.any(factors >= contents.factor_sizes):
+            raise DataError(f"The labels do not have the number and range of {contents.name}'s.")
+        np.save(folder / "factors.npy", factors.astype(np.int16))
+
+    def _build(self, paths: list[Path], folder: Path, progress: Progress) -> None:
+        files = ", ".join(map(str, paths))
+        with reading(files, f"That is not the official layout of {self.contents().name}."):
+            self._convert(paths, folder, progress)
+
+    def _obtain(self, progress: Progress) -> list[Path]:
+        """The checked official files: from the data folder, or else downloaded into it."""
+        home = self.cache().parent
+        paths = []
+        for file in self.files():
+            if path := self._find(file):
+                self._check(file, path, progress)
+            elif (url := file.url(home.name)) and not offline():
+                try:
+                    path = download(file, url, home, progress)
+                except DataError as error:
+                    raise DataError(f"{error}\n{self._manual_route()}") from None
+            else:
+                why = "DISBENCH_OFFLINE is set" if url else "it cannot be downloaded automatically"
+                raise DataError(
+                    f"{home / file.name} is missing, and {why}.\n{self._manual_route()}"
+                )
+            paths.append(path)
+        return paths
+
+    def _find(self, file: OfficialFile) -> Path | None:
+        # Two folders for coloured MNIST, which shares MNIST's cache.
+        return file.find(data_home() / self.contents().name, self.cache().parent)
+
+    def _locate(self, path: Path) -> list[Path]:
+        files = self.files()
+        if not files:
+            raise DataError(f"With these settings, {self.contents().name} needs no files.")
+        if not path.exists():
+            raise DataError(f"{path} does not exist. Give the downloaded file, or its folder.")
+        if path.is_file() and len(files) == 1:
+            return [path]
+        folder = path if path.is_dir() else path.parent
+        found = {file.name: file.find(folder) for file in files}
+        if missing := [name for name, where in found.items() if where is None]:
+            raise DataError(f"{folder} lacks {', '.join(missing)}.\n{self._manual_route()}")
+        return [where for where in found.values() if where]
+
+    def _check(self, file: OfficialFile, path: Path, progress: Progress) -> None:
+        with reading(path, "Check its permissions."):
+            fault = file.fault(path, progress)
+        if fault:
+            raise DataError(
+                f"{path} is not the official {file.name}: {fault}. Replace it, or, if you trust "
+                f"it, import it with --skip-hash.\n{self._manual_route()}"
+            )
+
+    def _manual_route(self) -> str:
+        sources = "".join(
+            f"\n  {file.location}{file.name}"
+            if file.location
+            else f"\n  {file.name}, from {self.manual_source}"
+            for file in self.files()
+        )
+        return (
+            f"To get the data by hand, on any machine, download{sources}\n"
+            f"Then put the files in {self.cache().parent}, or run: {self._import_command()}"
+        )
+
+    def _import_command(self) -> str:
+        return f"bench data import {self.contents().name} PATH"

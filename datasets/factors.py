@@ -1,0 +1,28 @@
+"""Factor values become factor indices."""
+
+import numpy as np
+
+
+def grid_factors(sizes: tuple[int, ...]) -> np.ndarray:
+    """[prod(sizes), K]: every combination of factor indices, the last factor fastest."""
+    return np.ascontiguousarray(np.indices(sizes, dtype=np.int64).reshape(len(sizes), -1).T)
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """[N]: each value's position among the sorted distinct values.
+
+    Fractions closer than a millionth of their range, like 0.3 and 0.1 + 0.2, are one value.
+    """
+    distinct, positions = np.unique(values, return_inverse=True)
+    if values.dtype.kind == "f" and np.any(distinct % 1):
+        apart = np.diff(distinct) > 1e-6 * np.ptp(distinct)
+        return np.concatenate([[0], np.cumsum(apart)])[positions]
+    return positions
+
+
+def equal_bins(values: np.ndarray, count: int) -> np.ndarray:
+    """[N]: bin numbers from 0, for at most `count` bins of about equally many values."""
+    ordered = np.sort(values)
+    # Twice the middle position of a value's ties, so that a common value keeps a bin to itself.
+    middle = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+    return ranks(middle * count // (2 * len(values)))

@@ -1,0 +1,158 @@
+"""A data set's official files: recognising them, and downloading them."""
+
+import gzip
+import hashlib
+import io
+import os
+import time
+import uuid
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from disbench.datasets.cache import Progress
+from disbench.datasets.errors import DataError
+
+RETRY_WAITS = (1.0, 4.0)  # seconds before the second and the third attempt
+_TIMEOUT = 60
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class OfficialFile:
+    """One file as its makers publish it.
+
+    `location` is the address to which `name` is appended; None means a manual download. Any of
+    the `hashes` ("md5:…" or "sha256:…") will do. With `any_packing` they are also compared with
+    the unpacked bytes, which accepts a copy that was gzipped again or not at all.
+    """
+
+    name: str
+    location: str | None
+    hashes: tuple[str, ...]
+    other_names: tuple[str, ...] = ()
+    any_packing: bool = False
+
+    def find(self, *folders: Path) -> Path | None:
+        paths = (folder / name for folder in folders for name in (self.name, *self.other_names))
+        return next((path for path in paths if path.is_file()), None)
+
+    def url(self, data_set: str) -> str | None:
+        """Where to download it. A mirror takes the place of the official address altogether."""
+        if mirror := os.environ.get("DISBENCH_MIRROR"):
+            return f"{mirror.rstrip('/')}/{data_set}/{self.name}"
+        return None if self.location is None else self.location + self.name
+
+    def fault(self, path: Path, progress: Progress) -> str | None:
+        """Why `path` is not this file, or None if it is."""
+        with path.open("rb") as file:
+            start = file.read(1024)
+        if not start:
+            return "it is empty"
+        if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+            return "it is an HTML page (an error, login or quota page) and not the data"
+        if not self.hashes:
+            return None
+        algorithms = sorted({known.partition(":")[0] for known in self.hashes})
+        found = digests(path, algorithms, progress)
+        if self.any_packing and not set(found) & set(self.hashes):
+            try:
+                found += digests(path, algorithms, progress, unpack=True)
+            except (gzip.BadGzipFile, EOFError, zlib.error):
+                return "it is cut off or damaged, so its hash is wrong"
+        if set(found) & set(self.hashes):
+            return None
+        expected = self.hashes[0]
+        actual = found[algorithms.index(expected.partition(":")[0])]
+        return f"its hash is {actual}, and the official file's is {expected}"
+
+
+def open_unpacked(path: Path) -> io.BufferedIOBase:
+    """Open a file that may or may not be gzipped."""
+    with path.open("rb") as file:
+        gzipped = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path, "rb") if gzipped else path.open("rb")
+
+
+def digests(
+    path: Path, algorithms: list[str], progress: Progress, *, unpack: bool = False
+) -> list[str]:
+    """The file's hashes, each as "algorithm:hex", from one reading."""
+    hashers = [hashlib.new(name, usedforsecurity=False) for name in algorithms]
+    size = path.stat().st_size
+    description = f"Checking {path.name.partition('.download-')[0]}"
+    with open_unpacked(path) if unpack else path.open("rb") as file:
+        while chunk := file.read(_CHUNK):
+            for hasher in hashers:
+                hasher.update(chunk)
+            progress(description, min(file.tell(), size), size)
+    return [f"{hasher.name}:{hasher.hexdigest()}" for hasher in hashers]
+
+
+def offline() -> bool:
+    return os.environ.get("DISBENCH_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
+def download(file: OfficialFile, url: str, folder: Path, progress: Progress) -> Path:
+    """Fetch and check one file, with retries. Only a file that passed appears under its name."""
+    for left_by_a_crash in folder.glob(f"{file.name}.download-*"):
+        left_by_a_crash.unlink(missing_ok=True)
+    scratch = folder / f"{file.name}.download-{uuid.uuid4().hex}"
+    try:
+        for wait in (0.0, *RETRY_WAITS):
+            time.sleep(wait)
+            fault, may_pass = _attempt(file, url, scratch, progress)
+            if fault is None:
+                return scratch.replace(folder / file.name)
+            if not may_pass:
+                break
+        raise DataError(f"Could not download {url}: {fault}.")
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _attempt(
+    file: OfficialFile, url: str, target: Path, progress: Progress
+) -> tuple[str | None, bool]:
+    """(what went wrong, whether another attempt could go better)."""
+    import pooch
+
+    bar = _Bar(f"Downloading {file.name}", progress)
+    fetch = pooch.HTTPDownloader(progressbar=bar, chunk_size=_CHUNK, timeout=_TIMEOUT)
+    try:
+        fetch(url, str(target), None)
+    except OSError as error:
+        if not hasattr(error, "response"):
+            raise  # The disk's fault: the network's errors all carry a response, if only None.
+        if error.response is not None:
+            status = error.response.status_code
+            answer = f"the server answered {status} {error.response.reason}"
+            return answer, status >= 500 or status in (408, 429)
+        if bar.total is not None:
+            return "the download was cut off before its end", True
+        return f"no connection ({type(error).__name__})", True
+    # A complete download with the wrong content would only arrive the same again, so it is
+    # repeated only where the server gave no length by which to tell that it is complete.
+    return file.fault(target, progress), not bar.total
+
+
+class _Bar:
+    """Passes pooch's calls to a tqdm-like bar on to a progress callback."""
+
+    def __init__(self, description: str, progress: Progress) -> None:
+        self._description, self._progress = description, progress
+        self._done = 0
+        self.total: int | None = (
+            None  # Set by pooch once the server answers; 0 if it gave no length.
+        )
+
+    def update(self, count: int) -> None:
+        self._done += count
+        done = min(self._done, self.total) if self.total else self._done
+        self._progress(self._description, done, self.total or 0)
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        """Nothing to release."""

@@ -1,0 +1,259 @@
+"""A user's own data, converted once into the same kind of cache as the built-in sets."""
+
+import hashlib
+import json
+import os
+import shutil
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from disbench.datasets.cache import (
+    Progress,
+    build_once,
+    data_home,
+    read_array,
+    silent,
+    write_images,
+)
+from disbench.datasets.dataset import Reader
+from disbench.datasets.errors import DataError, reading, suggest
+from disbench.datasets.factors import equal_bins, ranks
+from disbench.datasets.resize import area_resize
+from disbench.datasets.sources import Source, open_source, source_files
+from disbench.datasets.spec import Contents, DatasetSpec
+
+_RECIPE = 1
+
+
+class UserData(DatasetSpec):
+    """Your own images: an .npz or HDF5 file, or a folder with an optional CSV of factors."""
+
+    path: Path = Field(description="The file, the folder, or the CSV in the folder.")
+    resolution: int | None = Field(
+        default=None, ge=4, le=1024, description="Height and width, reached by area averaging."
+    )
+    factors: tuple[str, ...] | None = Field(
+        default=None, description="The columns to use as factors, if not all."
+    )
+    categorical: tuple[str, ...] = Field(
+        default=(), description="Numbered factors whose values have no order. Words never have."
+    )
+    bins: int | None = Field(
+        default=None, ge=2, description="Cut ordered factors with more values into this many bins."
+    )
+    layout: Literal["auto", "channels_first", "channels_last"] = "auto"
+    pixel_range: tuple[float, float] | None = Field(
+        default=None, description="Black and white, if not 0 and 1 or 0 and 255."
+    )
+
+    def contents(self) -> Contents:
+        about = self._about()
+        factors = {name: len(values) for name, values in about["values"].items()}
+        first, second, *_ = [*factors, "", ""]
+        return Contents(
+            "user",
+            tuple(about["image_shape"]),
+            factors,
+            test_size=min(50_000, max(1, about["rows"] // 5)),
+            categorical=tuple(about["categorical"]),
+            default_pair=(first, second) if len(factors) == 2 else None,
+            rows=about["rows"],
+        )
+
+    def params(self) -> dict[str, Any]:
+        """The path and how the file was read stay out; `content` tells users' sets apart."""
+        about = self._about()
+        unstored = ("path", "layout", "pixel_range")
+        return {key: value for key, value in super().params().items() if key not in unstored} | {
+            "factors": list(about["values"]),
+            "categorical": about["categorical"],
+            "content": about["sha256"][:12],
+        }
+
+    def fingerprint(self) -> str:
+        return f"sha256:{self._about()['sha256']}"
+
+    def factor_values(self) -> dict[str, list[str]]:
+        """For each factor, what its indices 0, 1, … stand for in the user's file."""
+        return dict(self._about()["values"])
+
+    def source_rows(self) -> np.ndarray:
+        """[N]: each row's position in the user's file or CSV, before the sorting by factors."""
+        return read_array(self._cache(), "order")
+
+    def prepare(self, progress: Progress | None = None) -> None:
+        self._cache(progress or silent)
+
+    def _open(self) -> tuple[np.ndarray, Reader]:
+        cache = self._cache()
+        images, order = read_array(cache, "images"), read_array(cache, "order")
+        return np.array(read_array(cache, "factors")), lambda rows: images[order[rows]]
+
+    def _about(self) -> dict[str, Any]:
+        cache = self._cache()
+        with reading(cache, "Delete that folder and it is made again."):
+            return dict(json.loads((cache / "about.json").read_text()))
+
+    def _cache(self, progress: Progress = silent) -> Path:
+        """The converted data. Sizes and times of change show when to read the source again."""
+        path = self.path.expanduser().absolute()
+        settings = self.model_dump_json(exclude={"path", "train_size", "test_size", "split_seed"})
+        stamp = hashlib.sha256()
+        with reading(path, "Is it a broken link?"):
+            for name in source_files(path):
+                stat = os.stat(name)  # noqa: PTH116 (a Path each is slow for a large folder)
+                stamp.update(
+                    ascii((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode()
+                )
+        source = hashlib.sha256(ascii((str(path), settings, _RECIPE)).encode()).hexdigest()[:16]
+        cache = data_home() / "user" / source / stamp.hexdigest()[:16]
+
+        def build(folder: Path) -> None:
+            with open_source(path, self.layout, self.resolution is not None) as opened:
+                notes = self._convert(opened, folder, progress)
+            for outdated in cache.parent.glob("[0-9a-f]" * 16):
+                shutil.rmtree(outdated, ignore_errors=True)
+            for note in notes:
+                warnings.warn(note, stacklevel=1)
+
+        build_once(cache, build)
+        return cache
+
+    def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
+        """Write the cache, and return what the user should be told."""
+        height, width, channels = source.image_shape
+        if source.rows < 2 or min(height, width) < 4:
+            raise DataError(
+                f"{self.path} holds {source.rows} images of {height} × {width} pixels. At least 2 "
+                "of 4 × 4 are needed, with the images along the first axis.",
+                "path",
+            )
+        columns = self._columns(source)
+        indexed = {name: self._index(name, values) for name, values in columns.items()}
+        constant = [name for name, indices in indexed.items() if not indices.any()]
+        names = [name for name in columns if name not in constant]
+        factors = np.array([indexed[name] for name in names], np.int64).reshape(-1, source.rows).T
+
+        shape = (self.resolution or height, self.resolution or width, channels)
+        black, white = self._black_and_white(source)
+        digests: list[bytes] = []
+
+        def blocks() -> Iterator[np.ndarray]:
+            for block in source.blocks():
+                pixels = np.ascontiguousarray(
+                    area_resize(self._to_bytes(block, black, white), *shape[:2])
+                )
+                digests.extend(hashlib.sha256(image).digest() for image in pixels)
+                yield pixels
+
+        write_images(
+            folder, blocks(), (source.rows, *shape), f"Converting {self.path.name}", progress
+        )
+        # Sorting by factors, and then by pixels, makes the order of the source irrelevant.
+        hashes = np.array(digests, "S32")
+        order = np.lexsort([hashes, *factors.T[::-1]]) if names else np.arange(source.rows)
+        content = hashlib.sha256(json.dumps([shape, names]).encode())
+        content.update(hashes[order].tobytes() + factors[order].astype("<i8").tobytes())
+        np.save(folder / "order.npy", order)
+        np.save(folder / "factors.npy", factors[order])
+        about = {
+            "path": str(self.path),
+            "sha256": content.hexdigest(),
+            "rows": source.rows,
+            "image_shape": shape,
+            "values": {name: _labels(columns[name], indexed[name]) for name in names},
+            "categorical": [name for name in names if self._is_categorical(name, columns[name])],
+        }
+        (folder / "about.json").write_text(json.dumps(about))
+        dropped = [
+            f"The factor '{name}' of {self.path} never varies, so it is left out."
+            for name in constant
+        ]
+        return [*source.notes, *dropped]
+
+    def _columns(self, source: Source) -> dict[str, np.ndarray]:
+        wanted = list(source.columns if self.factors is None else self.factors)
+        for setting, given, known in (
+            ("factors", wanted, list(source.columns)),
+            ("categorical", list(self.categorical), wanted),
+        ):
+            for name in given:
+                if name not in known:
+                    raise DataError(
+                        f"{self.path} has no factor '{name}'. {suggest(name, known)}", setting
+                    )
+        return {name: parse() for name, parse in source.columns.items() if name in wanted}
+
+    def _is_categorical(self, name: str, values: np.ndarray) -> bool:
+        return name in self.categorical or values.dtype.kind == "U"
+
+    def _index(self, name: str, values: np.ndarray) -> np.ndarray:
+        indices = ranks(values)
+        size = int(indices.max()) + 1
+        if self.bins and not self._is_categorical(name, values):
+            return equal_bins(indices, self.bins) if size > self.bins else indices
+        if name not in self.categorical and size > max(100, len(values) // 10):
+            raise DataError(
+                f"The factor '{name}' of {self.path} has {size:,} values in {len(values):,} rows, "
+                "too many for the metrics. If it is continuous, set bins (20, say). If it is an "
+                "identifier, list the real factors under factors. If it is a class, list it under "
+                "categorical.",
+                "path",
+            )
+        return indices
+
+    def _black_and_white(self, source: Source) -> tuple[float, float]:
+        if self.pixel_range:
+            if self.pixel_range[0] >= self.pixel_range[1]:
+                raise DataError(
+                    "pixel_range must be [black, white], the lower first.", "pixel_range"
+                )
+            return self.pixel_range
+        low, high, whole = np.inf, -np.inf, True
+        for block in source.blocks():
+            low, high = np.minimum(low, block.min()), np.maximum(high, block.max())
+            if block.dtype == np.uint8 and high > 1:
+                return 0, 255
+            whole = whole and (block.dtype.kind != "f" or np.array_equal(block, np.rint(block)))
+        if not np.isfinite([low, high]).all():
+            raise DataError(f"The images of {self.path} hold NaN or infinite pixels.", "path")
+        if low >= -1e-3 and high <= 1 + 1e-3:
+            return 0, 1
+        # Fractions that end a little above 1 are overshoot far more often than very dark images.
+        if low >= 0 and high <= 255.5 and (whole or high > 16):
+            return 0, 255
+        raise DataError(
+            f"The pixels of {self.path} run from {low:g} to {high:g}, which is neither 0 to 1 nor "
+            "0 to 255. Set pixel_range to the values of black and white, such as [-1, 1].",
+            "pixel_range",
+        )
+
+    def _to_bytes(self, block: np.ndarray, black: float, white: float) -> np.ndarray:
+        if block.dtype == np.uint8 and (black, white) == (0, 255):
+            return block
+        scaled = np.rint((block.astype(np.float64) - black) * (255 / (white - black)))
+        if not (scaled.min() >= 0 and scaled.max() <= 255):
+            raise DataError(
+                f"{self.path} has pixels from {block.min():g} to {block.max():g}, outside "
+                f"pixel_range [{black:g}, {white:g}]. Widen it, or clip the images.",
+                "pixel_range",
+            )
+        return scaled.astype(np.uint8)
+
+
+def _labels(values: np.ndarray, indices: np.ndarray) -> list[str]:
+    """For each index, the value that it stands for, or the range of its bin."""
+    ordered = np.sort(values).tolist()
+    counts = np.bincount(indices)
+    labels = []
+    for end, count in zip(counts.cumsum(), counts, strict=True):
+        ends = (ordered[end - count], ordered[end - 1])
+        labels.append(
+            " to ".join(dict.fromkeys(v if isinstance(v, str) else f"{v:g}" for v in ends))
+        )
+    return labels
