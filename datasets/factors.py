@@ -11,11 +11,13 @@ def grid_factors(sizes: tuple[int, ...]) -> np.ndarray:
 def ranks(values: np.ndarray) -> np.ndarray:
     """[N]: each value's position among the sorted distinct values.
 
-    Fractions closer than a millionth of their range, like 0.3 and 0.1 + 0.2, are one value.
+    Fractions that differ only by rounding, like 0.3 and 0.1 + 0.2, are one value.
     """
     distinct, positions = np.unique(values, return_inverse=True)
     if values.dtype.kind == "f" and np.any(distinct % 1):
-        apart = np.diff(distinct) > 1e-6 * np.ptp(distinct)
+        distinct = distinct.astype(np.float64)
+        span = np.ptp(distinct)
+        apart = np.diff(distinct) > 1e-6 * np.abs(distinct[1:]).clip(1e-8 * span, span)
         return np.concatenate([[0], np.cumsum(apart)])[positions]
     return positions
 

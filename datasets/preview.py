@@ -56,7 +56,7 @@ def _draw_joint(figure: "Figure", axes: "Axes", joint: dict[str, Any]) -> None:
     image = axes.imshow(
         joint["counts"], origin="lower", aspect="auto", vmin=0, interpolation="nearest"
     )
-    figure.colorbar(image, ax=axes, label="training rows")
+    figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)), label="training rows")
     correlation = "" if joint["correlation"] is None else f", r = {joint['correlation']:.2f}"
     axes.set(
         title=f"Training joint{correlation}", ylabel=joint["factors"][0], xlabel=joint["factors"][1]

@@ -111,7 +111,7 @@ def _array_columns(file: ArrayFile, rows: int) -> dict[str, Callable[[], np.ndar
             "path",
         )
     fields = factors.dtype.names
-    columns = [factors[field] for field in fields] if fields else list(factors.reshape(rows, -1).T)
+    columns = [factors[field] for field in fields] if fields else list(np.atleast_2d(factors.T))
     stored = (
         file.read("factor_names")
         if "factor_names" in file.names

@@ -17,6 +17,7 @@ from disbench.datasets.factors import ranks
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
 _NUMBER = re.compile(r"([-+]?[.,]?\d[\d.,' ]*?(?:[eE][-+]?\d+)?) ?([^\d.,]*)")
 _GROUPED = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d+)?")
+_FILE_HEADING = re.compile(r"[# ]*((file|name|path|image|img|id)[_ ]?)+", re.IGNORECASE)
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -50,26 +51,19 @@ def read_table(path: Path, find_image: Callable[[str], str | None]) -> Table:
             "path",
         )
     file_column = naming_images(rows[first][1])[0]
-    # The header is the nearest line above that does not look like an image's row, so that a first
-    # row with a misspelt file name is reported and never taken for the header.
-    suffix = Path(rows[first][1][file_column]).suffix.lower()
-    while first and any(
-        cell.lower().endswith(suffix) for cell in rows[first - 1][1][file_column : file_column + 1]
-    ):
-        first -= 1
-    header = [cell.lstrip("# ") for cell in rows[first - 1][1]] if first else []
-    if len(header) <= file_column or any(
-        _NUMBER.fullmatch(c) and c[-1].isdigit() for c in header[file_column + 1 :]
-    ):
+    top = _header_position(rows, first, file_column)
+    header = [] if top is None else [cell.lstrip("# ") for cell in rows[top][1]]
+    numbered = any(re.fullmatch(r"[-+]?[\d.,]+", name) for name in header)
+    if top is None or len(header) <= file_column or numbered:
         raise DataError(
             f"{path}, line {rows[first][0]}: no header comes before this row. Add one that names "
-            "the columns, such as file,shape,size.",
+            "the columns in words, such as file,shape,size.",
             "path",
         )
     body = [
         (line, cells)
-        for line, cells in rows[first:]
-        if cells != rows[first - 1][1] and (naming_images(cells) or not cells[0].startswith("#"))
+        for line, cells in rows[top + 1 :]
+        if cells != rows[top][1] and (naming_images(cells) or not cells[0].startswith("#"))
     ]
 
     images: dict[str, int] = {}
@@ -107,6 +101,19 @@ def read_table(path: Path, find_image: Callable[[str], str | None]) -> Table:
             )
         columns[name] = values
     return Table(list(images), columns, list(images.values()), delimiter)
+
+
+def _header_position(rows: list[tuple[int, list[str]]], first: int, file_column: int) -> int | None:
+    """Which row is the header, given the first that names an image. Titles may come before it.
+
+    Rows in between are left to be reported, so a first row with a misspelt file name, or a row
+    of units, is never taken for the header.
+    """
+    wide = [i for i in range(first) if len(rows[i][1]) >= len(rows[first][1])]
+    named = [i for i in wide if _FILE_HEADING.fullmatch(rows[i][1][file_column])]
+    if named:
+        return named[-1]
+    return wide[0] if wide else (first - 1 if first else None)
 
 
 def parse_column(cells: list[str], where: Callable[[int], str], delimiter: str = ",") -> np.ndarray:

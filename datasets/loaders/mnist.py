@@ -124,9 +124,13 @@ class MNIST(_IdxData):
         images = read_array(folder, "images")[..., 0]
         blocks = (images[i : i + 1024] for i in range(0, len(images), 1024))
         measured = np.concatenate([thickness_and_width(block) for block in blocks])
-        np.save(
-            folder / "morphology.npy", np.column_stack([equal_bins(m, _BINS) for m in measured.T])
-        )
+        # Bins within each digit keep the factors independent: among all digits, no 0 is narrow.
+        digits = read_array(folder, "factors")[:, 0]
+        bins = np.zeros(measured.shape, np.int16)
+        for digit in np.unique(digits):
+            rows = digits == digit
+            bins[rows] = np.column_stack([equal_bins(values, _BINS) for values in measured[rows].T])
+        np.save(folder / "morphology.npy", bins)
 
     def _factors(self) -> np.ndarray:
         digits = super()._factors()
