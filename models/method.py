@@ -84,12 +84,16 @@ class Phase:
     """One update within a step: the method called `loss` trains the modules named in `trains`.
 
     All other modules are constants in that phase, their buffers included. The phase is left out
-    before step `start`.
+    before step `start`, and from step `stop` on.
     """
 
     loss: str
     trains: tuple[str, ...]
     start: int = 0
+    stop: int | None = None
+
+    def runs_at(self, step: int) -> bool:
+        return self.start <= step and (self.stop is None or step < self.stop)
 
 
 @dataclass(frozen=True)

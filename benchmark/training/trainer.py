@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from disbench.errors import first_line
 from disbench.models import Method, MethodSettings, Setup
 from disbench.models.networks import accelerate
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.curves import Curves
 from disbench.training.feed import BLOCK, Feed, ImagePool
 from disbench.training.graphs import GraphedStep
-from disbench.training.modes import Mode, fastest_mode, first_line, resolve_precision, verified
+from disbench.training.modes import Mode, fastest_mode, resolve_precision, verified
 from disbench.training.step import Step, make_step, noise_offsets
 from disbench.training.weights import StackedWeights
 
@@ -102,10 +103,10 @@ class Trainer:
     def advance(self, until: int, stop: Callable[[], bool] = lambda: False) -> None:
         """Train to step `until`, or less if `stop()` turns true or every member has diverged."""
         while self.step < until and len(self.diverged) < len(self._seeds) and not stop():
-            starts = [phase.start for phase, _ in self._phases]
-            if self._run_step is None or self.step in starts:
+            changes = [at for phase, _ in self._phases for at in (phase.start, phase.stop) if at]
+            if self._run_step is None or self.step in changes:
                 self._run_step = self._fastest_step()
-            ends = [until, (self.step // BLOCK + 1) * BLOCK, *starts]
+            ends = [until, (self.step // BLOCK + 1) * BLOCK, *changes]
             self._train(self._run_step, min(end for end in ends if end > self.step), stop)
 
     def _train(self, run_step: Step, end: int, stop: Callable[[], bool]) -> None:
@@ -175,7 +176,7 @@ class Trainer:
         accelerate(self._model, self._low, mode.kernels)
         if mode.compiled:
             torch.compiler.reset()  # earlier stacks would count towards the limit of recompiles
-        phases = [(phase, offset) for phase, offset in self._phases if phase.start <= self.step]
+        phases = [(phase, offset) for phase, offset in self._phases if phase.runs_at(self.step)]
         step = make_step(self._model, self._weights, self._feed, phases, mode.compiled)
         if mode.graphed:
             step = GraphedStep(step)
