@@ -59,6 +59,7 @@ class BuiltinData(DatasetSpec):
         return f"{self.contents().name}/{self.cache().name}{suffix}"
 
     def prepare(self, progress: Progress | None = None) -> None:
+        self.sizes()  # Settings that cannot work are refused before a long download.
         report = progress or silent
         build_once(self.cache(), lambda folder: self._build(self._obtain(report), folder, report))
 

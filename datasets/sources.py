@@ -1,5 +1,6 @@
 """A user's images and factor values, as they are on disk: in one file, or in a folder."""
 
+import hashlib
 import os
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -43,14 +44,24 @@ class Source:
     notes: tuple[str, ...] = ()
 
 
-def source_files(path: Path) -> list[str]:
-    """Every file whose change could change the data."""
-    if not path.exists():
-        raise DataError(f"{path} does not exist. Give an .npz or HDF5 file, or a folder.", "path")
-    if not _is_folder_of_images(path):
-        return [str(path)]
-    folder, table = _folder_and_table(path)
-    return [f"{folder}/{name}" for name in _image_names(folder)] + ([str(table)] if table else [])
+def source_stamp(path: Path) -> str:
+    """A hash of the files' names, sizes and times of change, which tells when to read again."""
+    stamp = hashlib.sha256()
+    with reading(path, "Check its permissions, and look for broken links."):
+        if not path.exists():
+            raise DataError(
+                f"{path} does not exist. Give an .npz or HDF5 file, or a folder.", "path"
+            )
+        files = [path]
+        if _is_folder_of_images(path):
+            folder, table = _folder_and_table(path)
+            files = [folder / name for name in _image_names(folder)] + ([table] if table else [])
+        for file in files:
+            stat = file.stat()
+            stamp.update(
+                ascii((str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode()
+            )
+    return stamp.hexdigest()[:16]
 
 
 @contextmanager
@@ -225,12 +236,8 @@ def _is_folder_of_images(path: Path) -> bool:
 def _folder_and_table(path: Path) -> tuple[Path, Path | None]:
     if not path.is_dir():
         return path.parent, path
-    with reading(path, "Check its permissions."):
-        names = sorted(
-            n
-            for n in (p.name for p in path.iterdir())
-            if n.lower().endswith(_TABLE_SUFFIXES) and n[0] != "."
-        )
+    visible = (file.name for file in path.iterdir() if file.name[0] != ".")
+    names = sorted(name for name in visible if name.lower().endswith(_TABLE_SUFFIXES))
     if "factors.csv" in names:
         return path, path / "factors.csv"
     if len(names) > 1:
@@ -245,7 +252,7 @@ def _folder_and_table(path: Path) -> tuple[Path, Path | None]:
 def _image_names(folder: Path) -> list[str]:
     """Sorted paths relative to the folder. Hidden files, like macOS's ._0001.png, are no images."""
     names = []
-    for parent, folders, files in os.walk(folder):
+    for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         prefix = "" if Path(parent) == folder else f"{Path(parent).relative_to(folder).as_posix()}/"
         names += [prefix + n for n in files if n.lower().endswith(_IMAGE_SUFFIXES) and n[0] != "."]

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-import os
 import shutil
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +24,7 @@ from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError, reading, suggest
 from disbench.datasets.factors import equal_bins, ranks
 from disbench.datasets.resize import area_resize
-from disbench.datasets.sources import Source, open_source, source_files
+from disbench.datasets.sources import Source, open_source, source_stamp
 from disbench.datasets.spec import Contents, DatasetSpec
 
 _RECIPE = 1
@@ -54,25 +54,24 @@ class UserData(DatasetSpec):
     def contents(self) -> Contents:
         about = self._about()
         factors = {name: len(values) for name, values in about["values"].items()}
-        first, second, *_ = [*factors, "", ""]
+        names = list(factors)
         return Contents(
             "user",
             tuple(about["image_shape"]),
             factors,
             test_size=min(50_000, max(1, about["rows"] // 5)),
             categorical=tuple(about["categorical"]),
-            default_pair=(first, second) if len(factors) == 2 else None,
+            default_pair=(names[0], names[1]) if len(names) == 2 else None,
             rows=about["rows"],
         )
 
     def params(self) -> dict[str, Any]:
-        """The path and how the file was read stay out; `content` tells users' sets apart."""
+        """The path and how the file was read stay out: the fingerprint covers what was read."""
         about = self._about()
         unstored = ("path", "layout", "pixel_range")
         return {key: value for key, value in super().params().items() if key not in unstored} | {
             "factors": list(about["values"]),
             "categorical": about["categorical"],
-            "content": about["sha256"][:12],
         }
 
     def fingerprint(self) -> str:
@@ -99,21 +98,26 @@ class UserData(DatasetSpec):
         with reading(cache, "Delete that folder and it is made again."):
             return dict(json.loads((cache / "about.json").read_text()))
 
+    @cached_property
+    def _stamps_seen(self) -> dict[Path, str]:
+        return {}
+
     def _cache(self, progress: Progress = silent) -> Path:
-        """The converted data. Sizes and times of change show when to read the source again."""
+        """The converted data, as the source was when this object first looked.
+
+        So a fingerprint and the images loaded later agree, even if the source is edited between.
+        """
         path = self.path.expanduser().absolute()
+        if path not in self._stamps_seen:
+            self._stamps_seen[path] = source_stamp(path)
+        stamp = self._stamps_seen[path]
         settings = self.model_dump_json(exclude={"path", "train_size", "test_size", "split_seed"})
-        stamp = hashlib.sha256()
-        with reading(path, "Is it a broken link?"):
-            for name in source_files(path):
-                stat = os.stat(name)  # noqa: PTH116 (a Path each is slow for a large folder)
-                stamp.update(
-                    ascii((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode()
-                )
         source = hashlib.sha256(ascii((str(path), settings, _RECIPE)).encode()).hexdigest()[:16]
-        cache = data_home() / "user" / source / stamp.hexdigest()[:16]
+        cache = data_home() / "user" / source / stamp
 
         def build(folder: Path) -> None:
+            if source_stamp(path) != stamp:
+                raise DataError(f"{path} changed while it was in use. Start again.", "path")
             with open_source(path, self.layout, self.resolution is not None) as opened:
                 notes = self._convert(opened, folder, progress)
             for outdated in cache.parent.glob("[0-9a-f]" * 16):

@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import h5py
@@ -98,19 +99,28 @@ def test_unlabelled_data_splits(save, grid):
 
 def test_the_fingerprint_follows_the_content(save, grid, tmp_path, empty_home, monkeypatch):
     images, factors = grid
-    spec = UserData(path=save(images=images, factors=factors))
-    seen = {spec.fingerprint()}
-    assert UserData(path=shutil.copy(spec.path, tmp_path / "copy.npz")).fingerprint() in seen
+    path = save(images=images, factors=factors)
+    seen = {UserData(path=path).fingerprint()}
+    assert UserData(path=shutil.copy(path, tmp_path / "copy.npz")).fingerprint() in seen
     factors[0, 0] = 1
-    save(images=images, factors=factors)
-    seen.add(spec.fingerprint())
+    seen.add(UserData(path=save(images=images, factors=factors)).fingerprint())
     images[59, 0, 0, 0] ^= 1
-    save(images=images, factors=factors)
-    seen.add(spec.fingerprint())
+    seen.add(UserData(path=save(images=images, factors=factors)).fingerprint())
     assert len(seen) == 3
     assert len(list(empty_home.rglob("images.npy"))) == 2  # Outdated conversions are removed.
     monkeypatch.delattr("disbench.datasets.loaders.user.open_source")
-    assert spec.fingerprint() in seen  # An unchanged file is not read again.
+    assert UserData(path=path).fingerprint() in seen  # An unchanged file is not read again.
+
+
+def test_a_file_edited_during_a_study_never_loads_under_its_old_fingerprint(save, grid):
+    planned = UserData(path=save(images=grid[0]))
+    planned.fingerprint()
+    in_a_worker = pickle.loads(pickle.dumps(planned))
+    edited = UserData(path=save(images=255 - grid[0]))
+    assert np.array_equal(in_a_worker.load().images(slice(None)), grid[0])
+    assert edited.fingerprint() != UserData(path=save("old.npz", images=grid[0])).fingerprint()
+    with pytest.raises(DataError, match="changed while it was in use"):
+        in_a_worker.load()
 
 
 def test_what_is_left_out_is_said(save, grid):

@@ -135,4 +135,6 @@ def test_a_folder_equals_the_same_data_in_a_file(tmp_path, grid, empty_home):
         Image.fromarray(images[number]).save(tmp_path / f"{number}.png")
         rows.append(",".join([f"{number}.png", *map(str, factors[number])]))
     (tmp_path / "factors.csv").write_text("\n".join(rows))
-    assert UserData(path=tmp_path).params() == UserData(path=tmp_path / "data.npz").params()
+    assert (
+        UserData(path=tmp_path).fingerprint() == UserData(path=tmp_path / "data.npz").fingerprint()
+    )
