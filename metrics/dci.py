@@ -1,10 +1,11 @@
 """Disentanglement, completeness and informativeness, under three predictors.
 
-Eastwood and Williams (2018), section 2. One predictor per factor gives the importances R [D, K].
+Eastwood and Williams (2018). One predictor per factor gives the importances R [D, K].
 The two entropy scores are finished as in disentanglement_lib, so an unused latent has weight 0.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -111,6 +112,8 @@ class _DciFamily(SupervisedMetric):
 class Dci(_DciFamily):
     """DCI from random forest regressors; informativeness is 1 − NRMSE on the test rows."""
 
+    checks = (diagnostics.ordered_labels,)
+
     trees: int = Field(100, ge=1, le=10_000)
     max_depth: tuple[Depth, ...] | None = Field(None, min_length=1)
     """One depth per factor. By default the published ones on dSprites."""
@@ -140,11 +143,12 @@ class Dci(_DciFamily):
         return self.model_copy(update={"max_depth": depths}).resolve(dataset, factor_names)
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
-        if self.resolve(None, sample.factor_names).max_depth is None:
-            return super().compute(sample, rng)
-        # The depth of a factor that is left out goes with it.
-        depths = tuple(np.compress(self.usable_factors(sample), self.max_depth or ()).tolist())
-        return SupervisedMetric.compute(self.model_copy(update={"max_depth": depths}), sample, rng)
+        metric = self.resolve(None, sample.factor_names)
+        if metric.max_depth is not None:
+            # The depth of a factor that is left out goes with it.
+            depths = tuple(compress(metric.max_depth, self.usable_factors(sample)))
+            metric = metric.model_copy(update={"max_depth": depths})
+        return super(Dci, metric).compute(sample, rng)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.ensemble import RandomForestRegressor
@@ -162,7 +166,7 @@ class Dci(_DciFamily):
 class DciLasso(_DciFamily):
     """DCI from lasso coefficients; informativeness is 1 − NRMSE on the test rows."""
 
-    checks = (diagnostics.outliers,)
+    checks = (diagnostics.outliers, diagnostics.ordered_labels)
 
     alpha: float = Field(0.02, gt=0, le=1)
 

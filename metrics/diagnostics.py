@@ -25,6 +25,23 @@ def constant_codes(sample: Sample) -> Iterator[str]:
         yield "every latent is constant"
 
 
+def stray_classes(sample: Sample) -> Iterator[str]:
+    for name, classes in zip(sample.factor_names, sample.classes.T, strict=True):
+        counts = np.bincount(classes)
+        if counts.min() == 1 and np.median(counts) >= 20:
+            yield f"a value of factor {name} occurs in one row only; is it a slip?"
+
+
+def ordered_labels(sample: Sample) -> Iterator[str]:
+    """For metrics that regress on a factor's values. Two labels have only one order, up to sign."""
+    pairs = zip(sample.factor_names, sample.classes.T, strict=True)
+    if names := [name for name, c in pairs if name in sample.text_factors and c.max() > 1]:
+        yield (
+            f"the labels of {listed(names)} were numbered in sorted order, and this score "
+            "depends on that order; give numbers to choose another"
+        )
+
+
 def outliers(sample: Sample) -> Iterator[str]:
     """A few rows that stretch a latent squeeze the rest into a few bins and inflate its spread."""
     tail = max(1, len(sample.codes) // 500)

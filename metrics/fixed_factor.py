@@ -85,7 +85,7 @@ def _accuracy(
 class Higgins(_FixedFactor):
     """The β-VAE score: a linear classifier guesses the fixed factor from differences of codes.
 
-    Higgins et al. (2017), section 3. An example [D] is the mean of |z − z'| over L pairs of rows,
+    Higgins et al. (2017). An example [D] is the mean of |z − z'| over L pairs of rows,
     each pair agreeing on the factor.
     """
 
@@ -108,7 +108,7 @@ class Higgins(_FixedFactor):
 class KimMnih(_FixedFactor):
     """The FactorVAE score: the latent that varies least in a group votes for the fixed factor.
 
-    Kim and Mnih (2018), section 4. Variances within L rows are divided by those over all rows; a
+    Kim and Mnih (2018). Variances within L rows are divided by those over all rows; a
     block's variance is the sum of its latents'. The matrix [D, K] is each factor's share of the
     training votes.
     """

@@ -30,7 +30,7 @@ def _explicitness(codes: np.ndarray, classes: np.ndarray) -> float:
 class InfoMec(SupervisedMetric):
     """InfoMEC modularity, compactness and explicitness, from nearest-neighbour information.
 
-    Hsu et al. (2023), section 3, on all rows. The matrix [D, K] is I(z_j; v_k) / H(v_k). A latent
+    Hsu et al. (2023), on all rows. The matrix [D, K] is I(z_j; v_k) / H(v_k). A latent
     counts if its range exceeds a twentieth of the largest range.
     """
 

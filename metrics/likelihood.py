@@ -37,7 +37,7 @@ class Reconstruction(Metric):
 class Elbo(Metric):
     """Evidence lower bound per image, in nats: −(reconstruction + KL to the prior).
 
-    Kingma and Welling (2014), eq. 3.
+    The bound of Kingma and Welling (2014).
     """
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
@@ -48,7 +48,7 @@ class Elbo(Metric):
 class TotalCorrelation(Metric):
     """Total correlation of the aggregate posterior between latents or blocks, in nats.
 
-    Chen et al. (2018), eq. 2: E[log q(z) − Σ_j log q(z_j)], where q is the exact mixture of the
+    Chen et al. (2018), eq. 1: E[log q(z) − Σ_j log q(z_j)], where q is the exact mixture of the
     posteriors of `rows` rows, at one draw from each. For sharp posteriors it grows with `rows`.
     """
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
 from disbench.metrics.numerics import standardise
 from disbench.metrics.sample import Sample
@@ -16,6 +17,7 @@ class Mcc(SupervisedMetric):
     """
 
     handles_blocks = False
+    checks = (diagnostics.ordered_labels,)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from scipy.optimize import linear_sum_assignment

@@ -13,7 +13,7 @@ from disbench.metrics.supervised import SupervisedMetric, mean_over_factors
 class Mig(SupervisedMetric):
     """Mutual information gap, from histograms of the codes.
 
-    Chen et al. (2018), eq. 6, with the estimator of Locatello et al. (2019):
+    Chen et al. (2018), eq. 4, with the estimator of Locatello et al. (2019):
     mean_k (I_(1)k − I_(2)k) / H_k, from the matrix I [D, K] of mutual information in nats.
     """
 

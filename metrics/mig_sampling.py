@@ -53,7 +53,7 @@ def _class_densities(
 class MigSampling(SupervisedMetric):
     """Mutual information gap of the Gaussian posteriors, by sampling.
 
-    Chen et al. (2018), eq. 5 and 6 and section 5.5. The mixtures q(z_j) and q(z_j | v_k) run over
+    Chen et al. (2018), eq. 4 and 8 (section 5.5). The mixtures q(z_j) and q(z_j | v_k) run over
     all rows. Their information I [D, K] is taken as H(v_k) − E_z H(v_k | z_j) at a fixed number of
     draws: the same quantity as the paper's difference of entropies, at a cost linear in the rows.
     """

@@ -1,4 +1,4 @@
-"""Modularity and explicitness, of Ridgeway and Mozer (2018), section 3."""
+"""Modularity and explicitness, of Ridgeway and Mozer (2018)."""
 
 import numpy as np
 from pydantic import Field

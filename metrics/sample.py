@@ -37,6 +37,8 @@ class Sample:
     sensitive: Mapping[str, int] = field(default_factory=dict)
     """Factor name -> the latent that is trained to hold it."""
     decoder: Any = None
+    text_factors: tuple[str, ...] = ()
+    """The names of the factors that came as labels, and were numbered in sorted order."""
 
     @property
     def labels(self) -> np.ndarray:
@@ -116,6 +118,7 @@ def make_sample(
     values: np.ndarray | None = None
     names: tuple[str, ...] = ()
     unordered: set[int] = set()
+    text: tuple[str, ...] = ()
     if factors is not None:
         values, names, unordered = arrays.factor_matrix(factors)
         arrays.check_same_rows(z.shape, values.shape, "factors")
@@ -126,6 +129,7 @@ def make_sample(
             )
         arrays.check_same_index(codes, factors, "factors")
         names = _checked_names(names if factor_names is None else factor_names, len(names))
+        text = tuple(names[k] for k in sorted(unordered))
         chosen = [categorical] if isinstance(categorical, str | Integral) else categorical
         unordered |= {arrays.factor_index(factor, names) for factor in chosen}
 
@@ -150,6 +154,7 @@ def make_sample(
         extras={key: _per_row(value, key, z.shape) for key, value in (extras or {}).items()},
         sensitive=dict(sensitive or {}),
         decoder=decoder,
+        text_factors=text,
     )
     if train_rows is None:
         sample = sample.take(_shuffled_rows(sample, seed), sample.train_rows)

@@ -84,7 +84,7 @@ class Sap(SupervisedMetric):
 class SapR2(SupervisedMetric):
     """SAP: squared correlation over all rows, for every factor."""
 
-    checks = (diagnostics.outliers, _below_guard)
+    checks = (diagnostics.outliers, diagnostics.ordered_labels, _below_guard)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         matrix = _r_squared(sample, None)

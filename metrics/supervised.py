@@ -49,7 +49,12 @@ class SupervisedMetric(Metric):
 
         narrowed = keep_factors(sample, usable)
         result = self.measure(narrowed, rng)
-        checks = [diagnostics.few_rows, diagnostics.constant_codes, *self.checks]
+        checks: list[Check] = [
+            diagnostics.few_rows,
+            diagnostics.constant_codes,
+            diagnostics.stray_classes,
+        ]
+        checks += self.checks
         if self.fits_on_split:
             checks.append(diagnostics.uneven_split)
         warnings = [warning for check in checks for warning in check(narrowed)]
