@@ -4,7 +4,7 @@ Importing this package is quick: it never imports torch, and imports scikit-lear
 pandas only when they are used.
 """
 
-from disbench.metrics.base import Evaluation, Metric, Result, evaluate
+from disbench.metrics.base import Evaluation, Metric, Result, evaluate, evaluate_together
 from disbench.metrics.errors import InputError, MetricWarning, NotApplicable
 from disbench.metrics.registry import METRICS, direction
 from disbench.metrics.sample import Sample, make_sample
@@ -22,6 +22,7 @@ __all__ = [
     "Scored",
     "direction",
     "evaluate",
+    "evaluate_together",
     "make_sample",
     "score",
     "score_sample",

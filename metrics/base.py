@@ -49,6 +49,18 @@ class Metric(BaseModel):
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         """Score the sample, or raise `NotApplicable` with the reason."""
 
+    def compute_many(
+        self, samples: Sequence[Sample], rngs: Sequence[np.random.Generator]
+    ) -> list[Result | NotApplicable]:
+        """Score several runs. A metric that gains from batching them overrides this."""
+        results: list[Result | NotApplicable] = []
+        for sample, rng in zip(samples, rngs, strict=True):
+            try:
+                results.append(self.compute(sample, rng))
+            except NotApplicable as reason:
+                results.append(reason)
+        return results
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Evaluation:
@@ -71,13 +83,25 @@ def named_rng(seed: int, name: str) -> np.random.Generator:
 
 def evaluate(name: str, metric: Metric, sample: Sample, seed: int) -> Evaluation:
     """Run one metric. Its randomness comes from `seed` and `name`, whatever else is scored."""
+    return evaluate_together(name, metric, [sample], [seed])[0]
+
+
+def evaluate_together(
+    name: str, metric: Metric, samples: Sequence[Sample], seeds: Sequence[int]
+) -> list[Evaluation]:
+    """`evaluate` for several runs, each with its own seed."""
+    able = [n for n, s in enumerate(samples) if s.decoder is not None or not metric.needs_decoder]
+    rngs = [named_rng(seeds[n], name) for n in able]
+    computed = metric.compute_many([samples[n] for n in able], rngs) if able else []
+    results = dict(zip(able, computed, strict=True))
+    no_decoder = NotApplicable("needs a decoder, and there is none")
+    return [_named(name, metric, results.get(n, no_decoder)) for n in range(len(samples))]
+
+
+def _named(name: str, metric: Metric, result: Result | NotApplicable) -> Evaluation:
     full = {part: f"{name}.{part}" if part else name for part in metric.outputs}
-    try:
-        if metric.needs_decoder and sample.decoder is None:
-            raise NotApplicable("needs a decoder, and there is none")
-        result = metric.compute(sample, named_rng(seed, name))
-    except NotApplicable as reason:
-        return Evaluation(values={}, missing=dict.fromkeys(full.values(), str(reason)))
+    if isinstance(result, NotApplicable):
+        return Evaluation(values={}, missing=dict.fromkeys(full.values(), str(result)))
     if not isinstance(result, Result):
         raise TypeError(f"{name}: compute must return a Result, not {type(result).__name__}")
 
