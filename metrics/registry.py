@@ -2,6 +2,7 @@
 
 from disbench.metrics.base import Direction, Metric
 from disbench.metrics.dci import Dci, DciBoosted, DciLasso
+from disbench.metrics.fairness import Fairness
 from disbench.metrics.fixed_factor import Higgins, KimMnih
 from disbench.metrics.infomec import InfoMec
 from disbench.metrics.irs import Irs
@@ -11,6 +12,7 @@ from disbench.metrics.mig import Mig
 from disbench.metrics.mig_sampling import MigSampling
 from disbench.metrics.modularity import Explicitness, Modularity
 from disbench.metrics.sap import Sap, SapR2, SapSvc
+from disbench.metrics.translation import Translation
 
 METRICS: dict[str, type[Metric]] = {
     "mig": Mig,
@@ -24,10 +26,12 @@ METRICS: dict[str, type[Metric]] = {
     "sap_r2": SapR2,
     "sap_svc": SapSvc,
     "irs": Irs,
+    "translation": Translation,
     "modularity": Modularity,
     "explicitness": Explicitness,
     "infomec": InfoMec,
     "mcc": Mcc,
+    "fairness": Fairness,
     "reconstruction": Reconstruction,
     "elbo": Elbo,
     "total_correlation": TotalCorrelation,

@@ -1,0 +1,59 @@
+"""The label-free metric of "Unsupervised Disentanglement Learning by Intervention"."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from disbench.metrics.base import Direction, Metric, Result
+from disbench.metrics.errors import NotApplicable
+from disbench.metrics.sample import Sample
+
+
+class Translation(Metric):
+    """How hard it is to learn what one latent does to an image; needs a decoder, and no labels.
+
+    The intervention paper's algorithm 1. Images u and v are decoded with latent k set to two
+    values, and a translator M learns u -> v. The headline is its test cross-entropy in nats,
+    averaged over the latents that change the image. `relative` is the share of copying's error
+    that it leaves: Σ_k [CE(v, M(u)) − CE(v, v)] / Σ_k [CE(v, u) − CE(v, v)].
+    """
+
+    outputs: ClassVar[dict[str, Direction]] = {"": "lower", "relative": "lower"}
+    needs_decoder: ClassVar[bool] = True
+
+    pairs: int = Field(16, ge=1, le=256)
+    images: int = Field(32, ge=2, le=1024)
+    steps: int = Field(20, ge=0, le=10_000)
+    lr: float = Field(6.0, gt=0, lt=8)
+    min_change: float = Field(0.05, ge=0, lt=1)
+
+    def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
+        (outcome,) = self.compute_many([sample], [rng])
+        if isinstance(outcome, NotApplicable):
+            raise outcome
+        return outcome
+
+    def compute_many(
+        self, samples: Sequence[Sample], rngs: Sequence[np.random.Generator]
+    ) -> list[Result | NotApplicable]:
+        """Score runs whose decoders draw images of one shape, training translators together."""
+        from disbench.metrics.translation_tasks import Translators, live_tasks
+
+        translators = Translators(self.steps, self.lr)
+        refusals: dict[int, NotApplicable] = {}
+        for run, (sample, rng) in enumerate(zip(samples, rngs, strict=True)):
+            try:
+                for u, v in live_tasks(sample, rng, self.pairs, self.images, self.min_change):
+                    translators.add(run, u, v)
+            except NotApplicable as refusal:
+                refusals[run] = refusal
+        errors = translators.finish()
+        return [refusals.get(run) or _summary(errors[run]) for run in range(len(samples))]
+
+
+def _summary(errors: list[np.ndarray]) -> Result:
+    """From the three cross-entropies of each task: the translator's, copying's and v's own."""
+    translated, copied, entropy = np.mean(errors, axis=0)
+    return Result({"": translated, "relative": (translated - entropy) / (copied - entropy)})
