@@ -41,9 +41,6 @@ class Checkpoint:
         """The model's `state_dict`."""
         return _under("model.", self.state)
 
-    def is_finite(self) -> bool:
-        return all(t.isfinite().all() for t in self.weights().values())
-
     def to_bytes(self) -> bytes:
         curves = {f"curve.{term}": torch.from_numpy(a) for term, a in self.curves.items()}
         tensors = self.state | curves

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from disbench.errors import first_line
 from disbench.models import Method
 from disbench.models.kernels.check import check_kernels
 from disbench.models.networks import ConvChain
@@ -62,8 +63,3 @@ def verified(mode: Mode, device: torch.device, dtype: torch.dtype, notes: list[s
             notes.append(f"training without the Triton kernels: {first_line(error)}")
             return replace(mode, kernels=False)
     return mode
-
-
-def first_line(error: BaseException) -> str:
-    text = str(error).strip().split("\n")[0][:300]
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__

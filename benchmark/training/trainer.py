@@ -89,16 +89,16 @@ class Trainer:
 
         self.step = 0
         self.curves = [Curves(setup.steps) for _ in members]
-        self._seconds = [0.0] * len(members)
+        self.seconds = [0.0] * len(members)
         for run, member in enumerate(members):
             if member.resume:
-                self.step, self._seconds[run] = member.resume.step, member.resume.seconds
+                self.step, self.seconds[run] = member.resume.step, member.resume.seconds
                 self.curves[run] = Curves(setup.steps, member.resume.curves)
                 self._weights.restore(run, member.resume.state)
 
     def checkpoint(self, run: int) -> Checkpoint:
         curves = {term: totals.copy() for term, totals in self.curves[run].totals.items()}
-        return Checkpoint(self.step, self._weights.export(run), curves, self._seconds[run])
+        return Checkpoint(self.step, self._weights.export(run), curves, self.seconds[run])
 
     def advance(self, until: int, stop: Callable[[], bool] = lambda: False) -> None:
         """Train to step `until`, or less if `stop()` turns true or every member has diverged."""
@@ -125,7 +125,7 @@ class Trainer:
         for run, history in enumerate(values):
             if run in self.diverged:
                 continue
-            self._seconds[run] += share
+            self.seconds[run] += share
             broken = np.flatnonzero(~np.isfinite(history).all(axis=0))
             if len(broken):
                 self.diverged[run] = first + int(broken[0]) + 1

@@ -1,0 +1,121 @@
+"""What identifies a run and a score. These are plain values, as the database stores them."""
+
+import hashlib
+import json
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+Params = dict[str, Any]
+
+TRAINING_KEYS = ("steps", "batch_size", "precision")
+"""The keys of `RunSpec.params` that belong to the engine."""
+CODE_KEYS = ("version", "plugins")
+"""The keys of `RunSpec.params` that say which code trained the run."""
+CODES_KEY = "codes"
+"""The key of an external run's `params` that holds the hash of its codes. It is no setting."""
+
+
+def to_json(value: Any) -> str:
+    """One spelling for each value, so that equal settings are equal text in SQL."""
+    return json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False)
+
+
+def whole_numbers(value: Any) -> Any:
+    """The JSON value with every float that is whole, such as 4.0 or 1e5, turned into an integer."""
+    if isinstance(value, dict):
+        return {key: whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [whole_numbers(item) for item in value]
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value
+
+
+def digest(value: Any) -> str:
+    """A hash of a JSON value, in which 4 equals 4.0. Changing this would change every run's id."""
+    return hashlib.sha256(to_json(whole_numbers(value)).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """One run, fully resolved. Paths, the study's name and the device are no part of it.
+
+    `dataset_params` includes the data's `fingerprint`. `params` holds the method's settings, the
+    `TRAINING_KEYS` and the `CODE_KEYS`.
+    """
+
+    dataset: str
+    dataset_params: Params
+    regime: str
+    regime_params: Params
+    model: str
+    params: Params
+    seed: int
+
+    def as_dict(self) -> Params:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.as_dict())
+
+    @cached_property
+    def data_key(self) -> str:
+        """The same for all runs on one data set with one set of data settings."""
+        return digest([self.dataset, self.dataset_params])
+
+    @property
+    def steps(self) -> int:
+        return self.params.get("steps", 0)
+
+    @property
+    def settings(self) -> Params:
+        """The method's own settings."""
+        return {k: v for k, v in self.params.items() if k not in TRAINING_KEYS + CODE_KEYS}
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A metric with its settings and version. Scores of unlike estimators are never pooled.
+
+    A plugin's version ends in `+` and the hash of its source.
+    """
+
+    name: str
+    params: Params
+    version: str
+
+    def as_dict(self) -> Params:
+        return {"name": self.name, "params": self.params, "version": self.version}
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.as_dict())
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a study asks of each of its runs, besides training it."""
+
+    estimators: dict[str, list[Estimator]]  # by `RunSpec.data_key`
+    steps: list[int]  # checkpoints to score, besides the last
+    splits: list[str]
+    need_decoder: list[str]  # the metrics that run beside the model, and not on cached codes
+
+    def as_dict(self) -> Params:
+        estimators = {key: [e.as_dict() for e in found] for key, found in self.estimators.items()}
+        return vars(self) | {"estimators": estimators}
+
+    @classmethod
+    def from_dict(cls, data: Params) -> "Wanted":
+        estimators = {
+            key: [Estimator(**e) for e in found] for key, found in data["estimators"].items()
+        }
+        return cls(**data | {"estimators": estimators})
+
+    def targets(self, run: RunSpec) -> list[tuple[int, str]]:
+        """The (step, split) pairs at which this run is scored."""
+        steps = sorted({step for step in self.steps if step < run.steps} | {run.steps})
+        splits = [*self.splits, *(["held_out"] if run.regime == "held_out" else [])]
+        return [(step, split) for step in steps for split in splits]

@@ -1,0 +1,126 @@
+"""Multiplying a study's grids out into runs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import torch
+
+from disbench.datasets import DatasetSpec
+from disbench.models import MethodSettings
+from disbench.plugins import Plugin
+from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
+from disbench.study.options import Checkpoints, Slurm
+from disbench.study.outline import ModelEntry, Outline
+from disbench.training.setup import make_setup
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study with every setting resolved."""
+
+    name: str
+    note: str
+    runs: list[RunSpec]
+    wanted: Wanted
+    checkpoints: Checkpoints
+    slurm: Slurm
+    data: dict[str, DatasetSpec]  # by `RunSpec.data_key`
+    stack_keys: dict[str, str]  # by run id; runs with one key can train as one model
+    plugins: list[Plugin]
+    git_commit: str | None
+
+
+def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None) -> Study:
+    runs: dict[str, RunSpec] = {}
+    stack_keys: dict[str, str] = {}
+    data: dict[str, DatasetSpec] = {}
+    estimators: dict[str, list[Estimator]] = {}
+    for grid in outline.datasets:
+        for spec in grid:
+            with grid.blame():
+                name = spec.info().name
+                dataset_params = spec.params() | {"fingerprint": spec.fingerprint()}
+            regimes = list(_regimes(outline, spec))
+            for model, params, shape in _models(outline, spec, plugins):
+                for regime, regime_params in regimes:
+                    for seed in outline.seeds:
+                        run = RunSpec(
+                            name, dataset_params, regime, regime_params, model, params, seed
+                        )
+                        runs[run.id] = run
+                        stack_keys[run.id] = run.data_key + shape
+            data[run.data_key] = spec
+            estimators[run.data_key] = _estimators(outline, spec, plugins)
+
+    saved, chosen = outline.checkpoints.at, outline.score.steps
+    steps = sorted(set(saved if chosen == "all" else chosen))
+    splits = list(dict.fromkeys(["test", *outline.score.splits]))
+    need_decoder = sorted({name for name, grid in outline.metrics if grid.kind.needs_decoder})
+    wanted = Wanted(estimators, steps, splits, need_decoder)
+    checkpoints = outline.checkpoints.model_copy(update={"at": tuple(sorted({*saved, *steps}))})
+    return Study(
+        name=outline.name,
+        note=outline.note,
+        runs=list(runs.values()),
+        wanted=wanted,
+        checkpoints=checkpoints,
+        slurm=outline.slurm,
+        data=data,
+        stack_keys=stack_keys,
+        plugins=list(plugins.values()),
+        git_commit=git_commit,
+    )
+
+
+def _regimes(outline: Outline, spec: DatasetSpec) -> Iterator[tuple[str, Params]]:
+    info = spec.info()
+    for name, grid in outline.regimes:
+        for regime in grid:
+            with grid.blame():
+                params = regime.resolve(info).model_dump(mode="json")
+            yield name, params
+
+
+def _estimators(outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin]) -> list[Estimator]:
+    info, found = spec.info(), {}
+    for name, grid in outline.metrics:
+        version = str(grid.kind.version) + (f"+{plugins[name].digest}" if name in plugins else "")
+        for metric in grid:
+            with grid.blame():
+                params = metric.resolve(info.name, info.factor_names).model_dump(mode="json")
+            estimator = Estimator(name, params, version)
+            found[estimator.key] = estimator
+    return list(found.values())
+
+
+def _models(
+    outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin]
+) -> Iterator[tuple[str, Params, str]]:
+    """(name, params, a hash of all that the runs of a stack must share)"""
+    factor_names, tried = spec.info().factor_names, set()
+    for entry in outline.models:
+        trainings = [train.model_dump() for train in entry.train]
+        for given in entry.settings:
+            with entry.settings.blame():
+                settings = given.resolve(factor_names)
+            code: Params = {"version": entry.method.version}
+            if used := [name for name in (entry.name, settings.architecture) if name in plugins]:
+                code["plugins"] = {name: plugins[name].digest for name in used}
+            for train in trainings:
+                params = settings.model_dump(mode="json") | train | code
+                shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])
+                if shape not in tried:
+                    tried.add(shape)
+                    _try_building(outline, entry, settings, spec, params)
+                yield entry.name, params, shape
+
+
+def _try_building(
+    outline: Outline, entry: ModelEntry, settings: MethodSettings, spec: DatasetSpec, params: Params
+) -> None:
+    """Let the method and its networks refuse their settings now, before any work."""
+    setup = make_setup(outline.architectures[settings.architecture](), spec, params)
+    # The meta device allocates nothing. Code that needs real numbers is checked when it trains.
+    with suppress(RuntimeError, TypeError), entry.settings.blame(), torch.device("meta"):
+        entry.method(settings, setup)

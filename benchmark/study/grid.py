@@ -1,0 +1,88 @@
+"""Settings in which a list in place of one value is a grid axis."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
+from typing import Any, Generic, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from disbench.errors import suggest
+from disbench.spec import whole_numbers
+from disbench.study.nodes import Node, StudyError
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def _list_depth(annotation: Any) -> int:
+    """How many lists deep one value of this type can be."""
+    kind = get_origin(annotation) or annotation
+    if kind is dict:
+        return 0
+    inner = max(map(_list_depth, get_args(annotation)), default=0)
+    return inner + (kind in (tuple, list, set, frozenset, Sequence))
+
+
+def validate(kind: type[S], entry: Node, values: dict[str, Node]) -> S:
+    """The settings, strictly typed: text is no number, and `true` is not 1."""
+    plain = whole_numbers({key: node.plain() for key, node in values.items()})
+    try:
+        return kind.model_validate_json(json.dumps(plain), strict=True)
+    except ValidationError as error:
+        raise _explained(error, entry, values) from None
+
+
+def _explained(error: ValidationError, entry: Node, values: dict[str, Node]) -> StudyError:
+    first, *others = error.errors()
+    key = str(first["loc"][0]) if first["loc"] else ""
+    if first["type"] == "missing" and key not in values:
+        return entry.error(f"'{key}' is required here. Add `{key}: ...`.")
+    node = values.get(key, entry)
+    if first["type"] == "value_error":
+        return node.error(first["msg"].removeprefix("Value error, "))
+    if first["type"] == "missing":
+        return node.error(f"{key} has too few items: {node.shown()}")
+    expected = dict.fromkeys(
+        problem["msg"].removeprefix("Input should be ").replace("a valid array", "a list")
+        for problem in [first, *others]
+        if problem["loc"][:1] == first["loc"][:1]
+    )
+    if not first["msg"].startswith("Input should be "):
+        return node.error(f"{key}: {first['msg']}; got {node.shown()}")
+    message = f"{key} must be {' or '.join(expected)}, not {node.shown()}."
+    if first["type"] == "literal_error":
+        message += " " + suggest(first["input"], first["ctx"]["expected"].split("'")[1::2])
+    elif isinstance(node.value, str) and node.value[:1].isdigit():
+        message += " Write a number without quotes, commas or units, and several as [1, 2]."
+    return node.error(message)
+
+
+class Grid(Generic[S]):
+    """Every combination of an entry's values. Its size is known before any of them is made."""
+
+    def __init__(self, kind: type[S], entry: Node, values: dict[str, Node]) -> None:
+        self.kind, self.entry, self.values = kind, entry, values
+        self._axes = {}
+        for key, node in values.items():
+            axis = node.depth() > _list_depth(kind.model_fields[key].annotation)
+            self._axes[key] = node.entries(f"the grid of {key}") if axis else [node]
+        self.size = math.prod(map(len, self._axes.values()))
+
+    def __iter__(self) -> Iterator[S]:
+        for nodes in product(*self._axes.values()):
+            yield validate(self.kind, self.entry, dict(zip(self._axes, nodes, strict=True)))
+
+    @contextmanager
+    def blame(self) -> Iterator[None]:
+        """Report a ValueError at this entry's line, or at that of the setting that it names."""
+        try:
+            yield
+        except StudyError:
+            raise
+        except ValidationError as error:
+            raise _explained(error, self.entry, self.values) from None
+        except ValueError as error:
+            node = self.values.get(getattr(error, "setting", ""), self.entry)
+            raise node.error(str(error)) from None

@@ -1,0 +1,62 @@
+"""A study as a tree of values, each of which knows the line that it came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from disbench.errors import UsageError, suggest
+
+
+class StudyError(UsageError):
+    """A mistake in a study. The message starts with `file:line:`."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """`value` is a scalar, a list of nodes or a dict of nodes."""
+
+    value: Any
+    where: str
+    key_where: str | None = None  # of the key that this node stands under, if any
+
+    def error(self, message: str) -> StudyError:
+        return StudyError(f"{self.where}: {message}")
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        if isinstance(self.value, list):
+            return [node.plain() for node in self.value]
+        return self.value
+
+    def shown(self) -> str:
+        """The value, short enough for a message."""
+        text = "nothing" if self.value is None else repr(self.plain())
+        return text if len(text) <= 60 else f"{text[:57]}..."
+
+    def depth(self) -> int:
+        """How many lists deep the value is."""
+        if not isinstance(self.value, list):
+            return 0
+        return 1 + max((node.depth() for node in self.value), default=0)
+
+    def mapping(self, what: str, known: Iterable[str] | None = None) -> dict[str, "Node"]:
+        """The entries of a mapping, all of whose keys must be `known`."""
+        if not isinstance(self.value, dict):
+            raise self.error(f"{what} must be a mapping of `key: value`, not {self.shown()}")
+        allowed = list(self.value if known is None else known)
+        for key, node in self.value.items():
+            if key not in allowed:
+                place = node.key_where or node.where
+                raise StudyError(f"{place}: unknown key '{key}' in {what}. {suggest(key, allowed)}")
+        return dict(self.value)
+
+    def entries(self, what: str) -> list["Node"]:
+        """The items of a list that may not be empty. One value stands for a list of one."""
+        if self.value is None or self.value == []:
+            raise self.error(f"{what} is empty, so nothing would run. Give at least one value.")
+        return self.value if isinstance(self.value, list) else [self]
+
+    def named(self) -> "Node":
+        """The long form of an entry: `mig` is short for `{name: mig}`."""
+        return replace(self, value={"name": self}) if isinstance(self.value, str) else self

@@ -1,0 +1,55 @@
+"""The sections of a study that say how to train, save, score and launch."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Step = Annotated[int, Field(ge=0, le=2**24)]  # a float32 counts exactly up to here
+Keep = Literal["all", "last", "none"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Train(Section):
+    """`train:`. These are part of a run's id, and a model may override them."""
+
+    steps: Step = 300_000
+    batch_size: int = Field(default=64, ge=2, le=2**16)
+    precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
+
+
+class Checkpoints(Section):
+    """`checkpoints:`"""
+
+    at: tuple[Step, ...] = ()
+    minutes: float = Field(default=10, gt=0)
+    keep: Keep = "all"
+
+
+class Score(Section):
+    """`score:`. The last step and the test split are always scored."""
+
+    steps: tuple[Step, ...] | Literal["all"] = ()
+    splits: tuple[Literal["test", "train"], ...] = ("test",)
+
+
+class Slurm(Section):
+    """`slurm:`, in a study or a site file."""
+
+    partition: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    gpus: int = Field(default=1, ge=0, le=1)
+    gpu_type: str | None = None
+    cpus: int = Field(default=2, ge=1)
+    memory_gb: float = Field(default=8, gt=0)
+    minutes: int = Field(default=240, ge=1)
+    array_parallelism: int = Field(default=256, ge=1)
+    setup: tuple[str, ...] = ()
+    sbatch: dict[str, str | int | bool] = {}
+    requeues: int = Field(default=10, ge=0)
+    signal_seconds: int = Field(default=90, ge=1)
+    score_jobs: bool | None = None
+    score_partition: str | None = None

@@ -1,0 +1,169 @@
+"""A study's keys, names and types, checked without touching any data."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from disbench.datasets import DATASETS, REGIMES, DatasetSpec, Regime, UserData
+from disbench.metrics import METRICS, Metric
+from disbench.models import ARCHITECTURES, METHODS, Architecture, Method, MethodSettings
+from disbench.spec import CODE_KEYS, TRAINING_KEYS, whole_numbers
+from disbench.study.catalog import Catalog
+from disbench.study.grid import Grid, validate
+from disbench.study.nodes import Node
+from disbench.study.options import Checkpoints, Score, Slurm, Train
+
+S = TypeVar("S", bound=BaseModel)
+
+KEYS = (
+    *("name", "note", "dataset", "regimes", "models", "seeds", "train", "metrics"),
+    *("score", "checkpoints", "slurm", "profiles"),
+)
+DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs", "reconstruction")
+MOST_RUNS = 100_000
+MOST_ESTIMATORS = 1_000
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    name: str
+    method: type[Method]
+    settings: Grid[MethodSettings]
+    train: Grid[Train]
+
+
+class Outline:
+    """A study's grids, not yet multiplied out."""
+
+    def __init__(self, study: Node, default_name: str, catalog: Catalog) -> None:
+        self._study, self._catalog = study, catalog
+        self._top = study.mapping("a study", KEYS)
+        self.name = self._text("name") or default_name
+        self.note = self._text("note")
+        self.checkpoints = self.section("checkpoints", Checkpoints)
+        self.score = self.section("score", Score)
+        self.slurm = self.section("slurm", Slurm)
+        self.architectures: dict[str, type[Architecture]] = dict(ARCHITECTURES)
+        self.datasets = [self._dataset(node) for node in self._entries("dataset")]
+        self.regimes: list[tuple[str, Grid[Regime]]] = [
+            self._grid(node, "regime", REGIMES) for node in self._entries("regimes", "independent")
+        ]
+        self.models = [self._model(node) for node in self._entries("models")]
+        self.metrics: list[tuple[str, Grid[Metric]]] = [
+            self._grid(node, "metric", METRICS, Metric)
+            for node in self._entries("metrics", *DEFAULT_METRICS)
+        ]
+        self.seeds = self._seeds(self._top.get("seeds", Node(1, study.where)))
+        self._check_size()
+
+    def check_values(self) -> None:
+        """Validate every point of every grid."""
+        grids: list[Grid[Any]] = [*self.datasets, *(g for _, g in self.regimes + self.metrics)]
+        for grid in grids + [g for model in self.models for g in (model.settings, model.train)]:
+            list(grid)
+
+    def section(self, key: str, kind: type[S]) -> S:
+        node = self._top.get(key, Node({}, self._study.where))
+        return validate(kind, node, node.mapping(f"`{key}`", kind.model_fields))
+
+    def _text(self, key: str) -> str:
+        node = self._top.get(key, Node("", self._study.where))
+        if not isinstance(node.value, str):
+            raise node.error(f"{key} must be text, not {node.shown()}. Put it in quotes.")
+        return node.value.strip()
+
+    def _entries(self, key: str, *defaults: str) -> list[Node]:
+        if key in self._top:
+            return [node.named() for node in self._top[key].entries(f"`{key}`")]
+        if not defaults:
+            example = {"dataset": "dsprites", "models": "[beta_vae]"}[key]
+            raise self._study.error(f"the study has no `{key}`. Add `{key}: {example}`, say.")
+        return [Node(name, self._study.where).named() for name in defaults]
+
+    def _find(self, entry: Node, what: str, built_in: dict, base: Any = None) -> tuple[str, Any]:
+        values = entry.mapping(f"a {what}")
+        if "name" not in values:
+            raise entry.error(
+                f"this {what} has no `name`; its keys are {', '.join(values) or 'none'}. "
+                f"Write it as {{name: {next(iter(built_in))}, ...}}."
+            )
+        return self._catalog.find(values["name"], what, built_in, base)
+
+    def _grid(self, entry: Node, what: str, built_in: dict, base: Any = None) -> tuple[str, Grid]:
+        name, kind = self._find(entry, what, built_in, base)
+        values = entry.mapping(name, ["name", *kind.model_fields])
+        del values["name"]
+        return name, Grid(kind, entry, values)
+
+    def _dataset(self, entry: Node) -> Grid[DatasetSpec]:
+        if "path" not in entry.mapping("a data set"):
+            return self._grid(entry, "data set", DATASETS)[1]
+        values = entry.mapping("a data set with a path", UserData.model_fields)
+        paths = [
+            Node(str(self._catalog.path(n.value).absolute()), n.where)
+            if isinstance(n.value, str)
+            else n
+            for n in values["path"].entries("path")
+        ]
+        return Grid(UserData, entry, values | {"path": Node(paths, entry.where)})
+
+    def _model(self, entry: Node) -> ModelEntry:
+        name, method = self._find(entry, "model", METHODS, Method)
+        fields = method.Settings.model_fields
+        if taken := sorted({"name", "train", *TRAINING_KEYS, *CODE_KEYS} & set(fields)):
+            raise entry.error(f"{name} has a setting called '{taken[0]}', which is reserved")
+        values = entry.mapping(name, ["name", *fields, "train", *TRAINING_KEYS])
+        train: dict[str, Node] = {}
+        for node in self._top.get("train"), values.get("train"):
+            if node is None:
+                continue
+            if misplaced := [key for key in node.mapping("`train`") if key in fields]:
+                key = misplaced[0]
+                raise node.value[key].error(f"'{key}' is a model's setting: put it beside `name`")
+            train |= node.mapping("`train`", TRAINING_KEYS)
+        train |= {key: values[key] for key in TRAINING_KEYS if key in values}
+        settings = {key: node for key, node in values.items() if key in fields}
+        default = Node(fields["architecture"].default, entry.where)
+        chosen = settings.get("architecture", default).entries("the grid of architecture")
+        settings["architecture"] = Node([self._architecture(n) for n in chosen], entry.where)
+        return ModelEntry(
+            name, method, Grid(method.Settings, entry, settings), Grid(Train, entry, train)
+        )
+
+    def _architecture(self, node: Node) -> Node:
+        name, kind = self._catalog.find(node, "architecture", ARCHITECTURES, Architecture)
+        self.architectures[name] = kind
+        return Node(name, node.where)
+
+    @staticmethod
+    def _seeds(node: Node) -> range | list[int]:
+        for item in node.entries("`seeds`"):
+            number = whole_numbers(item.value)
+            lowest = 1 if item is node else 0
+            if type(number) is not int or not lowest <= number < 2**32:
+                raise item.error(
+                    f"seeds must be a count (1 or more) or a list of whole numbers from 0 to "
+                    f"{2**32 - 1}, such as [0, 1], not {item.shown()}"
+                )
+        seeds = whole_numbers(node.plain())
+        return range(seeds) if isinstance(seeds, int) else list(dict.fromkeys(seeds))
+
+    def _check_size(self) -> None:
+        sizes = {
+            "dataset": sum(grid.size for grid in self.datasets),
+            "regimes": sum(grid.size for _, grid in self.regimes),
+            "models": sum(model.settings.size * model.train.size for model in self.models),
+            "seeds": len(self.seeds),
+        }
+        total = sizes["dataset"] * sizes["regimes"] * sizes["models"] * sizes["seeds"]
+        if total > MOST_RUNS:
+            parts = " × ".join(f"{size:,} ({key})" for key, size in sizes.items())
+            raise self._top[max(sizes, key=sizes.__getitem__)].error(
+                f"the study has {total:,} runs: {parts}. The limit is {MOST_RUNS:,}. "
+                "Shrink a grid, or split the study."
+            )
+        if sum(grid.size for _, grid in self.metrics) > MOST_ESTIMATORS:
+            raise self._top["metrics"].error(
+                f"the metrics have more than {MOST_ESTIMATORS:,} settings in all. Shrink a grid."
+            )

@@ -1,0 +1,63 @@
+"""Profiles and `--set`: changes that are laid over a study before it is read."""
+
+from dataclasses import replace
+
+from disbench.errors import suggest
+from disbench.study.nodes import Node, StudyError
+from disbench.study.yamlfile import parse_yaml
+
+
+def merge(base: Node | None, change: Node) -> Node:
+    """Mappings merge key by key, `null` restores a default, and anything else replaces."""
+    if base is None or not isinstance(change.value, dict):
+        return change
+    if not isinstance(base.named().value, dict):
+        return change
+    entries = dict(base.named().value)
+    if "path" in change.value or "name" in change.value:  # a data set has one or the other
+        entries = {key: node for key, node in entries.items() if key not in ("name", "path")}
+    for key, node in change.value.items():
+        entries[key] = merge(entries.get(key), node)
+    reset = [key for key, node in change.value.items() if node.value is None]
+    return replace(base, value={key: node for key, node in entries.items() if key not in reset})
+
+
+def apply_set(study: Node, assignment: str) -> Node:
+    """Apply `KEY=VALUE`, where KEY is dotted and VALUE is YAML."""
+    where = f"--set {assignment}"
+    key, equals, text = assignment.partition("=")
+    if not equals or not all(key.strip().split(".")):
+        raise StudyError(f"{where}: expected KEY=VALUE, such as train.steps=500")
+    return _assign(study, key.strip().split("."), parse_yaml(text, lambda line: where))
+
+
+def _assign(node: Node, path: list[str], value: Node) -> Node:
+    if not path:
+        return value
+    head, *rest = path
+    if isinstance(node.value, list):
+        names = [_name(item) for item in node.value]
+        chosen = [head in ("*", str(index), name) for index, name in enumerate(names)]
+        if not any(chosen):
+            choices = dict.fromkeys(["*", *names, *map(str, range(len(names)))])
+            raise value.error(
+                f"this list has no entry '{head}'. Name one, give its position, or use * for all "
+                f"(as in models.*.lr=1e-3). {suggest(head, filter(None, choices))}"
+            )
+        items = zip(node.value, chosen, strict=True)
+        return replace(node, value=[_assign(n, rest, value) if hit else n for n, hit in items])
+    entries = dict(node.named().value) if isinstance(node.named().value, dict) else {}
+    if not rest and value.value is None:
+        if head not in entries:
+            raise value.error(f"the study does not set '{head}'. {suggest(head, entries)}")
+        del entries[head]
+    else:
+        entries[head] = _assign(entries.get(head, Node({}, value.where)), rest, value)
+    return replace(node, value=entries)
+
+
+def _name(item: Node) -> str:
+    """What `--set` calls a list's entry: its name, or a plugin's class."""
+    entries = item.named().value
+    name = entries.get("name") if isinstance(entries, dict) else None
+    return str(name.value).rpartition(":")[2] if name else ""
