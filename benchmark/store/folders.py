@@ -1,0 +1,180 @@
+"""The folder beside the database, where workers publish everything. See docs/results.md."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from disbench.errors import StorageError
+from disbench.plugins import Plugin
+from disbench.provenance import now
+from disbench.spec import digest
+from disbench.store.files import names_in, publish, publish_json, read_json, set_aside
+from disbench.store.records import (
+    AnyRecord,
+    DamagedRecord,
+    ScoresRecord,
+    StudyRecord,
+    TrainingRecord,
+    read_record,
+)
+
+
+def _is_result(name: str) -> bool:
+    return name.endswith(".json") and name.startswith(("training.", "scores-"))
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """One run's files. Only the holder of its lock writes results or checkpoints."""
+
+    path: Path
+
+    # Results
+
+    def result_names(self) -> list[str]:
+        return [name for name in names_in(self.path) if _is_result(name)]
+
+    def records(self) -> Iterator[AnyRecord]:
+        """For the lock's holder. A damaged file is set aside, so its work counts as missing."""
+        for name in self.result_names():
+            try:
+                yield read_record(self.path / name)
+            except DamagedRecord as error:
+                set_aside(self.path / name)
+                self.log(f"{error}; it was set aside")
+
+    @property
+    def training(self) -> Path:
+        return self.path / "training.json"
+
+    def publish(self, record: TrainingRecord | ScoresRecord) -> None:
+        if isinstance(record, TrainingRecord):
+            record.publish(self.training)
+        else:
+            keys = digest([evaluation.estimator.key for evaluation in record.evaluations])
+            record.publish(self.path / f"scores-{record.step}-{record.split}-{keys}.json")
+
+    # Checkpoints and codes
+
+    def checkpoint(self, step: int) -> Path:
+        return self.path / f"checkpoint-{step}.safetensors"
+
+    def checkpoint_steps(self) -> list[int]:
+        found = (re.fullmatch(r"checkpoint-(\d+)\.safetensors", n) for n in names_in(self.path))
+        return sorted(int(match[1]) for match in found if match)
+
+    def codes(self, step: int, split: str) -> Path:
+        return self.path / f"codes-{step}-{split}.npz"
+
+    def has_model(self, step: int) -> bool:
+        """Step 0 needs no checkpoint: the seed gives its weights."""
+        return step == 0 or self.checkpoint(step).exists()
+
+    def prunable(self, keep: str, last_step: int) -> list[Path]:
+        """The checkpoints that `keep` (all, last or none) lets go, once the run is scored."""
+        steps = [] if keep == "all" else self.checkpoint_steps()
+        return [self.checkpoint(step) for step in steps if keep == "none" or step != last_step]
+
+    # How things stand; none of this reaches the database
+
+    def try_lock(self, timeout: float = 0) -> BaseFileLock | None:
+        """The run's lock, held, or None if another process has it. Death releases it."""
+        lock = FileLock(self.path / "lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout)
+        except Timeout:
+            return None
+        except OSError as error:
+            raise StorageError(f"cannot lock {self.path}: {error.strerror or error}") from error
+        return lock
+
+    def is_locked(self) -> bool:
+        if not (self.path / "lock").exists():
+            return False
+        with suppress(StorageError):  # someone else's folder, which we may only read
+            lock = self.try_lock()
+            if lock is None:
+                return True
+            lock.release()
+        return False
+
+    def sweep(self) -> None:
+        """Remove what a killed worker left half written, and the cause of an earlier failure."""
+        for path in [*self.path.glob(".*.tmp"), self.path / "failure.json"]:
+            path.unlink(missing_ok=True)
+
+    @property
+    def log_path(self) -> Path:
+        return self.path / "log.txt"
+
+    def log(self, text: str) -> None:
+        with suppress(OSError), self.log_path.open("a", encoding="utf-8") as file:
+            file.write(f"{now()} {text}\n")
+
+    def report_progress(self, step: int) -> None:
+        with suppress(StorageError):
+            publish_json(self.path / "progress.json", {"step": step}, durable=False)
+
+    def progress(self) -> int:
+        return (read_json(self.path / "progress.json") or {}).get("step", 0)
+
+    def report_failure(self, cause: str, log: Path | None = None) -> None:
+        with suppress(StorageError):  # a full disk may be the cause
+            publish_json(
+                self.path / "failure.json", {"cause": cause, "log": str(log or self.log_path)}
+            )
+
+    def failure(self) -> dict[str, str] | None:
+        return read_json(self.path / "failure.json")
+
+
+@dataclass(frozen=True)
+class ResultsFolder:
+    path: Path
+
+    @classmethod
+    def beside(cls, db: Path) -> "ResultsFolder":
+        return cls(db.absolute().with_name(f"{db.name}.runs"))
+
+    def run(self, run_id: str) -> RunFolder:
+        return RunFolder(self.path / "runs" / run_id)
+
+    def run_ids(self) -> list[str]:
+        return names_in(self.path / "runs")
+
+    def study_files(self) -> list[str]:
+        """Oldest first, by path from this folder."""
+        return [f"studies/{n}" for n in names_in(self.path / "studies") if n.endswith(".json")]
+
+    def result_files(self, run_ids: list[str] | None = None) -> list[str]:
+        ids = self.run_ids() if run_ids is None else run_ids
+        return [
+            f"runs/{run_id}/{name}" for run_id in ids for name in self.run(run_id).result_names()
+        ]
+
+    def publish_study(self, record: StudyRecord) -> None:
+        """Add the record, unless it says the same as the study's latest one."""
+        wanted = record.wanted and record.wanted.as_dict()
+        study, content = (
+            digest(record.name),
+            digest([record.note, wanted, [r.id for r in record.runs]]),
+        )
+        earlier = [name for name in self.study_files() if f"-{study}-" in name]
+        if earlier and earlier[-1].endswith(f"-{content}.json"):
+            with suppress(DamagedRecord):
+                read_record(self.path / earlier[-1])
+                return
+            set_aside(self.path / earlier[-1])
+        record.publish(self.path / "studies" / f"{time.time_ns()}-{study}-{content}.json")
+
+    def keep_plugin(self, plugin: Plugin) -> None:
+        publish(self.path / "plugins" / f"{plugin.digest}.json", plugin.to_bytes())
+
+    def plugin(self, plugin_digest: str) -> Plugin:
+        return Plugin.from_file(self.path / "plugins" / f"{plugin_digest}.json")

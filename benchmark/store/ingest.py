@@ -1,0 +1,176 @@
+"""Copying new result files into the database. Doing it twice, or at once, changes nothing."""
+
+import json
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Table, delete, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from disbench.errors import StorageError
+from disbench.spec import RunSpec, to_json
+from disbench.store import schema
+from disbench.store.database import Database
+from disbench.store.folders import ResultsFolder
+from disbench.store.records import (
+    AnyRecord,
+    DamagedRecord,
+    ScoresRecord,
+    StudyRecord,
+    TrainingRecord,
+    read_record,
+)
+
+logger = logging.getLogger("disbench")
+_BATCH = 500  # files per transaction, so that readers never wait long
+
+
+def open_database(path: str | os.PathLike[str], *, create: bool = False) -> Database:
+    """The database, with whatever workers have published since it was last opened.
+
+    With nothing new, the file is not written to.
+    """
+    database = Database(path, create=create)
+    try:
+        ingest(database)
+    except StorageError as error:
+        if create:
+            raise
+        logger.warning("showing what the database already holds, because: %s", error)
+    return database
+
+
+def open_if_present(path: Path) -> Database | None:
+    """For a command that must not create a database."""
+    present = path.exists() or ResultsFolder.beside(path).path.is_dir()
+    return open_database(path) if present else None
+
+
+def ingest(database: Database, run_ids: list[str] | None = None) -> None:
+    """Read the files that are new, in the folders of `run_ids` or in all."""
+    folder, path = database.folder, schema.files.c.path
+    found = folder.study_files() + folder.result_files(run_ids)
+    if not found:
+        return
+    query = select(path).where(path.in_(found)) if len(found) <= _BATCH else select(path)
+    with database.reading() as connection:
+        known = set(connection.scalars(query))
+    new = [name for name in found if name not in known]
+    for start in range(0, len(new), _BATCH):
+        records: dict[str, AnyRecord] = {}
+        for name in new[start : start + _BATCH]:
+            try:
+                records[name] = read_record(folder.path / name)
+            except DamagedRecord as error:
+                logger.warning("%s, and was skipped. `bench run` does that work again.", error)
+            except FileNotFoundError:
+                continue  # a worker has just set it aside
+        if records:
+            with database.writing() as connection:
+                _store(connection, records)
+
+
+def _add(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Insert the rows that are not there yet. What was stored first stays."""
+    if rows:
+        connection.execute(insert(table).on_conflict_do_nothing(), rows)
+
+
+def _add_runs(connection: Connection, runs: list[RunSpec]) -> None:
+    rows = [
+        {"run_id": run.id}
+        | {key: to_json(v) if isinstance(v, dict) else v for key, v in run.as_dict().items()}
+        for run in runs
+    ]
+    _add(connection, schema.runs, rows)
+
+
+def _store(connection: Connection, records: dict[str, AnyRecord]) -> None:
+    _add_runs(connection, [r.run for r in records.values() if not isinstance(r, StudyRecord)])
+    for name, record in records.items():
+        if isinstance(record, TrainingRecord):
+            _store_training(connection, record)
+        elif isinstance(record, StudyRecord):
+            _store_study(connection, name, record)
+    _store_scores(connection, [r for r in records.values() if isinstance(r, ScoresRecord)])
+    _add(connection, schema.files, [{"path": name} for name in records])
+
+
+def _store_study(connection: Connection, file: str, record: StudyRecord) -> None:
+    """A study keeps every run that it ever named. Those of its latest record are `current`."""
+    studies, members, name = schema.studies, schema.study_runs, record.name
+    _add(connection, studies, [{"name": name, "note": "", "file": ""}])
+    _add_runs(connection, record.runs)
+    rows = [{"study": name, "run_id": run.id, "current": False} for run in record.runs]
+    latest = connection.scalar(select(studies.c.file).where(studies.c.name == name)) or ""
+    if record.wanted is not None and file > latest:
+        changes = {"note": record.note, "file": file, "wanted": to_json(record.wanted.as_dict())}
+        connection.execute(update(studies).where(studies.c.name == name).values(changes))
+        earlier = connection.scalars(select(members.c.run_id).where(members.c.study == name)).all()
+        connection.execute(delete(members).where(members.c.study == name))
+        rows = [row | {"current": True} for row in rows]
+        rows += [{"study": name, "run_id": run_id, "current": False} for run_id in earlier]
+    _add(connection, members, rows)
+
+
+def _store_training(connection: Connection, record: TrainingRecord) -> None:
+    run_id = record.run.id
+    values = dict(record) | {"run_id": run_id, "finished_at": record.written_at}
+    row = {column.name: values[column.name] for column in schema.trainings.columns}
+    row = {key: to_json(v) if isinstance(v, dict | list) else v for key, v in row.items()}
+    _add(connection, schema.trainings, [row])
+    curves = [
+        {
+            "run_id": run_id,
+            "term": term,
+            "points": to_json([(step, float(f"{value:.6g}")) for step, value in points]),
+        }
+        for term, points in record.curves.items()
+    ]
+    _add(connection, schema.curves, curves)
+
+
+def _store_scores(connection: Connection, records: list[ScoresRecord]) -> None:
+    estimators, evaluations, outcomes = {}, [], {}
+    for record in records:
+        for found in record.evaluations:
+            estimator = found.estimator
+            estimators[estimator.key] = {
+                "estimator_id": estimator.key,
+                "name": estimator.name,
+                "params": to_json(estimator.params),
+                "version": estimator.version,
+                "directions": json.dumps(found.directions),  # in order: the headline is first
+            }
+            key = (record.run.id, record.step, record.split, estimator.key)
+            outcomes.setdefault(key, found)
+            evaluations.append(
+                dict(zip(("run_id", "step", "split", "estimator_id"), key, strict=True))
+                | {"seconds": found.seconds}
+                | {
+                    column: to_json(getattr(found, column)) if getattr(found, column) else None
+                    for column in ("matrix", "per_factor", "warnings")
+                }
+            )
+    if not evaluations:
+        return
+    _add(connection, schema.estimators, list(estimators.values()))
+    c = schema.evaluations.c
+    statement = insert(schema.evaluations).on_conflict_do_nothing()
+    added = connection.execute(
+        statement.returning(c.evaluation_id, c.run_id, c.step, c.split, c.estimator_id), evaluations
+    )
+    scores = [
+        {
+            "evaluation_id": row[0],
+            "metric": metric,
+            "value": found.values.get(metric),
+            "reason": found.missing.get(metric),
+        }
+        for row in added.all()
+        for found in [outcomes[row[1], row[2], row[3], row[4]]]
+        for metric in found.directions
+    ]
+    _add(connection, schema.scores, scores)
