@@ -1,1 +1,56 @@
-"""The `bench` command."""
+"""The `bench` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import disbench
+from disbench.cli import data, run, score
+from disbench.errors import UsageError
+
+app = typer.Typer(
+    help="Run disentanglement studies, and analyse their scores.",
+    epilog="Exit status: 0 done, 1 some runs failed, 2 bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(score.score)
+app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"disbench {disbench.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _is_bad_input(error: Exception) -> bool:
+    from disbench.datasets import DataError
+    from disbench.metrics import InputError
+
+    return isinstance(error, UsageError | DataError | InputError)
+
+
+def main() -> None:
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        app(prog_name="bench")
+    except (ValueError, OSError) as error:
+        if isinstance(error, ValueError) and not _is_bad_input(error):
+            raise
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(2 if isinstance(error, ValueError) else 1)

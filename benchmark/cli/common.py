@@ -1,0 +1,10 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_DB = Path("results.db")
+
+Db = Annotated[Path, typer.Option("--db", metavar="PATH", help="The results database.")]

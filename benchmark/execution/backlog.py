@@ -1,0 +1,110 @@
+"""What is still missing, of all that a study asks for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import select
+
+from disbench.spec import Estimator, RunSpec, Wanted
+from disbench.store import schema
+from disbench.store.database import Database
+from disbench.store.folders import RunFolder
+from disbench.store.records import ScoresRecord, TrainingRecord
+
+Scored = set[tuple[int, str, str]]
+"""(step, split, estimator key) of the evaluations that a run has."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """Estimators to run on one checkpoint and split: on cached codes, or beside the model."""
+
+    step: int
+    split: str
+    on_codes: list[Estimator]
+    on_model: list[Estimator]
+
+    def less(self, scored: Scored) -> "Target":
+        def left(estimators: list[Estimator]) -> list[Estimator]:
+            return [e for e in estimators if (self.step, self.split, e.key) not in scored]
+
+        return replace(self, on_codes=left(self.on_codes), on_model=left(self.on_model))
+
+    def __len__(self) -> int:
+        return len(self.on_codes) + len(self.on_model)
+
+    def needs_model(self, folder: RunFolder) -> bool:
+        return bool(self.on_model) or not folder.codes(self.step, self.split).exists()
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one run lacks."""
+
+    run: RunSpec
+    train: bool
+    targets: list[Target]
+
+    def needs_model(self, folder: RunFolder) -> bool:
+        return self.train or any(target.needs_model(folder) for target in self.targets)
+
+    def refreshed(self, folder: RunFolder) -> "Work":
+        """Less what others have published since it was planned. Call it under the run's lock."""
+        train, scored = self.train, Scored()
+        for record in folder.records():
+            if isinstance(record, TrainingRecord):
+                train = False
+                if record.status == "diverged":
+                    return Work(self.run, False, [])
+            elif isinstance(record, ScoresRecord):
+                scored |= {(record.step, record.split, e.estimator.key) for e in record.evaluations}
+        return Work(self.run, train, [left for t in self.targets if (left := t.less(scored))])
+
+
+@dataclass
+class Backlog:
+    work: dict[str, Work] = field(default_factory=dict)  # by run id
+    diverged: dict[str, int] = field(default_factory=dict)  # run id -> step
+    unscorable: dict[str, list[int]] = field(default_factory=dict)
+    """Run id -> the steps that lack scores but have no checkpoint: never saved, or deleted."""
+
+
+def _stored(database: Database) -> tuple[dict[str, tuple[str, int]], dict[str, Scored]]:
+    """By run id: how its training ended and at which step, and what it has been scored with."""
+    t, e = schema.trainings.c, schema.evaluations.c
+    scored: dict[str, Scored] = defaultdict(set)
+    with database.reading() as connection:
+        trainings = connection.execute(select(t.run_id, t.status, t.step)).all()
+        evaluations = connection.execute(select(e.run_id, e.step, e.split, e.estimator_id)).all()
+    for run_id, step, split, estimator in evaluations:
+        scored[run_id].add((step, split, estimator))
+    return {run_id: (status, step) for run_id, status, step in trainings}, scored
+
+
+def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wanted) -> Backlog:
+    """Without a database, everything is missing."""
+    ended, scored = _stored(database) if database else ({}, {})
+    backlog = Backlog()
+    for run in runs:
+        status, last_step = ended.get(run.id, (None, 0))
+        if status == "diverged":
+            backlog.diverged[run.id] = last_step
+            continue
+        estimators = wanted.estimators[run.data_key]
+        on_model = [e for e in estimators if e.name in wanted.need_decoder]
+        on_codes = [e for e in estimators if e.name not in wanted.need_decoder]
+        targets = []
+        for step, split in wanted.targets(run):
+            target = Target(step, split, on_codes, on_model).less(scored.get(run.id, set()))
+            if database and target and status:
+                folder = database.folder.run(run.id)
+                if target.needs_model(folder) and not folder.has_model(step):
+                    backlog.unscorable.setdefault(run.id, []).append(step)
+                    cached = folder.codes(step, split).exists()
+                    target = Target(step, split, target.on_codes if cached else [], [])
+            if target:
+                targets.append(target)
+        if targets:
+            backlog.work[run.id] = Work(run, status is None, targets)
+    return backlog

@@ -1,0 +1,50 @@
+"""Running a trained model over the rows that get scored."""
+
+from collections import defaultdict
+
+import numpy as np
+import torch
+
+from disbench.datasets import Dataset
+from disbench.models import Method, SeededNoise
+from disbench.store.codes import CachedCodes
+
+SCORED_ROWS = 15_000
+_CHUNK = 500
+
+
+class Encoder:
+    """Encodes the first `SCORED_ROWS` of a split. The images stay on the device between models."""
+
+    def __init__(self, dataset: Dataset, device: torch.device) -> None:
+        self._dataset, self._device = dataset, device
+        self._rows, self._images = np.zeros(0, int), torch.zeros(0)
+
+    @torch.no_grad()
+    def encode(self, model: Method, split_rows: np.ndarray, seed: int) -> CachedCodes:
+        rows, info = split_rows[:SCORED_ROWS], self._dataset.info
+        if not np.array_equal(rows, self._rows):
+            self._images = torch.from_numpy(self._dataset.images(rows)).to(self._device)
+            self._rows = rows
+        dtype = next(model.parameters()).dtype
+        noise = SeededNoise(seed, self._device, dtype)
+        parts = defaultdict(list)
+        for pixels in self._images.split(_CHUNK):
+            images = pixels.to(dtype) / 255
+            codes = model.encode(images)
+            parts["codes"].append(codes.mean)
+            if codes.logvar is not None:
+                parts["logvar"].append(codes.logvar)
+            for name, values in model.bound(images, noise).items():
+                parts[f"extra_{name}"].append(values)
+        arrays = {name: torch.cat(chunks).cpu().numpy() for name, chunks in parts.items()}
+        arrays["rows"] = rows.astype(np.int32)
+        if info.factor_names:
+            arrays["factors"] = self._dataset.factors[rows].astype(np.int32)
+        layout = {
+            "factor_names": info.factor_names,
+            "categorical": info.categorical,
+            "blocks": model.blocks(),
+            "sensitive": model.sensitive(),
+        }
+        return CachedCodes(arrays, layout)

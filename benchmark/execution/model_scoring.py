@@ -1,0 +1,90 @@
+"""The part of scoring that needs a run's model: caching codes, and metrics that use the decoder."""
+
+import time
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+from disbench.datasets import Dataset
+from disbench.execution.backlog import Target, Work
+from disbench.execution.encoding import Encoder
+from disbench.execution.jobs import Job, Outcome, Stop
+from disbench.execution.restore import Splits, model_at
+from disbench.execution.scoring import metric_of
+from disbench.metrics import Sample, evaluate_together
+from disbench.models import Method
+from disbench.spec import Estimator, RunSpec
+from disbench.store.codes import CachedCodes
+from disbench.store.files import set_aside
+from disbench.store.records import EvaluationRecord, ScoresRecord
+from disbench.training.checkpoint import DamagedCheckpoint
+
+
+class ModelScorer:
+    def __init__(
+        self, job: Job, dataset: Dataset, splits: Splits, device: torch.device, outcome: Outcome
+    ) -> None:
+        self._job, self._splits, self._device, self._outcome = job, splits, device, outcome
+        self._encoder = Encoder(dataset, device)
+
+    def model(self, run: RunSpec, step: int) -> Method:
+        try:
+            return model_at(run, step, self._job.data, self._job.results, self._device)
+        except DamagedCheckpoint:
+            set_aside(self._job.folder(run).checkpoint(step))
+            raise
+
+    def encode(self, run: RunSpec, model: Method, step: int, split: str) -> bool:
+        """Cache the codes, unless some of them are not finite."""
+        codes = self._encoder.encode(model, getattr(self._splits.of(run), split), run.seed)
+        if codes.is_finite():
+            codes.publish(self._job.folder(run).codes(step, split))
+        return codes.is_finite()
+
+    def score(self, works: list[Work], stop: Stop) -> None:
+        places: dict[tuple[int, str], list[tuple[RunSpec, Target]]] = defaultdict(list)
+        for work in works:
+            folder = self._job.folder(work.run)
+            for target in work.targets:
+                # A run that resumed past a step that is asked for only now has no model there.
+                if target.needs_model(folder) and folder.has_model(target.step):
+                    places[target.step, target.split].append((work.run, target))
+        for (step, split), targets in places.items():
+            wanting: dict[str, tuple[Estimator, list[tuple[RunSpec, Sample]]]] = {}
+            for run, target in targets:
+                if stop():
+                    self._outcome.stopped = True
+                    return
+                with self._outcome.catching(self._job.folder(run)):
+                    sample = self._sample(run, step, split)
+                    for estimator in target.on_model:
+                        wanting.setdefault(estimator.key, (estimator, []))[1].append((run, sample))
+            for estimator, pairs in wanting.values():
+                with self._outcome.catching(*(self._job.folder(run) for run, _ in pairs)):
+                    self._evaluate(estimator, pairs, step, split)
+
+    def _sample(self, run: RunSpec, step: int, split: str) -> Sample:
+        model, path = self.model(run, step), self._job.folder(run).codes(step, split)
+        if not path.exists() and not self.encode(run, model, step, split):
+            raise ValueError(f"the codes of the {split} rows at step {step} are not finite")
+        like = next(model.parameters())
+
+        def decode(codes: Tensor) -> Tensor:
+            return model.decode(codes.to(like))
+
+        has_decoder = type(model).decode is not Method.decode
+        return CachedCodes.read(path).sample(decode if has_decoder else None)
+
+    def _evaluate(
+        self, estimator: Estimator, pairs: list[tuple[RunSpec, Sample]], step: int, split: str
+    ) -> None:
+        metric, began = metric_of(estimator, self._job.results), time.perf_counter()
+        samples, seeds = [sample for _, sample in pairs], [run.seed for run, _ in pairs]
+        outcomes = evaluate_together(estimator.name, metric, samples, seeds)
+        seconds = (time.perf_counter() - began) / len(pairs)
+        for (run, _), found in zip(pairs, outcomes, strict=True):
+            evaluations = [EvaluationRecord.of(estimator, metric, found, seconds)]
+            self._job.folder(run).publish(
+                ScoresRecord(run=run, step=step, split=split, evaluations=evaluations)
+            )

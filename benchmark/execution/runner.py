@@ -1,0 +1,124 @@
+"""Running a study: find the missing work, launch it, and say how it went."""
+
+import time
+from dataclasses import dataclass
+
+from rich.console import Console
+
+from disbench.errors import plural
+from disbench.execution import devices
+from disbench.execution.backlog import Backlog, find_backlog
+from disbench.execution.jobs import Job, make_jobs
+from disbench.execution.local import LocalLauncher
+from disbench.execution.progress import Meter, duration
+from disbench.store.database import Database
+from disbench.store.ingest import ingest
+from disbench.store.records import StudyRecord
+from disbench.study.expand import Study
+
+
+@dataclass(frozen=True)
+class LocalOptions:
+    device: str = "auto"
+    workers: int | None = None
+    stack_size: int | None = None
+
+
+def describe(study: Study, backlog: Backlog) -> str:
+    training = sum(work.train for work in backlog.work.values())
+    counts = {
+        "to train": training,
+        "to score only": len(backlog.work) - training,
+        "done": len(study.runs) - len(backlog.work) - len(backlog.diverged),
+        "diverged": len(backlog.diverged),
+    }
+    parts = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n or what == "to train")
+    text = f"Study {study.name}: {plural(len(study.runs), 'run')} ({parts})."
+    return f"{text}\n{study.note}" if study.note else text
+
+
+def register(study: Study, database: Database, console: Console) -> Backlog:
+    """Record the study, get its data and plugins ready for workers, and find what it lacks."""
+    backlog = find_backlog(database, study.runs, study.wanted)
+    console.print(describe(study, backlog))
+    folder = database.folder
+    needed = {w.run.data_key for w in backlog.work.values() if w.needs_model(folder.run(w.run.id))}
+    announced = set()
+
+    def announce(description: str, done: int, total: int) -> None:
+        if description not in announced:
+            announced.add(description)
+            console.print(f"{description} (once)...")
+
+    for key in needed:
+        study.data[key].prepare(announce)
+    for plugin in study.plugins:
+        folder.keep_plugin(plugin)
+    record = StudyRecord(name=study.name, note=study.note, runs=study.runs, wanted=study.wanted)
+    folder.publish_study(record)
+    ingest(database, [])
+    return backlog
+
+
+def split_jobs(
+    study: Study, database: Database, backlog: Backlog, stack_size: int, device_count: int
+) -> tuple[list[Job], list[Job]]:
+    """(the jobs that need a device, those that only score cached codes)"""
+    folder, sorted_work = database.folder, {True: [], False: []}  # type: ignore[var-annotated]
+    for work in backlog.work.values():
+        sorted_work[work.needs_model(folder.run(work.run.id))].append(work)
+    return (
+        make_jobs(study, folder, sorted_work[True], stack_size, device_count),
+        make_jobs(study, folder, sorted_work[False], stack_size),
+    )
+
+
+def run_locally(
+    study: Study, database: Database, options: LocalOptions, console: Console
+) -> dict[str, str]:
+    """Do the study's missing work on this machine. Returns the cause of each failed run."""
+    began, gpus = time.monotonic(), devices.choose_gpus(options.device)
+    backlog = register(study, database, console)
+    failed: dict[str, str] = {}
+    if backlog.work:
+        cpus = options.workers or devices.cpu_workers(len(gpus))
+        # From the whole study, not from what is left: the thread count changes the rounding.
+        threads = 1 if gpus else max(1, devices.cores() // min(cpus, len(study.runs)))
+        stack_size = options.stack_size or devices.default_stack_size(bool(gpus))
+        training, scoring = split_jobs(study, database, backlog, stack_size, len(gpus))
+        console.print(f"Running on {', '.join([*gpus, plural(cpus, 'CPU worker')])}.")
+        with Meter(console, database.folder, backlog.work.values()) as meter:
+            launcher = LocalLauncher(database, meter, gpus, cpus, threads)
+            launcher.run(training, [job.only([i]) for job in scoring for i in job.run_ids])
+        failed = launcher.failed
+    return conclude(study, database, failed, time.monotonic() - began, console)
+
+
+def conclude(
+    study: Study, database: Database, causes: dict[str, str], seconds: float, console: Console
+) -> dict[str, str]:
+    """Say how the study stands. Whatever still lacks work has failed; its causes are returned."""
+    ingest(database)
+    left = find_backlog(database, study.runs, study.wanted)
+    failed = {}
+    for run_id, work in left.work.items():
+        folder = database.folder.run(run_id)
+        failure = folder.failure() or {"cause": "it ended without a result", "log": folder.log_path}
+        failed[run_id] = causes.get(run_id, failure["cause"])
+        if len(failed) <= 10:
+            console.print(
+                f"Failed: {run_id} ({work.run.model}, seed {work.run.seed}): {failed[run_id]}"
+            )
+            console.print(f"  log: {failure['log']}")
+    if left.unscorable:
+        steps = sorted({step for steps in left.unscorable.values() for step in steps})
+        console.print(
+            f"Note: {plural(len(left.unscorable), 'run')} cannot be scored in full at step "
+            f"{', '.join(map(str, steps))}: the checkpoint was never saved, or has been deleted."
+        )
+    counts = [f"{len(study.runs) - len(failed) - len(left.diverged):,} done"]
+    counts += [f"{len(left.diverged):,} diverged"] if left.diverged else []
+    counts += [f"{len(failed):,} failed"] if failed else []
+    advice = "The same command retries them." if failed else f"Results are in {database.path}."
+    console.print(f"{', '.join(counts)}, after {duration(seconds)}. {advice}")
+    return failed

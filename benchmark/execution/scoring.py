@@ -1,0 +1,64 @@
+"""The job that scores cached codes on a CPU. It needs neither torch nor the data."""
+
+import json
+import time
+
+from disbench.execution.backlog import Target, Work
+from disbench.execution.jobs import Job, Outcome, Stop, claimed
+from disbench.metrics import METRICS, Metric, evaluate
+from disbench.spec import Estimator
+from disbench.store.codes import CachedCodes
+from disbench.store.folders import ResultsFolder
+from disbench.store.records import EvaluationRecord, ScoresRecord
+
+
+def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
+    version, _, plugin = estimator.version.partition("+")
+    if plugin:
+        kind = results.plugin(plugin).find(estimator.name.rpartition(":")[2], Metric)  # type: ignore[type-abstract]
+    else:
+        kind = METRICS[estimator.name]
+    if str(kind.version) != version:
+        raise RuntimeError(f"{estimator.name} has changed version since this job was planned")
+    return kind.model_validate_json(json.dumps(estimator.params))
+
+
+def score_job(job: Job, stop: Stop) -> Outcome:
+    outcome = Outcome()
+    with claimed(job, outcome) as mine:
+        for work in mine:
+            if not work.train:  # else its training failed, and has said why
+                with outcome.catching(job.folder(work.run)):
+                    _score_run(job, work, outcome, stop)
+    return outcome
+
+
+def _score_run(job: Job, work: Work, outcome: Outcome, stop: Stop) -> None:
+    folder = job.folder(work.run)
+    if not any(target.needs_model(folder) for target in work.targets):
+        folder.sweep()  # an earlier failure can only have been this job's
+    for target in work.targets:
+        if target.on_codes and folder.codes(target.step, target.split).exists():
+            _score_target(job, work, target, outcome, stop)
+    if not work.refreshed(folder).targets:
+        for path in folder.prunable(job.checkpoints.keep, work.run.steps):
+            path.unlink()
+
+
+def _score_target(job: Job, work: Work, target: Target, outcome: Outcome, stop: Stop) -> None:
+    run, folder = work.run, job.folder(work.run)
+    sample = CachedCodes.read(folder.codes(target.step, target.split)).sample()
+    evaluations = []
+    for estimator in target.on_codes:
+        if stop():
+            outcome.stopped = True
+            break
+        with outcome.catching(folder):  # one broken metric loses no other's score
+            metric, began = metric_of(estimator, job.results), time.perf_counter()
+            found = evaluate(estimator.name, metric, sample, run.seed)
+            seconds = time.perf_counter() - began
+            evaluations.append(EvaluationRecord.of(estimator, metric, found, seconds))
+    if evaluations:
+        folder.publish(
+            ScoresRecord(run=run, step=target.step, split=target.split, evaluations=evaluations)
+        )

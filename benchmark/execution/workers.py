@@ -1,0 +1,71 @@
+"""Local worker processes. Each has a pool of its own, so that its death takes no other with it."""
+
+import os
+import re
+import signal
+import threading
+import time
+from concurrent.futures import Future
+from pathlib import Path
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+from disbench.execution.jobs import Job, Outcome
+
+_stop = threading.Event()
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def _start(parent: int, stop_file: Path) -> None:
+    """Stop when asked, and die with the parent, whose next run would wait for our locks."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    signal.signal(signal.SIGTERM, lambda *_: _stop.set())
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            if stop_file.exists():
+                _stop.set()
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _work(job: Job, device: str | None) -> Outcome:
+    if device is None:
+        from disbench.execution.scoring import score_job
+
+        return score_job(job, _stop.is_set)
+    from disbench.execution.training import train_job
+
+    return train_job(job, device, _stop.is_set)
+
+
+class Worker:
+    """One process, started when it is first needed. Without a `device` it only scores."""
+
+    def __init__(self, device: str | None, threads: int, stop_file: Path) -> None:
+        self.device, self._threads, self._stop_file = device, threads, stop_file
+        self._pool: ProcessPoolExecutor | None = None
+
+    def submit(self, job: Job, train: bool) -> Future[Outcome]:
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(
+                max_workers=1,
+                initializer=_start,
+                initargs=(os.getpid(), self._stop_file),
+                env=dict.fromkeys(_THREAD_LIMITS, str(self._threads)),
+            )
+        return self._pool.submit(_work, job, self.device if train else None)
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+
+def cause_of_death(error: BaseException) -> str:
+    found = re.search(r"exit codes of the workers are \{(.*?)\}", str(error))
+    how = found[1] if found else type(error).__name__
+    hint = ", which is how the system ends a process when memory runs out" if "KILL" in how else ""
+    return f"its worker process died: {how}{hint}"
