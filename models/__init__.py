@@ -13,8 +13,16 @@ from disbench.models.method import (
     Setup,
 )
 from disbench.models.methods.beta_tcvae import BetaTCVAE
+from disbench.models.methods.dip_vae import DipVAE
 from disbench.models.methods.factor_vae import FactorVAE
-from disbench.models.methods.vae import VAE, BetaVAE
+from disbench.models.methods.ffvae import FFVAE
+from disbench.models.methods.hfs import HFS
+from disbench.models.methods.hfvae import HFVAE, BetaSVAE
+from disbench.models.methods.infogan import InfoGAN, InfoGANCR
+from disbench.models.methods.intervention import Intervention
+from disbench.models.methods.isa import IsaTCVAE, IsaVAE
+from disbench.models.methods.qlae import QLAE
+from disbench.models.methods.vae import VAE, AnnealedVAE, BetaVAE
 from disbench.models.networks import ARCHITECTURES, Architecture
 from disbench.models.noise import Noise, SeededNoise
 
@@ -23,6 +31,18 @@ METHODS: dict[str, type[Method]] = {
     "beta_vae": BetaVAE,
     "beta_tcvae": BetaTCVAE,
     "factor_vae": FactorVAE,
+    "beta_svae": BetaSVAE,
+    "hfvae": HFVAE,
+    "isa_vae": IsaVAE,
+    "isa_tcvae": IsaTCVAE,
+    "ffvae": FFVAE,
+    "intervention": Intervention,
+    "infogan": InfoGAN,
+    "infogan_cr": InfoGANCR,
+    "annealed_vae": AnnealedVAE,
+    "dip_vae": DipVAE,
+    "hfs": HFS,
+    "qlae": QLAE,
 }
 
 __all__ = [

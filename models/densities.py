@@ -1,6 +1,7 @@
 """Log densities, and the minibatch estimators of the aggregate posterior."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,6 +38,36 @@ class Gaussian:
         """[B, D]: the KL divergence from the standard normal."""
         return (self.mean**2 + self.logvar.exp() - self.logvar - 1) / 2
 
+    def prior(self) -> "Gaussian":
+        """The standard normal of the same shape."""
+        return Gaussian(torch.zeros_like(self.mean), torch.zeros_like(self.logvar))
+
+
+@dataclass(frozen=True)
+class Concrete:
+    """Relaxed one-hot variables (Maddison et al. 2017); `logits` is [B, variables, classes].
+
+    Samples and densities are of the logarithm of the relaxed vector, which cannot underflow. The
+    Jacobian cancels in every ratio of two such densities.
+    """
+
+    logits: Tensor
+    temperature: Tensor
+
+    def sample(self, noise: Noise) -> Tensor:
+        gumbel = -(-noise.uniform(*self.logits.shape).log()).log()
+        return ((self.logits + gumbel) / self.temperature).log_softmax(-1)
+
+    def log_density(self, y: Tensor) -> Tensor:
+        """Per variable. `y[:, None]` gives [B, B, variables], with q(y_i | x_j) at [i, j]."""
+        classes = self.logits.shape[-1]
+        constant = math.lgamma(classes) + (classes - 1) * self.temperature.log()
+        return constant + (self.logits - self.temperature * y).log_softmax(-1).sum(-1)
+
+    def prior(self) -> "Concrete":
+        """The same variables, with every class equally likely."""
+        return Concrete(torch.zeros_like(self.logits), self.temperature)
+
 
 def log_aggregate(log_q: Tensor, train_size: int, estimator: Estimator) -> Tensor:
     """Estimate log q(z_i), [B, ...], from log q(z_i | x_j), [B, B, ...].
@@ -52,6 +83,25 @@ def log_aggregate(log_q: Tensor, train_size: int, estimator: Estimator) -> Tenso
     diagonal = torch.eye(size, dtype=log_q.dtype, device=log_q.device)
     weights = other + (own - other) * diagonal
     return (log_q + weights.reshape(size, size, *[1] * (log_q.ndim - 2))).logsumexp(1)
+
+
+def decompose_kl(
+    log_q: Sequence[Tensor], log_prior: Tensor, train_size: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The four parts of the KL divergence from a factorial prior (Esmaeili et al. 2018, eq. 9).
+
+    `log_q` has one [B, B, variables] array of log q(z_i | x_j) for each group, and `log_prior` is
+    [B]. Returns I(x; z), the TC between groups, the TC within them, and the dimension-wise KL.
+    """
+
+    def aggregate(pairs: Tensor) -> Tensor:
+        return log_aggregate(pairs, train_size, "stratified").mean(0).sum()
+
+    by_group = torch.stack([group.sum(2) for group in log_q], dim=2)
+    posterior = by_group.sum(2).diagonal().mean()
+    joint, groups = aggregate(by_group.sum(2)), aggregate(by_group)
+    variables = aggregate(torch.cat(list(log_q), dim=2))
+    return posterior - joint, joint - groups, groups - variables, variables - log_prior.mean()
 
 
 def total_correlation(q: Gaussian, z: Tensor, train_size: int, estimator: Estimator) -> Tensor:

@@ -58,6 +58,11 @@ class Setup:
     batch_size: int
     steps: int
 
+    def require_batch(self, size: int, user: str) -> None:
+        """Raise ValueError if a batch has fewer than the `size` rows that `user` needs."""
+        if self.batch_size < size:
+            raise ValueError(f"{user} needs a batch_size of {size} or more, not {self.batch_size}")
+
 
 @dataclass(frozen=True)
 class Batch:

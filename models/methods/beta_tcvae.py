@@ -1,20 +1,40 @@
 """β-TCVAE: "Isolating Sources of Disentanglement in Variational Autoencoders"."""
 
-from pydantic import NonNegativeFloat
+from typing import Any, Literal
+
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from disbench.models.densities import Estimator, Gaussian, total_correlation
-from disbench.models.method import Batch, MethodSettings
+from disbench.models.method import Batch, MethodSettings, Setup
 from disbench.models.methods.vae import VAE
+from disbench.models.priors import FactorialFlow
 
 
-class BetaTCVAE(VAE):
-    """Reconstruction + KL + (β − 1) TC, estimated on the minibatch (Chen et al. 2018, eq. 2)."""
+class MinibatchTC(VAE):
+    """The β-TCVAE objective, under any prior."""
 
     class Settings(MethodSettings):
         beta: NonNegativeFloat = 4.0
         estimator: Estimator = "weighted"
 
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        setup.require_batch(2, "estimating the total correlation")
+
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
         tc = total_correlation(q, z, self.setup.train_size, self.settings.estimator)
         return kl + (self.settings.beta - 1) * tc
+
+
+class BetaTCVAE(MinibatchTC):
+    """Reconstruction + KL + (β − 1) TC, estimated on the minibatch (Chen et al. 2018, eq. 2)."""
+
+    class Settings(MinibatchTC.Settings):
+        prior: Literal["normal", "flow"] = "normal"
+        flow_depth: PositiveInt = 32
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        if settings.prior == "flow":
+            self.prior = FactorialFlow(settings.latents, settings.flow_depth)

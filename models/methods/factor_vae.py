@@ -1,5 +1,6 @@
 """FactorVAE: "Disentangling by Factorising"."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -7,10 +8,11 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from disbench.models.blocks import BlockSettings, equal_blocks
 from disbench.models.densities import Gaussian
-from disbench.models.method import Adam, Batch, Loss, MethodSettings, Phase, Setup
+from disbench.models.method import Adam, Batch, Loss, Method, MethodSettings, Phase, Setup
 from disbench.models.methods.vae import VAE
-from disbench.models.networks import Network, perceptron
+from disbench.models.networks.layers import Network, leaky_relu, perceptron
 from disbench.models.noise import Noise
 
 
@@ -19,8 +21,7 @@ class Critic(nn.Module):
 
     def __init__(self, latents: int, width: int, layers: int) -> None:
         super().__init__()
-        sizes = [latents, *[width] * layers, 2]
-        self.network = Network(*perceptron(sizes, lambda: nn.LeakyReLU(0.2)))
+        self.network = Network(*perceptron([latents, *[width] * layers, 2], leaky_relu))
 
     def forward(self, z: Tensor) -> Tensor:
         """[B, D] -> [B]: the log density ratio, whose mean on real codes estimates their TC."""
@@ -32,13 +33,16 @@ class Critic(nn.Module):
         return (F.softplus(-on_real).mean() + F.softplus(on_fake).mean()) / 2
 
 
-def shuffle_latents(z: Tensor, noise: Noise) -> Tensor:
-    """Permute each latent of [B, D] across the batch: a sample of the product of marginals."""
-    return z.gather(0, noise.permutations(*z.shape))
+def shuffle_blocks(z: Tensor, sizes: Sequence[int], noise: Noise) -> Tensor:
+    """Permute each block of [B, D] across the batch: a sample of the product of their marginals."""
+    orders = noise.permutations(len(z), len(sizes))
+    if len(sizes) < z.shape[1]:
+        orders = torch.cat([orders[:, i, None].expand(-1, n) for i, n in enumerate(sizes)], 1)
+    return z.gather(0, orders)
 
 
-class FactorVAE(VAE):
-    """Reconstruction + KL + γ TC, estimated by a critic (Kim and Mnih 2018)."""
+class CriticTC(Method):
+    """A method whose critic estimates the TC between blocks of the codes that `loss` keeps as z."""
 
     class Settings(MethodSettings):
         gamma: NonNegativeFloat = 10.0
@@ -48,7 +52,12 @@ class FactorVAE(VAE):
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
+        setup.require_batch(2, "shuffling latents across the batch")
         self.critic = Critic(settings.latents, settings.critic_width, settings.critic_layers)
+
+    def shuffled_sizes(self) -> list[int]:
+        """The sizes of the blocks that are to become independent."""
+        raise NotImplementedError
 
     def phases(self) -> list[Phase]:
         autoencoder = tuple(name for name in self.trainable() if name != "critic")
@@ -59,9 +68,22 @@ class FactorVAE(VAE):
             return Adam(self.settings.critic_lr, betas=(0.5, 0.9))
         return super().optimiser(module)
 
+    def critic_loss(self, batch: Batch) -> Loss:
+        z = batch.kept["z"]
+        return Loss(self.critic.loss(z, shuffle_blocks(z, self.shuffled_sizes(), batch.noise)))
+
+
+class FactorVAE(CriticTC, VAE):
+    """Reconstruction + KL + γ TC, estimated by a critic (Kim and Mnih 2018)."""
+
+    class Settings(CriticTC.Settings, BlockSettings):
+        pass
+
+    def shuffled_sizes(self) -> list[int]:
+        return [self.settings.block_size] * (self.settings.latents // self.settings.block_size)
+
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
         return kl + self.settings.gamma * self.critic(z).mean()
 
-    def critic_loss(self, batch: Batch) -> Loss:
-        z = batch.kept["z"]
-        return Loss(self.critic.loss(z, shuffle_latents(z, batch.noise)))
+    def blocks(self) -> tuple[tuple[int, ...], ...] | None:
+        return equal_blocks(self.settings.latents, self.settings.block_size)

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from disbench.models.densities import Gaussian, pixel_nll
 from disbench.models.method import Batch, Codes, Loss, Method, MethodSettings, Setup
 from disbench.models.noise import Noise
+from disbench.models.priors import Prior
 
 
 class VAE(Method):
@@ -15,7 +16,8 @@ class VAE(Method):
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
-        self.encoder = setup.architecture.encoder(setup.image_shape, 2 * settings.latents)
+        self.prior: Prior | None = None  # the standard normal, unless a subclass sets one
+        self.encoder = setup.architecture.posterior(setup.image_shape, settings.latents)
         self.decoder = setup.architecture.decoder(settings.latents, setup.image_shape)
 
     def posterior(self, images: Tensor) -> Gaussian:
@@ -23,7 +25,9 @@ class VAE(Method):
 
     def kl(self, q: Gaussian, z: Tensor) -> Tensor:
         """[B]: the KL divergence from the prior. Some priors need `z`, a sample of `q`."""
-        return q.kl().sum(1)
+        if self.prior is None:
+            return q.kl().sum(1)
+        return q.log_density(z).sum(1) - self.prior.log_density(z)
 
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
         """The scalar that is added to the reconstruction loss, in nats per image.
@@ -51,7 +55,9 @@ class VAE(Method):
         return self.decoder(codes)
 
     def sample_prior(self, count: int, noise: Noise) -> Tensor:
-        return noise.normal(count, self.settings.latents)
+        if self.prior is None:
+            return noise.normal(count, self.settings.latents)
+        return self.prior.sample(count, noise)
 
     def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
         q = self.posterior(images)
@@ -67,3 +73,16 @@ class BetaVAE(VAE):
 
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
         return self.settings.beta * kl
+
+
+class AnnealedVAE(VAE):
+    """Reconstruction + γ |KL − C|, with a capacity C that rises to c_max (Burgess et al. 2018)."""
+
+    class Settings(MethodSettings):
+        gamma: NonNegativeFloat = 1000.0
+        c_max: NonNegativeFloat = 25.0
+        anneal_steps: PositiveInt = 100_000
+
+    def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
+        capacity = self.settings.c_max * (batch.step / self.settings.anneal_steps).clamp(max=1)
+        return self.settings.gamma * (kl - capacity).abs()

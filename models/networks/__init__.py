@@ -2,6 +2,9 @@
 
 from disbench.models.networks.architecture import Architecture, ImageShape
 from disbench.models.networks.conv import Conv
+from disbench.models.networks.hfvae import HfvaeCeleba, HfvaeDSprites, HfvaeMnist
+from disbench.models.networks.infogan import InfoGANConv
+from disbench.models.networks.intervention import InterventionFlowers, InterventionMnist
 from disbench.models.networks.layers import ConvChain, Dense, Network, accelerate, perceptron
 from disbench.models.networks.mlp import MLP, SmallMLP
 
@@ -9,6 +12,12 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     "conv": Conv,
     "mlp": MLP,
     "mlp_small": SmallMLP,
+    "hfvae_mnist": HfvaeMnist,
+    "hfvae_dsprites": HfvaeDSprites,
+    "hfvae_celeba": HfvaeCeleba,
+    "intervention_mnist": InterventionMnist,
+    "intervention_flowers": InterventionFlowers,
+    "infogan": InfoGANConv,
 }
 
 __all__ = [

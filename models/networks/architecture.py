@@ -16,3 +16,11 @@ class Architecture:
     def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
         """[B, inputs] -> [B, H, W, C] logits."""
         raise NotImplementedError
+
+    def posterior(self, image: ImageShape, latents: int, logits: int = 0) -> nn.Module:
+        """An encoder of `latents` means, then as many log-variances, then `logits` more."""
+        return self.encoder(image, 2 * latents + logits)
+
+    def critic(self, image: ImageShape, outputs: int) -> nn.Module:
+        """A network that judges images, with the same shapes as an encoder."""
+        return self.encoder(image, outputs)

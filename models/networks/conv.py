@@ -1,5 +1,9 @@
 """Convolutional encoders and decoders."""
 
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -22,6 +26,42 @@ class Resize(nn.Module):
         return F.pad(h, (0, 0, left, columns - left, top, rows - top))
 
 
+def innermost(image: ImageShape, channels: Sequence[int]) -> ImageShape:
+    """The shape of the feature map after a stride-2 convolution to each of `channels`."""
+    stride = 2 ** len(channels)
+    return -(-image[0] // stride), -(-image[1] // stride), channels[-1]
+
+
+Between = Callable[[int], list[nn.Module]]
+"""The layers that follow a convolution with this many channels."""
+
+
+def downward(
+    image: ImageShape, channels: Sequence[int], between: Between | None = None
+) -> list[nn.Module]:
+    """Layers from an image to its innermost feature map, with ReLUs unless `between` is given."""
+    rows, columns, _ = innermost(image, channels)
+    layers: list[nn.Module] = [Resize(rows << len(channels), columns << len(channels))]
+    if between is None:
+        return [*layers, ConvChain([image[2], *channels]), nn.ReLU()]
+    for pair in pairwise([image[2], *channels]):
+        layers += [ConvChain(pair), *between(pair[1])]
+    return layers
+
+
+def upward(
+    image: ImageShape, channels: Sequence[int], between: Between | None = None
+) -> list[nn.Module]:
+    """The mirror image of `downward`, from the flattened feature map to logits."""
+    sizes = [*reversed(channels), image[2]]
+    layers: list[nn.Module] = [nn.Unflatten(1, innermost(image, channels))]
+    if between is not None:
+        for pair in pairwise(sizes[:-1]):
+            layers += [ConvChain(pair, up=True), *between(pair[1])]
+        sizes = sizes[-2:]
+    return [*layers, ConvChain(sizes, up=True), Resize(*image[:2])]
+
+
 class Conv(Architecture):
     """Four stride-2 convolutions and a dense layer of 128 (Creager et al. 2019, appendix C).
 
@@ -31,27 +71,18 @@ class Conv(Architecture):
     channels: tuple[int, ...] = (32, 32, 64, 64)
     hidden = 128
 
-    def _grid(self, image: ImageShape) -> tuple[int, int, int]:
-        """The shape of the innermost feature map."""
-        stride = 2 ** len(self.channels)
-        return -(-image[0] // stride), -(-image[1] // stride), self.channels[-1]
-
     def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
-        rows, columns, depth = self._grid(image)
+        features = math.prod(innermost(image, self.channels))
         return Network(
-            Resize(rows << len(self.channels), columns << len(self.channels)),
-            ConvChain([image[2], *self.channels]),
-            nn.ReLU(),
+            *downward(image, self.channels),
             nn.Flatten(),
-            *perceptron([rows * columns * depth, self.hidden, outputs], nn.ReLU),
+            *perceptron([features, self.hidden, outputs], nn.ReLU),
         )
 
     def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
-        rows, columns, depth = self._grid(image)
+        features = math.prod(innermost(image, self.channels))
         return Network(
-            *perceptron([inputs, self.hidden, rows * columns * depth], nn.ReLU),
+            *perceptron([inputs, self.hidden, features], nn.ReLU),
             nn.ReLU(),
-            nn.Unflatten(1, (rows, columns, depth)),
-            ConvChain([*reversed(self.channels), image[2]], up=True),
-            Resize(*image[:2]),
+            *upward(image, self.channels),
         )

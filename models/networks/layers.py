@@ -30,7 +30,7 @@ class Dense(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         wide = min(self.in_features, self.out_features) >= 128
-        dtype = self.low if self.low is not None and wide else self.weight.dtype
+        dtype = self.low if self.low is not None and wide else self.bias.dtype
         return F.linear(input.to(dtype), self.weight.to(dtype), self.bias.to(dtype))
 
 
@@ -38,6 +38,10 @@ def perceptron(sizes: Sequence[int], activation: Callable[[], nn.Module]) -> lis
     """Dense layers of these widths, with the activation between them and none after the last."""
     layers = [m for n, out in pairwise(sizes) for m in (Dense(n, out), activation())]
     return layers[:-1]
+
+
+def leaky_relu() -> nn.Module:
+    return nn.LeakyReLU(0.2)
 
 
 class ConvChain(nn.Module):
@@ -58,7 +62,7 @@ class ConvChain(nn.Module):
             _initialise(layer)
         self.layers = nn.ModuleList(layers)
         inner = channels[:-1] if up else channels[1:]
-        self.suits_kernels = all(n in (16, 32, 64, 128) for n in inner)
+        self.suits_kernels = all(n in (16, 32, 64, 128) for n in inner) and max(channels) <= 128
 
     def forward(self, h: Tensor) -> Tensor:
         weights: list = [layer.weight for layer in self.layers]
@@ -76,6 +80,30 @@ class ConvChain(nn.Module):
         return h.permute(0, 2, 3, 1)
 
 
+class Conv3x3(nn.Conv2d):
+    """A 3 × 3 convolution that keeps the sides of [B, H, W, C]."""
+
+    low: torch.dtype | None = None
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+        _initialise(self)
+
+    def forward(self, input: Tensor) -> Tensor:
+        assert self.bias is not None
+        dtype = self.low or self.bias.dtype
+        h, weight, bias = (t.to(dtype) for t in (input.permute(0, 3, 1, 2), self.weight, self.bias))
+        return F.conv2d(h, weight, bias, padding=1).permute(0, 2, 3, 1)
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Batch normalisation of the last axis, in full precision."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        rows = input.reshape(-1, self.num_features).to(self.bias.dtype)
+        return super().forward(rows).reshape(input.shape)
+
+
 class Network(nn.Sequential):
     """Layers in sequence, whose output has the input's precision whatever they compute in."""
 
@@ -87,9 +115,9 @@ class Network(nn.Sequential):
 
 
 def accelerate(model: nn.Module, low: torch.dtype | None, kernels: bool) -> None:
-    """Make the model's `Dense` and `ConvChain` layers compute in `low`, and use the kernels."""
+    """Make the model's dense and convolutional layers compute in `low`, and use the kernels."""
     for layer in model.modules():
-        if isinstance(layer, Dense | ConvChain):
+        if isinstance(layer, Dense | ConvChain | Conv3x3):
             layer.low = low
         if isinstance(layer, ConvChain):
             layer.kernels = kernels

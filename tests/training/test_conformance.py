@@ -1,15 +1,25 @@
 """What the engine promises of every method."""
 
+from functools import partial
+
 import pytest
 import torch
 
 from disbench.models import METHODS, SeededNoise
 from disbench.training.checkpoint import Checkpoint
+from disbench.training.modes import Mode
 from disbench.training.weights import owner
 
 VARIANTS = [
     ("beta_tcvae", {"estimator": "stratified"}),
+    ("beta_tcvae", {"prior": "flow", "flow_depth": 3}),
     ("vae", {"architecture": "mlp_small"}),
+    ("factor_vae", {"block_size": 5}),
+    ("hfvae", {"architecture": "hfvae_celeba", "concrete": 2, "bernoulli": 2}),
+    ("isa_vae", {"learn_exponents": True}),
+    ("intervention", {"block_size": 2, "second_order": True, "translator_steps": 2}),
+    ("infogan_cr", {"architecture": "mlp_small", "switch": 0.25, "gap": 0.5}),
+    ("dip_vae", {"variant": "II"}),
 ]
 
 
@@ -33,7 +43,8 @@ def test_a_stacked_run_equals_the_same_run_alone(lab, member):
     assert not stack.diverged
     for run, alone in enumerate(members()):
         solo, stacked = lab.train([alone]).checkpoint(0), stack.checkpoint(run)
-        torch.testing.assert_close(stacked.state, solo.state, rtol=1e-7, atol=1e-9)
+        # A bias before a batch norm has only rounding for a gradient, which Adam magnifies.
+        torch.testing.assert_close(stacked.state, solo.state, rtol=1e-7, atol=1e-8)
         torch.testing.assert_close(stacked.curves, solo.curves, rtol=1e-7, atol=1e-9)
 
 
@@ -48,9 +59,9 @@ def test_resuming_gives_the_same_weights_and_curves(lab, member, tmp_path):
 
 
 def test_each_phase_changes_its_own_modules_and_no_other(lab, member, monkeypatch):
-    run = member()
+    run = member(steps=3)
     trainer = lab.trainer([run])
-    trainer.advance(7)
+    trainer.advance(3)  # past every switch between phases, where the engine takes trial steps
     weights, states = trainer._weights, [trainer.checkpoint(0).weights()]
     update = weights.update
 
@@ -59,14 +70,24 @@ def test_each_phase_changes_its_own_modules_and_no_other(lab, member, monkeypatc
         states.append(trainer.checkpoint(0).weights())
 
     monkeypatch.setattr(weights, "update", recorded)
-    trainer.advance(8)
-    phases = run.model.phases()
-    for phase, before, after in zip(
-        phases, states[-len(phases) - 1 : -1], states[-len(phases) :], strict=True
-    ):
+    trainer.advance(4)
+    phases = [phase for phase in run.model.phases() if phase.runs_at(3)]
+    for phase, before, after in zip(phases, states[:-1], states[1:], strict=True):
         changed = {owner(name) for name in before if not torch.equal(before[name], after[name])}
         assert changed == set(phase.trains)
     assert {name for phase in phases for name in phase.trains} == set(run.model.trainable())
+
+
+@pytest.mark.slow
+def test_a_stack_traces_as_one_graph(lab, member, monkeypatch):
+    """Dynamo and AOTAutograd trace as on a GPU; only the generation of code is left out."""
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    traced, eager = (
+        lab.train([member(seed, steps=2) for seed in (0, 1)], mode=Mode(compiled=compiled))
+        for compiled in (True, False)
+    )
+    assert (traced.mode, traced.notes) == (Mode(compiled=True), [])
+    torch.testing.assert_close(traced.checkpoint(1).state, eager.checkpoint(1).state)
 
 
 def test_the_model_encodes_and_decodes(member):

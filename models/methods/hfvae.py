@@ -1,0 +1,123 @@
+"""HFVAE and β-SVAE: "Hierarchical Disentangled Representations"."""
+
+from typing import Any
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from torch import Tensor
+
+from disbench.models.densities import Concrete, Gaussian, decompose_kl, pixel_nll
+from disbench.models.method import Batch, Codes, Loss, Method, MethodSettings, Setup
+from disbench.models.noise import Noise
+
+
+class BetaSVAE(Method):
+    """β-VAE with Gaussian and relaxed discrete latents (Esmaeili et al. 2018, §6).
+
+    The groups are the Gaussian latents, each Concrete variable, and all Bernoulli variables
+    together. The codes come in that order, with probabilities for the discrete ones.
+    """
+
+    class Settings(MethodSettings):
+        beta: NonNegativeFloat = 4.0
+        concrete: NonNegativeInt = 1
+        classes: int = Field(3, ge=2)
+        bernoulli: NonNegativeInt = 0
+        temperature: PositiveFloat = 0.66
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.widths = [settings.classes] * settings.concrete
+        if settings.bernoulli:
+            self.widths.append(settings.bernoulli)
+        image, logits = setup.image_shape, sum(self.widths)
+        self.encoder = setup.architecture.posterior(image, settings.latents, logits)
+        self.decoder = setup.architecture.decoder(settings.latents + logits, image)
+
+    def _groups(self, outputs: Tensor) -> tuple[Gaussian, list[Concrete]]:
+        """The distributions that an encoder's outputs stand for."""
+        latents, concrete = self.settings.latents, self.settings.concrete
+        mean, logvar, *parts = outputs.split([latents, latents, *self.widths], dim=1)
+        logits = [part[:, None] for part in parts[:concrete]]
+        # A relaxed Bernoulli variable is a Concrete one with two classes.
+        logits += [torch.stack([part, torch.zeros_like(part)], 2) for part in parts[concrete:]]
+        return Gaussian(mean, logvar), [Concrete(x, self.settings.temperature) for x in logits]
+
+    def _codes(self, z: Tensor, log_probabilities: list[Tensor]) -> Tensor:
+        concrete = self.settings.concrete
+        parts = [y[:, 0].exp() for y in log_probabilities[:concrete]]
+        parts += [y[:, :, 0].exp() for y in log_probabilities[concrete:]]
+        return torch.cat([z, *parts], dim=1)
+
+    def _draw(self, images: Tensor, noise: Noise) -> tuple[dict[str, Tensor], list[Any]]:
+        """The bound's terms at one sample, and each group's distribution with its sample."""
+        q, discrete = self._groups(self.encoder(images))
+        z, ys = q.sample(noise), [group.sample(noise) for group in discrete]
+        drawn = list(zip(discrete, ys, strict=True))
+        kl = q.kl().sum(1)
+        for group, y in drawn:
+            kl = kl + (group.log_density(y) - group.prior().log_density(y)).sum(1)
+        nll = pixel_nll(self.decoder(self._codes(z, ys)), images)
+        return {"nll": nll, "kl": kl}, [(q, z), *drawn]
+
+    def loss(self, batch: Batch) -> Loss:
+        bound = self.bound(batch.images, batch.noise)
+        reconstruction, kl = bound["nll"].mean(), bound["kl"].mean()
+        terms = {"reconstruction": reconstruction, "kl": kl}
+        return Loss(reconstruction + self.settings.beta * kl, terms)
+
+    def encode(self, images: Tensor) -> Codes:
+        q, discrete = self._groups(self.encoder(images))
+        return Codes(self._codes(q.mean, [group.logits.log_softmax(-1) for group in discrete]))
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self.decoder(codes)
+
+    def sample_prior(self, count: int, noise: Noise) -> Tensor:
+        z = noise.normal(count, self.settings.latents)
+        _, discrete = self._groups(z.new_zeros(count, 2 * z.shape[1] + sum(self.widths)))
+        return self._codes(z, [group.sample(noise) for group in discrete])
+
+    def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
+        return self._draw(images, noise)[0]
+
+    def blocks(self) -> tuple[tuple[int, ...], ...] | None:
+        sizes = [*[1] * self.settings.latents, *self.widths]
+        if max(sizes) == 1:
+            return None
+        return tuple(tuple(block.tolist()) for block in torch.arange(sum(sizes)).split(sizes))
+
+
+class HFVAE(BetaSVAE):
+    """Reconstruction + α I(x; z) + β TC between groups + γ TC within (Esmaeili et al. 2018).
+
+    Eq. 9, in which the dimension-wise KL has weight 1, with the estimator of eq. 13.
+    """
+
+    class Settings(BetaSVAE.Settings):
+        alpha: NonNegativeFloat = 1.0
+        gamma: NonNegativeFloat = 3.0
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        setup.require_batch(2, "estimating the total correlation")
+
+    def loss(self, batch: Batch) -> Loss:
+        bound, drawn = self._draw(batch.images, batch.noise)
+        log_q = [q.log_density(z[:, None]) for q, z in drawn]
+        log_prior = torch.cat([q.prior().log_density(z) for q, z in drawn], dim=1).sum(1)
+        information, between, within, marginal = decompose_kl(
+            log_q, log_prior, self.setup.train_size
+        )
+        reconstruction, s = bound["nll"].mean(), self.settings
+        return Loss(
+            reconstruction + s.alpha * information + s.beta * between + s.gamma * within + marginal,
+            terms={
+                "reconstruction": reconstruction,
+                "kl": bound["kl"].mean(),
+                "mutual_information": information,
+                "tc_between": between,
+                "tc_within": within,
+                "dimension_kl": marginal,
+            },
+        )

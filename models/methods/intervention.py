@@ -1,0 +1,126 @@
+"""The model of "Unsupervised Disentanglement Learning by Intervention", §4."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from torch import Tensor
+
+from disbench.models.blocks import BlockSettings, equal_blocks
+from disbench.models.densities import pixel_nll
+from disbench.models.method import Adam, Batch, Codes, Loss, Method, Phase, Setup
+from disbench.models.noise import Noise
+from disbench.models.translator import translate
+
+
+class Intervention(Method):
+    """An autoencoder trained by swapping latents between images, for correlated factors.
+
+    L_rec + λ1 L_in + λ2 L_adv + λ3 L_diff (eq. 3). The encoder is deterministic.
+    """
+
+    class Settings(BlockSettings):
+        lambda_1: NonNegativeFloat = 0.25
+        lambda_2: NonNegativeFloat = 10.0
+        lambda_3: NonNegativeFloat = 1.0
+        critic_lr: PositiveFloat = 1e-4
+        weight_lr: PositiveFloat = 1e-5
+        translator_steps: NonNegativeInt = 5
+        translator_lr: float = Field(6.0, gt=0, lt=8)
+        second_order: bool = False
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        setup.require_batch(4, "training and testing a translator on one batch")
+        self.block_count = settings.latents // settings.block_size
+        if self.block_count < 2:
+            raise ValueError("an intervention changes one block of several: raise `latents`")
+        networks, image = setup.architecture, setup.image_shape
+        self.encoder: Any = networks.encoder(image, settings.latents)
+        self.decoder = networks.decoder(settings.latents, image)
+        self.critic = networks.critic(image, 1)
+        self.weigher = networks.critic(image, 1)
+        # The model has no prior, so the last batch's codes stand in for their distribution.
+        self.encoder.register_buffer("recent", torch.zeros(setup.batch_size, settings.latents))
+
+    def phases(self) -> list[Phase]:
+        return [Phase("loss", ("encoder", "decoder", "weigher")), Phase("critic_loss", ("critic",))]
+
+    def optimiser(self, module: str) -> Adam:
+        rates = {"critic": self.settings.critic_lr, "weigher": self.settings.weight_lr}
+        return Adam(rates.get(module, self.settings.lr))
+
+    def _pick_blocks(self, count: int, noise: Noise) -> Tensor:
+        """[count, D]: true on one random block of each row."""
+        chosen = noise.integers(self.block_count, count, 1)
+        latents = torch.arange(self.settings.latents, device=chosen.device)
+        return latents // self.settings.block_size == chosen
+
+    def weights(self, images: Tensor) -> Tensor:
+        """[B]: W / mean(W), where W is the exponential of the weight network's output."""
+        return len(images) * self.weigher(images)[:, 0].softmax(0)
+
+    def _adversarial(self, real: Tensor, fake: Tensor, weights: Tensor) -> Tensor:
+        """L_adv, which the critic raises and all else lowers."""
+        on_real, on_fake = self.critic(torch.cat([real, fake]))[:, 0].chunk(2)
+        return -(F.softplus(-on_real) + weights * F.softplus(on_fake)).mean()
+
+    def translation_loss(self, z: Tensor, noise: Noise) -> Tensor:
+        """L_diff (algorithm 1): half of the batch trains a translator, and the rest tests it."""
+        # The rows of a batch are independent draws, so any two give z_k^a and z_k^b.
+        block, half = self._pick_blocks(1, noise), len(z) // 2
+        pairs = torch.stack([torch.where(block, z[row], z) for row in (0, 1)])
+        with torch.set_grad_enabled(self.settings.second_order):
+            u, v = self.decoder(pairs[:, :half].flatten(0, 1)).chunk(2)
+        test_u, test_v = self.decoder(pairs[:, half:].flatten(0, 1)).chunk(2)
+        steps, rate = self.settings.translator_steps, self.settings.translator_lr
+        return pixel_nll(translate(u, v, test_u, steps, rate), test_v.sigmoid()).mean()
+
+    def loss(self, batch: Batch) -> Loss:
+        z = self.encoder(batch.images)
+        self.encoder.recent.copy_(z.detach())
+        block = self._pick_blocks(len(z), batch.noise)
+        swapped = torch.where(block, z.roll(1, 0), z)
+        logits = self.decoder(torch.cat([z, swapped]))
+        real, fake = logits.sigmoid().chunk(2)
+        restored = self.decoder(torch.where(block, z, self.encoder(fake)))
+        weights = self.weights(fake)
+
+        reconstruction = pixel_nll(logits[: len(z)], batch.images).mean()
+        restoration = pixel_nll(restored, batch.images).mean()
+        adversarial = self._adversarial(real, fake, weights)
+        translation = self.translation_loss(z, batch.noise)
+        s = self.settings
+        penalty = s.lambda_1 * restoration + s.lambda_2 * adversarial + s.lambda_3 * translation
+        return Loss(
+            reconstruction + penalty,
+            terms={
+                "reconstruction": reconstruction,
+                "restoration": restoration,
+                "adversarial": adversarial,
+                "translation": translation,
+            },
+            keep={"real": real, "fake": fake, "weights": weights},
+        )
+
+    def critic_loss(self, batch: Batch) -> Loss:
+        kept = batch.kept
+        return Loss(-self._adversarial(kept["real"], kept["fake"], kept["weights"]))
+
+    def encode(self, images: Tensor) -> Codes:
+        return Codes(self.encoder(images))
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self.decoder(codes)
+
+    def sample_prior(self, count: int, noise: Noise) -> Tensor:
+        """Each block from a random row of the last training batch."""
+        rows = noise.integers(self.setup.batch_size, count, self.block_count)
+        return self.encoder.recent.gather(0, rows.repeat_interleave(self.settings.block_size, 1))
+
+    def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
+        return {"nll": pixel_nll(self.decoder(self.encoder(images)), images)}
+
+    def blocks(self) -> tuple[tuple[int, ...], ...] | None:
+        return equal_blocks(self.settings.latents, self.settings.block_size)

@@ -1,0 +1,69 @@
+"""QLAE: "Disentanglement via Latent Quantization"."""
+
+import math
+from typing import Any
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+from torch import Tensor, nn
+
+from disbench.models.densities import pixel_nll
+from disbench.models.method import Adam, Batch, Codes, Loss, Method, MethodSettings, Setup
+from disbench.models.noise import Noise
+
+
+class QLAE(Method):
+    """An autoencoder whose latents each snap to a few learned values (Hsu et al. 2023)."""
+
+    class Settings(MethodSettings):
+        lr: PositiveFloat = 1e-3
+        levels: int = Field(10, ge=2)
+        lambda_quantize: NonNegativeFloat = 0.01
+        lambda_commit: NonNegativeFloat = 0.01
+        weight_decay: NonNegativeFloat = 0.1
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.encoder = setup.architecture.encoder(setup.image_shape, settings.latents)
+        self.decoder = setup.architecture.decoder(settings.latents, setup.image_shape)
+        levels = torch.linspace(-0.5, 0.5, settings.levels)
+        self.codebook = nn.Parameter(levels[:, None].repeat(1, settings.latents))
+
+    def optimiser(self, module: str) -> Adam:
+        decay = 0.0 if module == "codebook" else self.settings.weight_decay
+        return Adam(self.settings.lr, weight_decay=decay)
+
+    def snap(self, z: Tensor) -> Tensor:
+        """[B, D] -> the nearest of each latent's own values."""
+        distances = (z[:, None] - self.codebook).abs()
+        chosen = distances.argmin(1, keepdim=True)
+        # A sum, because the gradient of `gather` adds up in no fixed order on a GPU.
+        levels = torch.arange(len(self.codebook), device=z.device)[:, None]
+        return (self.codebook * (levels == chosen)).sum(1)
+
+    def loss(self, batch: Batch) -> Loss:
+        z = self.encoder(batch.images)
+        snapped = self.snap(z)
+        reconstruction = pixel_nll(self.decoder(z + (snapped - z).detach()), batch.images).mean()
+        quantize = (snapped - z.detach()).square().mean()
+        commit = (z - snapped.detach()).square().mean()
+        penalty = self.settings.lambda_quantize * quantize + self.settings.lambda_commit * commit
+        # The published weights stand beside the mean over pixels, and ours is their sum.
+        return Loss(
+            reconstruction + math.prod(self.setup.image_shape) * penalty,
+            terms={"reconstruction": reconstruction, "quantization": quantize},
+        )
+
+    def encode(self, images: Tensor) -> Codes:
+        return Codes(self.snap(self.encoder(images)))
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self.decoder(codes)
+
+    def sample_prior(self, count: int, noise: Noise) -> Tensor:
+        """Each latent takes each of its values equally often."""
+        levels, latents = self.codebook.shape
+        return self.codebook.gather(0, noise.integers(levels, count, latents))
+
+    def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
+        return {"nll": pixel_nll(self.decoder(self.encode(images).mean), images)}
