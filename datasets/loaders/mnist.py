@@ -124,7 +124,7 @@ class MNIST(_IdxData):
         images = read_array(folder, "images")[..., 0]
         blocks = (images[i : i + 1024] for i in range(0, len(images), 1024))
         measured = np.concatenate([thickness_and_width(block) for block in blocks])
-        # Bins within each digit keep the factors independent: among all digits, no 0 is narrow.
+        # Bins are cut within each digit, because among all digits hardly any 0 is narrow.
         digits = read_array(folder, "factors")[:, 0]
         bins = np.zeros(measured.shape, np.int16)
         for digit in np.unique(digits):

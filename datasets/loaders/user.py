@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import logging
 import shutil
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -123,7 +123,7 @@ class UserData(DatasetSpec):
             for outdated in cache.parent.glob("[0-9a-f]" * 16):
                 shutil.rmtree(outdated, ignore_errors=True)
             for note in notes:
-                warnings.warn(note, stacklevel=1)
+                logging.getLogger(__name__).warning(note)
 
         build_once(cache, build)
         return cache

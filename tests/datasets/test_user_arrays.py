@@ -123,12 +123,12 @@ def test_a_file_edited_during_a_study_never_loads_under_its_old_fingerprint(save
         in_a_worker.load()
 
 
-def test_what_is_left_out_is_said(save, grid):
+def test_what_is_left_out_is_said(save, grid, caplog):
     images, factors = grid
-    with pytest.warns(UserWarning, match="unlabelled. Unused: labels"):
-        load_dataset(save("a.npz", images=images, labels=factors))
-    with pytest.warns(UserWarning, match="'shape'.*never varies"):
-        dataset = load_dataset(save(images=images[:20], factors=factors[:20], factor_names=NAMES))
+    load_dataset(save("a.npz", images=images, labels=factors))
+    assert "unlabelled. Unused: labels" in caplog.text
+    dataset = load_dataset(save(images=images[:20], factors=factors[:20], factor_names=NAMES))
+    assert "'shape'" in caplog.text and "never varies" in caplog.text
     assert dataset.info.factor_names == ("size", "x")
 
 
