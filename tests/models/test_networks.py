@@ -1,0 +1,118 @@
+import pytest
+import torch
+from torch import nn
+
+from disbench.models import ARCHITECTURES, METHODS
+from disbench.models.networks import accelerate
+from disbench.models.networks.spectral import power_iteration, spectrally_normalised
+
+
+@pytest.mark.parametrize("image", [(28, 28, 3), (20, 34, 1)])
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_every_architecture_fits_any_image(name, image):
+    architecture, images = ARCHITECTURES[name](), torch.rand(2, *image)
+    assert architecture.encoder(image, 7)(images).shape == (2, 7)
+    assert architecture.posterior(image, 4, 3)(images).shape == (2, 11)
+    assert architecture.critic(image, 1)(images).shape == (2, 1)
+    assert architecture.decoder(5, image)(torch.rand(2, 5)).shape == images.shape
+
+
+def layers(network):
+    """Dense layers as "inputs>outputs", and convolutions as "kernel:channels"."""
+    return " ".join(
+        f"{m.in_features}>{m.out_features}"
+        if isinstance(m, nn.Linear)
+        else f"{m.kernel_size[0]}:{m.out_channels}"
+        for m in network.modules()
+        if isinstance(m, nn.Linear | nn.Conv2d | nn.ConvTranspose2d)
+    )
+
+
+GREY, COLOUR, DIGIT, PAINTED = (64, 64, 1), (64, 64, 3), (28, 28, 1), (28, 28, 3)
+TABLES = {
+    "conv": [
+        ("encoder", (GREY, 10), "4:32 4:32 4:64 4:64 1024>128 128>10"),
+        ("decoder", (10, GREY), "10>128 128>1024 4:64 4:32 4:32 4:1"),
+        ("critic", (COLOUR, 1), "4:32 4:32 4:64 4:64 1024>128 128>1"),
+    ],
+    "intervention_mnist": [
+        ("encoder", (PAINTED, 32), "4:64 4:128 3:128 6272>32"),
+        ("decoder", (32, PAINTED), "32>3136 4:64 4:3"),
+        ("critic", (PAINTED, 1), "4:64 4:128 3:128 6272>128 128>1"),
+    ],
+    "intervention_flowers": [
+        ("encoder", (COLOUR, 48), "4:128 4:128 4:256 4:256 4096>512 512>48"),
+        ("decoder", (48, COLOUR), "48>512 512>4096 4:256 4:128 4:128 4:3"),
+        ("critic", (COLOUR, 1), "4:64 4:64 4:128 4:128 2048>256 256>256 256>1"),
+    ],
+    "hfvae_mnist": [
+        ("posterior", (DIGIT, 10, 10), "784>400 400>200 200>10 400>200 200>10 400>10"),
+        ("decoder", (20, DIGIT), "20>200 200>400 400>784"),
+    ],
+    "hfvae_dsprites": [
+        ("posterior", (GREY, 10, 3), "4096>1200 1200>1200 1200>400 400>10 1200>400 400>10 1200>3"),
+        ("decoder", (13, GREY), "13>400 400>1200 1200>1200 1200>4096"),
+    ],
+    "hfvae_celeba": [
+        (
+            "posterior",
+            (COLOUR, 20, 2),
+            "4:32 4:32 4:64 4:64 1024>256 256>20 1024>256 256>20 1024>2",
+        ),
+        ("decoder", (22, COLOUR), "22>256 256>1024 4:64 4:32 4:32 4:3"),
+    ],
+    "infogan": [
+        ("critic", (GREY, 128), "4:32 4:32 4:64 4:64 1024>128"),
+        ("decoder", (10, GREY), "10>128 128>1024 4:64 4:32 4:32 4:1"),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_the_layers_are_those_of_the_papers_tables(name):
+    for role, arguments, expected in TABLES[name]:
+        assert layers(getattr(ARCHITECTURES[name](), role)(*arguments)) == expected
+
+
+@pytest.mark.parametrize("name", ["hfvae_celeba", "intervention_mnist", "infogan"])
+def test_bfloat16_stays_inside_a_network(name):
+    torch.manual_seed(0)
+    architecture, images = ARCHITECTURES[name](), torch.rand(16, 16, 16, 3)
+    both = nn.Sequential(architecture.encoder((16, 16, 3), 4), architecture.decoder(4, (16, 16, 3)))
+    full = both(images)
+    accelerate(both, torch.bfloat16, kernels=False)
+    low = both(images)
+    assert low.dtype == torch.float32
+    assert 0 < (low - full).norm() / full.norm() < 0.15
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_has_finite_gradients_on_small_colour_images(build, batch_for, name):
+    default = METHODS[name].Settings().architecture
+    small = {"critic_width": 8} if "critic_width" in METHODS[name].Settings.model_fields else {}
+    model = build(name, (28, 28, 3), batch=4, architecture=default, **small).float()
+    batch = batch_for(model)
+    for phase in dict.fromkeys(model.phases()):
+        loss = model(phase.loss, batch)
+        loss.value.backward()
+        batch.kept.update({key: value.detach() for key, value in loss.keep.items()})
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_spectral_normalisation_equals_torchs_in_value_and_gradient():
+    torch.manual_seed(0)
+    ours, theirs = nn.Conv2d(3, 8, 4).double(), nn.Conv2d(3, 8, 4).double()
+    weight, images = torch.randn(8, 3, 4, 4).double(), torch.rand(2, 3, 6, 6).double()
+    spectrally_normalised(ours.float()).double()
+    nn.utils.parametrizations.spectral_norm(theirs, n_power_iterations=500)
+    for layer in ours, theirs:
+        layer.parametrizations.weight.original.data = weight.clone()
+        layer.bias.data.zero_()
+    for _ in range(500):
+        power_iteration(ours)
+    assert torch.linalg.matrix_norm(ours.weight.flatten(1), 2).item() == pytest.approx(1)
+    gradients = [
+        torch.autograd.grad(layer(images).square().sum(), layer.parametrizations.weight.original)
+        for layer in (ours, theirs)
+    ]
+    torch.testing.assert_close(*gradients)
