@@ -112,7 +112,7 @@ class Wanted:
         estimators = {
             key: [Estimator(**e) for e in found] for key, found in data["estimators"].items()
         }
-        return cls(**data | {"estimators": estimators})
+        return cls(estimators, data["steps"], data["splits"], data["need_decoder"])
 
     def targets(self, run: RunSpec) -> list[tuple[int, str]]:
         """The (step, split) pairs at which this run is scored."""

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import disbench
-from disbench.cli import data, run, score
+from disbench.cli import data, listing, maintain, report, run, score, status
 from disbench.errors import UsageError
 
 app = typer.Typer(
@@ -19,7 +19,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(status.status)
+app.command()(status.cancel)
+app.command()(report.report)
 app.command()(score.score)
+app.command("list")(listing.list_names)
+app.command()(maintain.rebuild)
+app.command()(maintain.prune)
 app.add_typer(data.app, name="data")
 
 

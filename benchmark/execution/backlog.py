@@ -105,6 +105,6 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
                     target = Target(step, split, target.on_codes if cached else [], [])
             if target:
                 targets.append(target)
-        if targets:
+        if targets or status is None:
             backlog.work[run.id] = Work(run, status is None, targets)
     return backlog

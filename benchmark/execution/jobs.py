@@ -18,6 +18,8 @@ from disbench.study.options import Checkpoints
 if TYPE_CHECKING:
     from disbench.study.expand import Study
 
+THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
 Stop = Callable[[], bool]
 """True once the worker should save what it has and return."""
 

@@ -46,7 +46,8 @@ def model_at(
 
 def latest_checkpoint(run: RunSpec, results: ResultsFolder) -> tuple[Checkpoint | None, list[str]]:
     """The newest checkpoint that is whole, and what was wrong with any newer ones."""
-    folder, problems = results.run(run.id), []
+    folder = results.run(run.id)
+    problems: list[str] = []
     for step in reversed(folder.checkpoint_steps()):
         try:
             return Checkpoint.read(folder.checkpoint(step)), problems

@@ -1,17 +1,21 @@
 """Running a study: find the missing work, launch it, and say how it went."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rich.console import Console
+from sqlalchemy import func, select
 
 from disbench.errors import plural
 from disbench.execution import devices
-from disbench.execution.backlog import Backlog, find_backlog
+from disbench.execution.backlog import Backlog, Work, find_backlog
 from disbench.execution.jobs import Job, make_jobs
 from disbench.execution.local import LocalLauncher
 from disbench.execution.progress import Meter, duration
+from disbench.store import schema
 from disbench.store.database import Database
+from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import ingest
 from disbench.store.records import StudyRecord
 from disbench.study.expand import Study
@@ -61,15 +65,16 @@ def register(study: Study, database: Database, console: Console) -> Backlog:
 
 
 def split_jobs(
-    study: Study, database: Database, backlog: Backlog, stack_size: int, device_count: int
+    study: Study, results: ResultsFolder, work: Iterable[Work], stack_size: int, gpus: int = 1
 ) -> tuple[list[Job], list[Job]]:
     """(the jobs that need a device, those that only score cached codes)"""
-    folder, sorted_work = database.folder, {True: [], False: []}  # type: ignore[var-annotated]
-    for work in backlog.work.values():
-        sorted_work[work.needs_model(folder.run(work.run.id))].append(work)
+    on_model: list[Work] = []
+    on_codes: list[Work] = []
+    for item in work:
+        (on_model if item.needs_model(results.run(item.run.id)) else on_codes).append(item)
     return (
-        make_jobs(study, folder, sorted_work[True], stack_size, device_count),
-        make_jobs(study, folder, sorted_work[False], stack_size),
+        make_jobs(study, results, on_model, stack_size, gpus),
+        make_jobs(study, results, on_codes, stack_size),
     )
 
 
@@ -85,13 +90,31 @@ def run_locally(
         # From the whole study, not from what is left: the thread count changes the rounding.
         threads = 1 if gpus else max(1, devices.cores() // min(cpus, len(study.runs)))
         stack_size = options.stack_size or devices.default_stack_size(bool(gpus))
-        training, scoring = split_jobs(study, database, backlog, stack_size, len(gpus))
+        work = backlog.work.values()
+        training, scoring = split_jobs(study, database.folder, work, stack_size, len(gpus))
         console.print(f"Running on {', '.join([*gpus, plural(cpus, 'CPU worker')])}.")
-        with Meter(console, database.folder, backlog.work.values()) as meter:
+        with Meter(console, database.folder, work) as meter:
             launcher = LocalLauncher(database, meter, gpus, cpus, threads)
             launcher.run(training, [job.only([i]) for job in scoring for i in job.run_ids])
         failed = launcher.failed
     return conclude(study, database, failed, time.monotonic() - began, console)
+
+
+def _skipped(study: Study, database: Database) -> list[tuple[str, str, int]]:
+    """(metric, reason, runs), for the commonest reasons why this study's scores are missing."""
+    runs, reason = func.count(schema.evaluations.c.run_id.distinct()), schema.scores.c.reason
+    members = schema.study_runs
+    query = (
+        select(schema.estimators.c.name, reason, runs)
+        .select_from(schema.scores.join(schema.evaluations).join(schema.estimators))
+        .join(members, members.c.run_id == schema.evaluations.c.run_id)
+        .where(members.c.study == study.name, members.c.current, reason.is_not(None))
+        .group_by(schema.estimators.c.name, reason)
+        .order_by(runs.desc())
+        .limit(10)
+    )
+    with database.reading() as connection:
+        return [(name, why, count) for name, why, count in connection.execute(query)]
 
 
 def conclude(
@@ -103,13 +126,16 @@ def conclude(
     failed = {}
     for run_id, work in left.work.items():
         folder = database.folder.run(run_id)
-        failure = folder.failure() or {"cause": "it ended without a result", "log": folder.log_path}
+        unknown = {"cause": "it ended without a result", "log": str(folder.log_path)}
+        failure = folder.failure() or unknown
         failed[run_id] = causes.get(run_id, failure["cause"])
         if len(failed) <= 10:
             console.print(
                 f"Failed: {run_id} ({work.run.model}, seed {work.run.seed}): {failed[run_id]}"
             )
             console.print(f"  log: {failure['log']}")
+    for name, reason, count in _skipped(study, database):
+        console.print(f"Skipped: {name} for {plural(count, 'run')}: {reason}")
     if left.unscorable:
         steps = sorted({step for steps in left.unscorable.values() for step in steps})
         console.print(

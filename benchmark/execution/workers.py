@@ -10,10 +10,9 @@ from pathlib import Path
 
 from joblib.externals.loky import ProcessPoolExecutor
 
-from disbench.execution.jobs import Job, Outcome
+from disbench.execution.jobs import THREAD_LIMITS, Job, Outcome
 
 _stop = threading.Event()
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 def _start(parent: int, stop_file: Path) -> None:
@@ -54,7 +53,7 @@ class Worker:
                 max_workers=1,
                 initializer=_start,
                 initargs=(os.getpid(), self._stop_file),
-                env=dict.fromkeys(_THREAD_LIMITS, str(self._threads)),
+                env=dict.fromkeys(THREAD_LIMITS, str(self._threads)),
             )
         return self._pool.submit(_work, job, self.device if train else None)
 

@@ -56,7 +56,7 @@ class Database:
                 connection.commit()
         except DBAPIError as error:
             if type(error.orig) is sqlite3.DatabaseError:
-                raise UsageError(
+                raise DamagedDatabase(
                     f"{self.path} is damaged ({error.orig}). `bench rebuild` makes it again from "
                     "the run folders."
                 ) from error
@@ -77,7 +77,7 @@ class Database:
 
     def _refuse_foreign(self) -> None:
         """Judge by the header, since SQLite may write to a file that it opens."""
-        if not is_ours(self.path):
+        if not _is_ours(self.path):
             raise UsageError(
                 f"{self.path} is not a disbench database, and was left as it is. "
                 "Name another file with --db."
@@ -92,7 +92,7 @@ class Database:
                 "SELECT version_num FROM alembic_version"
             ).scalar()
         if not (str(revision).isdigit() and int(str(revision)) <= int(REVISION)):
-            raise NewerDatabase(
+            raise UsageError(
                 f"{self.path} comes from a newer disbench (schema {revision}; this one knows "
                 f"{REVISION}), and was left as it is. Upgrade disbench to open it."
             )
@@ -111,11 +111,11 @@ class Database:
             command.upgrade(config, "head")
 
 
-class NewerDatabase(UsageError):
-    """The database has a schema that this version does not know."""
+class DamagedDatabase(UsageError):
+    """The file is one of ours, but SQLite cannot read it."""
 
 
-def is_ours(path: Path) -> bool:
+def _is_ours(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             header = file.read(72)

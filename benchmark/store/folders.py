@@ -106,8 +106,12 @@ class RunFolder:
 
     def sweep(self) -> None:
         """Remove what a killed worker left half written, and the cause of an earlier failure."""
-        for path in [*self.path.glob(".*.tmp"), self.path / "failure.json"]:
+        for path in self.path.glob(".*.tmp"):
             path.unlink(missing_ok=True)
+        self.forget_failure()
+
+    def forget_failure(self) -> None:
+        (self.path / "failure.json").unlink(missing_ok=True)
 
     @property
     def log_path(self) -> Path:
@@ -124,7 +128,7 @@ class RunFolder:
     def progress(self) -> int:
         return (read_json(self.path / "progress.json") or {}).get("step", 0)
 
-    def report_failure(self, cause: str, log: Path | None = None) -> None:
+    def report_failure(self, cause: str, log: Path | str | None = None) -> None:
         with suppress(StorageError):  # a full disk may be the cause
             publish_json(
                 self.path / "failure.json", {"cause": cause, "log": str(log or self.log_path)}
@@ -141,6 +145,11 @@ class ResultsFolder:
     @classmethod
     def beside(cls, db: Path) -> "ResultsFolder":
         return cls(db.absolute().with_name(f"{db.name}.runs"))
+
+    @property
+    def slurm(self) -> Path:
+        """Job scripts and logs, in a folder for each submission."""
+        return self.path / "slurm"
 
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.path / "runs" / run_id)

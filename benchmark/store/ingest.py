@@ -17,6 +17,7 @@ from disbench.store.folders import ResultsFolder
 from disbench.store.records import (
     AnyRecord,
     DamagedRecord,
+    EvaluationRecord,
     ScoresRecord,
     StudyRecord,
     TrainingRecord,
@@ -133,7 +134,8 @@ def _store_training(connection: Connection, record: TrainingRecord) -> None:
 
 
 def _store_scores(connection: Connection, records: list[ScoresRecord]) -> None:
-    estimators, evaluations, outcomes = {}, [], {}
+    estimators, evaluations = {}, []
+    outcomes: dict[tuple[str, int, str, str], EvaluationRecord] = {}
     for record in records:
         for found in record.evaluations:
             estimator = found.estimator

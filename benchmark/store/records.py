@@ -79,7 +79,7 @@ class EvaluationRecord(BaseModel):
     ) -> "EvaluationRecord":
         def listed(array: np.ndarray) -> list:
             numbers = np.asarray(array, float)
-            return np.where(np.isfinite(numbers), numbers.round(6).astype(object), None).tolist()
+            return np.ma.masked_invalid(numbers.round(6)).tolist()  # masked values become None
 
         name = estimator.name
         return cls(

@@ -55,7 +55,7 @@ def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None)
 
     saved, chosen = outline.checkpoints.at, outline.score.steps
     steps = sorted(set(saved if chosen == "all" else chosen))
-    splits = list(dict.fromkeys(["test", *outline.score.splits]))
+    splits: list[str] = list(dict.fromkeys(["test", *outline.score.splits]))
     need_decoder = sorted({name for name, grid in outline.metrics if grid.kind.needs_decoder})
     wanted = Wanted(estimators, steps, splits, need_decoder)
     checkpoints = outline.checkpoints.model_copy(update={"at": tuple(sorted({*saved, *steps}))})

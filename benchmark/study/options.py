@@ -1,11 +1,20 @@
 """The sections of a study that say how to train, save, score and launch."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Step = Annotated[int, Field(ge=0, le=2**24)]  # a float32 counts exactly up to here
 Keep = Literal["all", "last", "none"]
+
+
+_OUR_OPTIONS = dict.fromkeys(["array", "dependency", "job-name", "output", "error"], "") | {
+    "time": "minutes",
+    "signal": "signal_seconds",
+    "mem": "memory_gb",
+    "cpus-per-task": "cpus",
+    "no-requeue": "requeues",
+}
 
 
 class Section(BaseModel):
@@ -53,3 +62,13 @@ class Slurm(Section):
     signal_seconds: int = Field(default=90, ge=1)
     score_jobs: bool | None = None
     score_partition: str | None = None
+
+    @field_validator("sbatch")
+    @classmethod
+    def _leave_ours_alone(cls, options: dict[str, Any]) -> dict[str, Any]:
+        named = {option.lstrip("-").replace("_", "-"): value for option, value in options.items()}
+        for option in named.keys() & _OUR_OPTIONS.keys():
+            setting = _OUR_OPTIONS[option]
+            advice = f"Use slurm.{setting}." if setting else "Remove it."
+            raise ValueError(f"disbench sets sbatch's --{option} itself. {advice}")
+        return named

@@ -29,7 +29,7 @@ def read_yaml(path: Path) -> Node:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
     except OSError as error:
-        raise StudyError(f"{path}: cannot read the study: {error.strerror}") from None
+        raise StudyError(f"{path}: cannot read it: {error.strerror}") from None
     if len(data) > MOST_BYTES:
         raise StudyError(f"{path}:1: this file is over 2 MB, which is too large for a study")
     encoding = next((name for bom, name in _BOMS.items() if data.startswith(bom)), "utf-8-sig")
@@ -57,9 +57,9 @@ def parse_yaml(text: str, where: Callable[[int], str]) -> Node:
 def _syntax_error(error: YAMLError, text: str, where: Callable[[int], str]) -> StudyError:
     mark, start = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
     line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
-    problem = getattr(error, "problem", None) or str(error).split("\n")[0]
+    problem = str(getattr(error, "problem", None) or error).split("\n")[0]
     if start and start.line != line:
-        problem += f" ({error.context} from line {start.line + 1})"  # type: ignore[attr-defined]
+        problem += f" ({getattr(error, 'context', '')} from line {start.line + 1})"
     if "\\t" in problem:
         hint = "Indent with spaces, not tabs."
     elif "escape" in problem:

@@ -48,7 +48,7 @@ def _refuse_private_state(models: Sequence[Method]) -> None:
         for name, value in vars(first).items():
             others = [vars(layer).get(name) for _, layer in layers[1:]]
             if isinstance(value, Tensor | np.ndarray):
-                same = all(np.array_equal(value, other) for other in others)  # type: ignore[arg-type]
+                same = all(np.array_equal(value, other) for other in others)
             elif isinstance(value, float | int | str | tuple | list):
                 same = all(repr(value) == repr(other) for other in others)
             else:

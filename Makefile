@@ -1,0 +1,53 @@
+# Every target sets up what it needs, in a virtual environment of its own.
+PYTHON ?= python3
+VENV ?= .venv
+# Installed first, to choose a build of torch: make study TORCH="torch==2.13.0"
+TORCH ?=
+
+BIN := $(VENV)/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+SOURCES := $(shell find benchmark datasets metrics models studies -name __pycache__ -prune -o -type f -print)
+
+.PHONY: install study test test-slow lint clean
+
+install: $(VENV)/.installed
+
+study: install
+	$(BIN)/bench run studies/correlated_dsprites.yaml
+	$(BIN)/bench report
+	$(BIN)/bench report --spearman
+
+test: $(VENV)/.tools install
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-slow: $(VENV)/.tools install
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
+
+lint: $(VENV)/.tools install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p disbench
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.dependencies: pyproject.toml | $(BIN)/pip
+	$(if $(TORCH),$(PIP) $(TORCH))
+	$(PIP) .
+	touch $@
+
+# A wheel, not a link to the checkout, so that a file missing from the wheel fails here.
+# setuptools would put deleted files back in from an old build folder.
+$(VENV)/.installed: $(VENV)/.dependencies $(SOURCES)
+	rm -rf build
+	$(PIP) --no-deps --force-reinstall .
+	touch $@
+
+# A CPU build of torch comes without Triton, whose interpreter the kernel tests use.
+$(VENV)/.tools: $(VENV)/.dependencies
+	$(PIP) ".[test,lint]"
+	test "$$(uname)" != Linux || $(BIN)/pip show --quiet triton 2>/dev/null || $(PIP) triton==3.6.0
+	touch $@

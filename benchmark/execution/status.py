@@ -1,0 +1,77 @@
+"""How every study in a database stands."""
+
+import json
+import logging
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from disbench.errors import UsageError, suggest
+from disbench.execution.backlog import Backlog, find_backlog
+from disbench.execution.states import RunState, unfinished_states
+from disbench.slurm.commands import SlurmError
+from disbench.spec import RunSpec, Wanted
+from disbench.store import schema
+from disbench.store.database import Database
+from disbench.store.ingest import ingest
+
+logger = logging.getLogger("disbench")
+
+
+@dataclass(frozen=True)
+class StoredStudy:
+    """A study as its latest `bench run` left it, and the runs that it named only before."""
+
+    name: str
+    runs: list[RunSpec]
+    earlier: list[RunSpec]
+    wanted: Wanted | None
+
+    def backlog(self, database: Database) -> Backlog:
+        return find_backlog(database, self.runs, self.wanted) if self.wanted else Backlog()
+
+
+def stored_studies(database: Database, name: str | None = None) -> list[StoredStudy]:
+    members, runs = schema.study_runs, schema.runs
+    with database.reading() as connection:
+        wanted = dict(
+            connection.execute(select(schema.studies.c.name, schema.studies.c.wanted)).all()
+        )
+        order = [runs.c[key] for key in ("dataset", "model", "params", "regime", "seed")]
+        query = select(members.c.study, members.c.current, runs).join(runs).order_by(*order)
+        rows = connection.execute(query).all()
+    if name is not None and name not in wanted:
+        raise UsageError(f"{database.path} has no study '{name}'. {suggest(name, wanted)}")
+    studies = {
+        key: StoredStudy(key, [], [], text and Wanted.from_dict(json.loads(text)))
+        for key, text in wanted.items()
+        if name in (None, key)
+    }
+    for study, current, _, dataset, data, regime, bias, model, params, seed in rows:
+        if study in studies:
+            run = RunSpec(
+                dataset, json.loads(data), regime, json.loads(bias), model, json.loads(params), seed
+            )
+            (studies[study].runs if current else studies[study].earlier).append(run)
+    return list(studies.values())
+
+
+def study_states(database: Database, study: StoredStudy) -> list[tuple[RunSpec, RunState]]:
+    """The study's current runs, then those of its earlier ones whose training has ended."""
+    work = study.backlog(database).work
+    try:
+        states = unfinished_states(database.folder, work)
+    except SlurmError as error:
+        logger.warning("queued runs show as pending, because Slurm cannot be asked: %s", error)
+        states = unfinished_states(database.folder, work, ask_slurm=False)
+    if idle := [i for i, s in states.items() if s.task and s.state in ("pending", "failed")]:
+        ingest(database, idle)  # they may have finished while Slurm was asked
+        work = study.backlog(database).work
+    t = schema.trainings.c
+    with database.reading() as connection:
+        ended = {
+            run_id: RunState("diverged" if status == "diverged" else "done", step)
+            for run_id, status, step in connection.execute(select(t.run_id, t.status, t.step))
+        }
+    found = [(run, states[run.id] if run.id in work else ended[run.id]) for run in study.runs]
+    return found + [(run, ended[run.id]) for run in study.earlier if run.id in ended]
