@@ -1,0 +1,1 @@
+"""Each analysis turns `Results` into a `Section` of tables, figures and notes."""

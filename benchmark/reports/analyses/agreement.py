@@ -1,0 +1,230 @@
+"""Do the metrics agree? Rank correlations over runs, and the runs that two metrics dispute."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from disbench.errors import plural
+from disbench.reports.document import MISSING, Cell, Plot, Section, Table, number_format
+from disbench.reports.names import listed, slug
+from disbench.reports.plots.agreement import draw_disputed, draw_heat_map
+from disbench.reports.results import Results, Score
+from disbench.reports.statistics import FEWEST_RANKED, Correlations, spearman
+
+POOLED = "pooled"
+_DISPUTED = 5
+_FEW_RUNS = 20
+_COLUMNS = ["dataset", "regime", "step", "metric_a", "metric_b", "n", "spearman"]
+
+
+def _at_one_step(results: Results) -> Iterator[tuple[str, Results]]:
+    """Runs of one model that stopped at unlike steps stay apart. Models may differ in length."""
+    if results.rows.groupby("model").step.nunique().max() == 1:
+        yield "", results
+    else:
+        for step, index in results.rows.groupby("step").groups.items():
+            yield f", step {step}", results.take(index)
+
+
+def _groups(results: Results) -> Iterator[tuple[str, str, Results]]:
+    for dataset, on_dataset in results.by("dataset"):
+        regimes = list(on_dataset.by("regime"))
+        yield from ((dataset, regime, part) for regime, part in regimes)
+        if len(regimes) > 1:
+            yield dataset, POOLED, on_dataset
+    if results.rows.dataset_id.nunique() > 1:
+        yield POOLED, POOLED, results
+
+
+def _aligned(results: Results, scores: Sequence[Score]) -> np.ndarray:
+    return np.column_stack([score.sign * results[score] for score in scores])
+
+
+def rank_correlations(results: Results, metrics: Sequence[str]) -> Section:
+    section, records = Section("spearman", "Spearman rank correlation between metrics"), []
+    flipped: dict[str, None] = {}
+    for dataset, regime, group in _groups(results):
+        for at_step, part in _at_one_step(group):
+            where = f"{dataset}, {'regimes pooled' if regime == POOLED else regime}"
+            title = ("all data sets pooled" if group is results else where) + at_step
+            scores = _rankable(title, part, metrics, section.notes)
+            if not scores:
+                continue
+            found = spearman(_aligned(part, scores))
+            names = [score.name for score in scores]
+            flipped |= {score.name: None for score in scores if score.sign < 0}
+            steps = " ".join(map(str, sorted(part.rows.step.unique())))
+            records += [
+                (
+                    dataset,
+                    regime,
+                    steps,
+                    names[i],
+                    names[j],
+                    found.n[i, j],
+                    *(m[i, j] for m in found[:3]),
+                )
+                for i, j in combinations(range(len(names)), 2)
+            ]
+            table = _matrix(title, scores, found)
+            draw = partial(draw_heat_map, table.title, names, found)
+            section.tables.append(table)
+            section.plots.append(Plot(slug("spearman", title), table.title, draw))
+    section.data = pd.DataFrame(records, columns=[*_COLUMNS, "ci95_low", "ci95_high"])
+    if records:
+        section.notes[:0] = _notes(section.data, list(flipped))
+    return section
+
+
+def _rankable(
+    title: str, results: Results, metrics: Sequence[str], notes: list[str]
+) -> list[Score]:
+    """Two or more scores that can be ranked, or none. `notes` is told what was left out."""
+    scores, runs = results.chosen(metrics), int(results.values.notna().any(axis=1).sum())
+    if runs < FEWEST_RANKED:
+        notes.append(
+            f"{title}: no matrix, since it has {plural(runs, 'scored run')} and needs "
+            f"{FEWEST_RANKED}. Add seeds or models."
+        )
+        return []
+    datasets = results.rows.dataset_id
+    tests = {
+        f"fewer than {FEWEST_RANKED} runs have it": lambda v: v.count() < FEWEST_RANKED,
+        "it is constant": lambda v: v.min() == v.max(),
+        "not every data set has this estimator": (
+            lambda v: datasets[v.notna()].nunique() < datasets.nunique()
+        ),
+    }
+    for reason, fails in tests.items():
+        if left_out := [score for score in scores if fails(results[score])]:
+            notes.append(f"{title}: left out {listed([s.name for s in left_out])} ({reason}).")
+            scores = [score for score in scores if score not in left_out]
+    if len(scores) < 2:
+        notes.append(f"{title}: no matrix, since that takes two metrics that vary.")
+        return []
+    return scores
+
+
+def _matrix(title: str, scores: list[Score], found: Correlations) -> Table:
+    """The lower triangle, with each interval beneath its coefficient."""
+
+    def cell(i: int, j: int) -> Cell:
+        if j >= i or np.isnan(found.rho[i, j]):
+            return Cell("" if j >= i else MISSING)
+        low, high, n = found.low[i, j], found.high[i, j], found.n[i, j]
+        interval = f"{low:z.2f},{high:z.2f}".replace("0.", ".").replace("1.00", "1")
+        clear = low > 0 or high < 0
+        detail = interval if n == most else f"{interval} n={n}"
+        return Cell(f"{found.rho[i, j]:z.2f}", detail, clear, "*" if clear else "")
+
+    most, size = found.n[np.tril_indices(len(scores), -1)].max(), len(scores)
+    parts = Counter(score.estimator.name for score in scores)
+    header = [s.estimator.name if parts[s.estimator.name] == 1 else s.name for s in scores[:-1]]
+    rows = [[Cell(scores[i].name), *(cell(i, j) for j in range(size - 1))] for i in range(1, size)]
+    return Table(f"{title} (n = {most:,} runs)", ["", *header], rows)
+
+
+def _notes(data: pd.DataFrame, flipped: list[str]) -> list[str]:
+    notes = [
+        "Beneath each coefficient is its 95% interval (Fisher's z), which takes the runs as "
+        "independent draws. * the interval excludes 0."
+    ]
+    if flipped:
+        notes.append(
+            f"Directions are aligned, so positive means agreement: {listed(flipped)}, where "
+            "lower is better, entered with the sign reversed."
+        )
+    if data.n.max() < _FEW_RUNS:
+        notes.append(f"With fewer than {_FEW_RUNS} runs, coefficients and intervals are rough.")
+    if (data.regime == POOLED).any():
+        notes.append(
+            "A pooled matrix also counts what the regimes or data sets do to both metrics."
+        )
+    if data.spearman.isna().any():
+        notes.append(f"{MISSING} too few runs have both scores, or one is constant among them.")
+    return notes
+
+
+def disagreements(results: Results, metrics: Sequence[str], pair: Sequence[str] = ()) -> Section:
+    """The runs whose ranks by two metrics differ most (Chen et al. 2018, section 5.10).
+
+    Without a `pair`, it is the least correlated among the metrics for which higher is better.
+    The others, such as reconstruction, are not meant to agree with those.
+    """
+    section = Section("disagreements", "Runs on which two metrics disagree most", asked=bool(pair))
+    frames = []
+    for dataset, on_dataset in results.by("dataset"):
+        for at_step, part in _at_one_step(on_dataset):
+            title = dataset + at_step
+            scores = (
+                [s for s in map(part.one, pair) if s] if pair else _least_agreeing(part, metrics)
+            )
+            both = part.values[[score.column for score in scores]].dropna()
+            if len(scores) < 2 or len(both) < FEWEST_RANKED or (both.nunique() < 2).any():
+                if pair:
+                    section.notes.append(
+                        f"{title}: that takes {FEWEST_RANKED} runs with both scores, which vary."
+                    )
+                continue
+            part = part.take(both.index)
+            frame = _disputed(part, *scores)
+            frames.append(frame.assign(dataset=dataset)[["dataset", *frame.columns]])
+            heading = f"{title}: {scores[0].name} against {scores[1].name}"
+            section.tables.append(_disputed_table(f"{heading} (n = {len(part):,})", frame, scores))
+            draw = partial(draw_disputed, title, part, scores, frame.index)
+            section.plots.append(Plot(slug("disagreements", title), f"{heading}.", draw))
+    if frames:
+        section.data = pd.concat(frames)
+        section.notes.append(
+            "Beneath each score is the share of the other runs that it beats. `bench show RUN` "
+            "draws a run" + ("." if pair else ", and --disagree X Y compares another pair.")
+        )
+    return section
+
+
+def _least_agreeing(results: Results, metrics: Sequence[str]) -> list[Score]:
+    scores = results.chosen(metrics)
+    usual = [score for score in scores if score.sign > 0 and score.metric != "elbo"]
+    scores = usual if len(usual) > 1 else scores
+    if len(scores) < 2:
+        return []
+    rho = spearman(_aligned(results, scores)).rho
+    i, j = np.triu_indices(len(scores), 1)
+    if np.isnan(rho[i, j]).all():
+        return []
+    worst = np.nanargmin(rho[i, j])
+    return [scores[i[worst]], scores[j[worst]]]
+
+
+def _disputed(results: Results, a: Score, b: Score) -> pd.DataFrame:
+    rows = results.rows
+    beats_a, beats_b = (((s.sign * results[s]).rank() - 1) / (len(rows) - 1) for s in (a, b))
+    frame = pd.DataFrame(
+        {
+            "regime": rows.regime_id.map(results.labels("regime")),
+            "model": rows.model_id.map(results.labels("model")),
+            "seed": rows.seed,
+            "run_id": rows.run_id,
+        }
+        | {"metric_a": a.name, "value_a": results[a], "beats_a": beats_a}
+        | {"metric_b": b.name, "value_b": results[b], "beats_b": beats_b}
+    )
+    return frame.loc[(beats_a - beats_b).abs().round(12).nlargest(_DISPUTED).index]
+
+
+def _disputed_table(title: str, frame: pd.DataFrame, scores: list[Score]) -> Table:
+    style_a, style_b = number_format(frame.value_a), number_format(frame.value_b)
+    rows = [
+        [
+            Cell(run.run_id),
+            Cell(run.model, f"{run.regime}, seed {run.seed}"),
+            Cell(f"{run.value_a:{style_a}}", f"{run.beats_a:.0%}"),
+            Cell(f"{run.value_b:{style_b}}", f"{run.beats_b:.0%}"),
+        ]
+        for run in frame.itertuples()
+    ]
+    return Table(title, ["run", "model", *(score.name for score in scores)], rows, labels=2)

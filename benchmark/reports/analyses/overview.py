@@ -1,0 +1,79 @@
+"""What a report says of itself: which runs it is about, and what is missing from them."""
+
+from collections import defaultdict
+
+from disbench.errors import plural
+from disbench.reports.names import listed, spelled
+from disbench.reports.reading import Filters
+from disbench.reports.results import Results
+from disbench.spec import CODE_KEYS
+
+FINISHED = ("trained", "external")
+_MOST_REMARKS = 6
+
+
+def describe(results: Results, filters: Filters) -> list[str]:
+    status, steps = results.rows.status, [str(s) for s in sorted(results.rows.step.unique())]
+    several = len(results.study_notes) > 1
+    notes = [f"{s}: {note}" if several else note for s, note in results.study_notes.items() if note]
+    when = "the last step" if filters.step == "last" else "step"
+    which = f"({listed(steps)})" if filters.step == "last" else steps[0]
+    only = f" Only {' and '.join(filters.where)}." if filters.where else ""
+    notes.append(
+        f"{status.isin(FINISHED).sum():,} of {plural(len(results), 'run')} finished, "
+        f"{(status == 'diverged').sum():,} diverged. "
+        f"Scores are on the {filters.split} split at {when} {which}.{only}"
+    )
+    return notes
+
+
+def remarks(results: Results) -> list[str]:
+    """What makes the comparison uneven, then skipped scores and warnings, the commonest first."""
+    rows, notes = results.rows, _uneven_settings(results)
+    if (rows.status == "diverged").any():
+        notes.append("Diverged runs have no scores, so means over the others flatter their model.")
+    if external := rows.model[rows.status == "external"].unique().tolist():
+        notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external)}.")
+    scored = results.values.notna().any(axis=1) | rows.index.isin(results.remarks.row)
+    if unscored := int((rows.status.isin(FINISHED) & ~scored).sum()):
+        notes.append(f"Finished, but not scored at this step and split: {plural(unscored, 'run')}.")
+
+    for kind, heading in [("skipped", "Skipped"), ("warning", "Warning")]:
+        found = results.remarks[results.remarks.kind == kind]
+        # Messages that differ only in their numbers have one cause.
+        causes = found.groupby(found.text.astype(str).str.replace(r"\d[\d.,]*", "", regex=True))
+        groups = sorted((group for _, group in causes), key=lambda group: -group.row.nunique())
+        for group in groups[:_MOST_REMARKS]:
+            columns = set(group.column)
+            scores = [score for score in results.scores if score.column in columns]
+            whole = {s.estimator.key for s in scores if s.headline}
+            names = [s.name for s in scores if s.headline or s.estimator.key not in whole]
+            models = listed(rows.model[group.row].unique().tolist(), 3)
+            example = "for example, " if group.text.nunique() > 1 else ""
+            notes.append(
+                f"{heading}: {listed(names)} in {plural(group.row.nunique(), 'run')} of {models}: "
+                f"{example}{group.text.iloc[0].rstrip('.')}."
+            )
+        if len(groups) > _MOST_REMARKS:
+            more = plural(len(groups) - _MOST_REMARKS, "more cause")
+            notes.append(f"{heading}: {more}. `bench show RUN` lists those of one run.")
+    return notes
+
+
+def _uneven_settings(results: Results) -> list[str]:
+    """Labels show the settings that vary within a model. These vary only between models."""
+    seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for i in results.labels("model"):
+        model, params = results.variants["model"][i]
+        for key in params.keys() - set(CODE_KEYS):
+            seen[key][model].add(spelled(params[key]))
+    uneven = []
+    for key, by_model in sorted(seen.items()):
+        holders = defaultdict(list)
+        for model, values in by_model.items():
+            if len(values) == 1:
+                holders[min(values)].append(model)
+        if len(holders) > 1:
+            parts = [f"{value} for {listed(models, 3)}" for value, models in holders.items()]
+            uneven.append(f"{key} ({'; '.join(parts)})")
+    return [f"The models also differ in {', '.join(uneven)}."] if uneven else []

@@ -1,0 +1,104 @@
+"""What a report consists of, whatever its format. All text is plain, and formats escape it."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MISSING = "-"
+
+
+class Cell(NamedTuple):
+    text: str
+    detail: str = ""  # goes beneath the text
+    strong: bool = False
+    mark: str = ""  # goes after the text, and a note explains it
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns say what a row is. A row of one cell heads the rows below it."""
+
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    labels: int = 1
+
+    def widths(self) -> list[int]:
+        full = [row for row in self.rows if len(row) > 1]
+        return [
+            max(
+                [
+                    len(name),
+                    *(max(len(row[i].text + row[i].mark), len(row[i].detail)) for row in full),
+                ]
+            )
+            for i, name in enumerate(self.header)
+        ]
+
+    def pieces(self, width: int, gap: int) -> Iterator[Self]:
+        """The table cut into pieces of at most `width` characters, each with the label columns."""
+        widths, left = self.widths(), list(range(self.labels))
+        groups: list[list[int]] = [[]]
+        for i in range(self.labels, len(widths)):
+            if groups[-1] and sum(widths[k] + gap for k in left + groups[-1]) + widths[i] > width:
+                groups.append([])
+            groups[-1].append(i)
+        for number, group in enumerate(groups):
+            yield replace(
+                self,
+                title=f"{self.title} (continued)" if number else self.title,
+                header=[self.header[i] for i in left + group],
+                rows=[
+                    [row[i] for i in left + group] if len(row) > 1 else row
+                    for row in self.rows
+                    if len(row) == 1 or any(row[i].text for i in group)
+                ],
+            )
+
+
+class Plot(NamedTuple):
+    name: str  # of its file
+    caption: str
+    draw: Callable[[], "Figure"]
+
+
+@dataclass
+class Section:
+    """One analysis. `data` holds its numbers unrounded, a row for each, as CSV gives them."""
+
+    name: str
+    title: str
+    tables: list[Table] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    data: pd.DataFrame = field(default_factory=pd.DataFrame)
+    asked: bool = True  # False for one that only accompanies another
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    notes: list[str]  # what is reported on
+    sections: list[Section]
+    remarks: list[str] = field(default_factory=list)  # missing scores and the metrics' warnings
+
+
+def number_format(values: Iterable[float]) -> str:
+    """One format for numbers that are read together, by the largest of them."""
+    largest = max((abs(value) for value in values if not math.isnan(value)), default=0) or 1
+    if not 1e-4 <= largest < 1e7:
+        return ".2e"
+    digits = math.floor(math.log10(largest))
+    return f".{max(0, 3 - digits) if digits >= 0 else max(3, 1 - digits)}f"
+
+
+def plus_minus(mean: float, spread: float, style: str) -> str:
+    if math.isnan(mean):
+        return MISSING
+    return f"{mean:z{style}}" + ("" if math.isnan(spread) else f" ± {spread:{style}}")

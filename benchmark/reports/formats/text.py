@@ -1,0 +1,58 @@
+"""Plain text that fits the terminal."""
+
+import textwrap
+from collections.abc import Iterable
+
+from rich.cells import cell_len
+
+from disbench.reports.document import Report, Table
+
+_INDENT = "  "
+
+
+def printable(text: str) -> str:
+    """One line, with control characters spelled out, so that no name can steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def paragraphs(notes: Iterable[str], width: int) -> str:
+    wrapper = textwrap.TextWrapper(width, subsequent_indent=_INDENT, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(printable(note)) for note in notes)
+
+
+def as_text(report: Report, width: int) -> str:
+    blocks = [paragraphs([report.title, *report.notes], width)]
+    for section in report.sections:
+        title = printable(section.title)
+        blocks.append(f"{title}\n{'=' * min(width, cell_len(title))}")
+        for table in section.tables:
+            room = width - len(_INDENT) * any(len(row) == 1 for row in table.rows)
+            # A narrower gap is worth it only where that keeps the table in one piece.
+            gap = next((g for g in (3, 2, 1) if len(list(table.pieces(room, g))) == 1), 2)
+            blocks += [_table(piece, gap, width) for piece in table.pieces(room, gap)]
+        blocks.append(paragraphs(section.notes, width))
+    blocks.append(paragraphs(report.remarks, width))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _table(table: Table, gap: int, width: int) -> str:
+    indent = _INDENT * any(len(row) == 1 for row in table.rows)
+    lines = [list(table.header)]
+    for row in table.rows:
+        if len(row) == 1:
+            lines.append([row[0].text])
+            continue
+        for texts in ([cell.text + cell.mark for cell in row], [cell.detail for cell in row]):
+            if any(texts):
+                lines.append([indent + texts[0], *texts[1:]])
+    lines = [[printable(text) for text in line] for line in lines]
+    full = [line for line in lines if len(line) > 1]
+    widths = [max(map(cell_len, column)) for column in zip(*full, strict=True)]
+    padded = [
+        (" " * gap).join(t + " " * (w - cell_len(t)) for t, w in zip(line, widths, strict=False))
+        for line in lines
+    ]
+    padded.insert(1, "-" * min(width, cell_len(padded[0])))
+    return "\n".join([paragraphs([table.title], width), *(line.rstrip() for line in padded)])

@@ -1,0 +1,1 @@
+"""The figures. matplotlib is imported only when one is drawn."""

@@ -1,0 +1,55 @@
+"""How far metrics agree."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from disbench.reports.plots import style
+from disbench.reports.results import Results, Score
+from disbench.reports.statistics import Correlations
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def draw_heat_map(title: str, names: list[str], found: Correlations) -> "Figure":
+    count = len(names)
+    side = 1.9 + 0.42 * count
+    figure, (axes,) = style.grid(title, 1, (side + 1, side))
+    image = axes.imshow(found.rho, cmap="RdBu", vmin=-1, vmax=1)
+    clear = ((found.low > 0) | (found.high < 0)) & ~np.eye(count, dtype=bool)
+    texts = [
+        [
+            "-" if np.isnan(rho) else f"{rho:z.2f}{'*' * star}"
+            for rho, star in zip(*row, strict=True)
+        ]
+        for row in zip(found.rho, clear.tolist(), strict=True)
+    ]
+    style.annotate_cells(axes, image, texts, 7.5)
+    short = [style.wrapped(name, 32) for name in names]
+    axes.set_xticks(range(count), short, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(count), short)
+    axes.spines[:].set_visible(False)
+    label = "Spearman's ρ, directions aligned\n* 95% interval excludes 0"
+    figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)), label=label)
+    return figure
+
+
+def draw_disputed(
+    title: str, results: Results, scores: list[Score], disputed: pd.Index
+) -> "Figure":
+    """Each run by two metrics, with the disputed ones ringed (Chen et al. 2018, figure 7)."""
+    figure, (axes,) = style.grid(title, 1, (4.6, 3.7))
+    x, y = (results[score] for score in scores)
+    size = 26 if len(results) < 200 else 7
+    for model, index in results.rows.groupby("model", sort=False).groups.items():
+        axes.scatter(x[index], y[index], size, lw=0, **style.look(results, model)._asdict())
+    axes.scatter(x[disputed], y[disputed], 130, facecolors="none", edgecolors="k", lw=0.8)
+    points = [(x[row], y[row]) for row in disputed]
+    axes.set(xlabel=style.axis_name(scores[0]), ylabel=style.axis_name(scores[1]))
+    axes.margins(0.12)
+    style.label_points(axes, points, [run_id[:6] for run_id in results.rows.run_id[disputed]], 8)
+    ring = {"color": "k", "marker": "o", "fillstyle": "none", "markersize": 11, "linestyle": ""}
+    style.legend(figure, style.model_entries(results) | {"most disputed": ring})
+    return figure

@@ -1,0 +1,164 @@
+"""One look for all figures: colours that survive colour blindness, and one for each model."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from disbench.reports.document import Plot
+from disbench.reports.results import Results, Score
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette without its yellow, which is faint on white, then four of Paul Tol's.
+COLOURS = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"),
+    *("#332288", "#999933", "#882255", "#888888"),
+)
+MARKERS = "os^DvPX<>"  # not as many as the colours, so a pair repeats only after 99 models
+DASHES = ("-", "--", ":", "-.")
+GREY = "#555555"
+
+_SETTINGS: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "figure.titlesize": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a $ in a name is a dollar
+    "text.usetex": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "savefig.dpi": 150,
+    "savefig.bbox": "tight",
+}
+
+
+class Look(NamedTuple):
+    color: Any
+    marker: str
+
+
+def look(results: Results, model: str) -> Look:
+    position = results.all_models.index(model)
+    return Look(COLOURS[position % len(COLOURS)], MARKERS[position % len(MARKERS)])
+
+
+def shades(colour: str, count: int) -> list[tuple[float, ...]]:
+    """`count` tints of a model's colour, from dark to bright, for the values of a setting."""
+    from matplotlib.colors import to_rgb
+
+    base = np.array(to_rgb(colour))
+    mixes = np.linspace(-0.4 if base.any() else 0, 0.5, count) if count > 2 else [0, 0.4][:count]
+    return [tuple(base + mix * (1 - base if mix > 0 else base)) for mix in mixes]
+
+
+def grid(
+    title: str, count: int, size: tuple[float, float], columns: int = 3, **options: Any
+) -> tuple["Figure", list["Axes"]]:
+    """A figure of `count` panels, each `size` inches."""
+    from matplotlib.figure import Figure
+
+    lines = math.ceil(count / columns)
+    columns = math.ceil(count / lines)
+    figure = Figure(figsize=(size[0] * columns, size[1] * lines + 0.3), layout="constrained")
+    figure.suptitle(wrapped(title, int(11 * size[0] * columns)))
+    panels = list(figure.subplots(lines, columns, squeeze=False, **options).flat)
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
+
+
+def legend(figure: "Figure", entries: dict[str, dict[str, Any]]) -> None:
+    """To the right of the panels. `entries` gives each label the properties of its line."""
+    from matplotlib.lines import Line2D
+
+    handles = [Line2D([], [], **properties) for properties in entries.values()]
+    columns = math.ceil(len(entries) / (5 * figure.get_figheight()))
+    names = [wrapped(label, 45) for label in entries]
+    figure.legend(handles, names, loc="center left", bbox_to_anchor=(1, 0.5), ncols=columns or 1)
+
+
+def model_entries(results: Results) -> dict[str, dict[str, Any]]:
+    models = results.rows.model.unique()
+    return {model: look(results, model)._asdict() | {"linestyle": ""} for model in models}
+
+
+def wrapped(text: str, width: int) -> str:
+    return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
+
+
+def axis_name(score: Score) -> str:
+    return wrapped(f"{score.name} {'↑' if score.sign > 0 else '↓'}", 36)
+
+
+def annotate_cells(axes: "Axes", image: Any, texts: Sequence[Sequence[str]], size: float) -> None:
+    """Write on each cell of a heat map, in white where it is dark."""
+    colours = image.to_rgba(image.get_array())
+    for (i, j), text in np.ndenumerate(np.array(texts, object)):
+        dark = colours[i, j, 3] and colours[i, j, :3] @ [0.299, 0.587, 0.114] < 0.5
+        axes.text(j, i, text, ha="center", va="center", size=size, color="w" if dark else "k")
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    import matplotlib
+
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
+        yield
+
+
+def render(plot: Plot, *kinds: str) -> list[bytes]:
+    """The figure as each of `kinds`, png or pdf."""
+    files = [io.BytesIO() for _ in kinds]
+    with styled():
+        figure = plot.draw()
+        for file, kind in zip(files, kinds, strict=True):
+            figure.savefig(file, format=kind)
+    return [file.getvalue() for file in files]
+
+
+def render_pages(plots: Sequence[Plot]) -> bytes:
+    """One PDF with a page for each figure."""
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    file = io.BytesIO()
+    with styled(), PdfPages(file) as pages:
+        for plot in plots:
+            pages.savefig(plot.draw())
+    return file.getvalue()
+
+
+def label_points(
+    axes: "Axes", points: Sequence[tuple[float, float]], texts: Sequence[str], offset: float = 4
+) -> None:
+    """Name each point at the first of its corners that is free. With none free it goes unnamed."""
+    axes.figure.draw_without_rendering()  # type: ignore[union-attr]
+    taken: list[Any] = []
+    frame = axes.get_window_extent().padded(2)
+    for point, text in zip(points, texts, strict=True):
+        for right, up in [(1, 1), (1, -1), (-1, 1), (-1, -1)] if text else []:
+            label = axes.annotate(
+                text,
+                point,
+                (right * offset, up * offset),
+                textcoords="offset points",
+                ha="left" if right > 0 else "right",
+                va="bottom" if up > 0 else "top",
+                size=7,
+                in_layout=False,
+            )
+            box = label.get_window_extent()
+            if not box.count_overlaps(taken) and frame.count_contains(box.corners()) == 4:
+                taken.append(box)
+                break
+            label.remove()

@@ -1,0 +1,222 @@
+"""From the database to `Results`. Users' names are compared in Python, and never enter SQL."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from disbench.errors import UsageError, suggest
+from disbench.reports.names import Named, is_number, spelled, split_list
+from disbench.reports.results import KINDS, Results, Score
+from disbench.spec import CODES_KEY, Estimator, to_json, whole_numbers
+from disbench.store.database import Database
+
+BASELINE = "independent"
+
+_RUNS = """
+SELECT run_id, dataset, dataset_params, regime, regime_params, model, params, seed,
+    coalesce(status, 'planned') AS status, seconds
+FROM runs LEFT JOIN trainings USING (run_id) ORDER BY runs.rowid
+"""
+_SCORES = """
+SELECT run_id, step, split, estimator_id, metric, value, reason, warnings
+FROM evaluations JOIN scores USING (evaluation_id) WHERE :split IS NULL OR split = :split
+"""
+_CHUNK = 20_000
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which runs to read. Values of one field are alternatives, and all fields must hold."""
+
+    study: Sequence[str] = ()
+    dataset: Sequence[str] = ()
+    regime: Sequence[str] = ()
+    model: Sequence[str] = ()
+    where: Sequence[str] = ()  # KEY=VALUE or KEY=A,B
+    current: bool = False  # only the runs that a study named when it was last run
+    step: int | Literal["last", "all"] = "last"
+    split: str | None = "test"  # None for all, which goes with step="all"
+
+
+def read_results(database: Database, filters: Filters) -> Results:
+    """With one step, every run has a row, scored or not. With all, each scored checkpoint has."""
+    with database.reading() as connection:
+        runs = _frame(connection, _RUNS)
+        members = _frame(connection, 'SELECT study, run_id, "current" FROM study_runs')
+        notes = (
+            _frame(connection, "SELECT name, note FROM studies").set_index("name").note.to_dict()
+        )
+        outputs = _outputs(connection)
+        found, remarks = _scores(connection, pd.Index(runs.run_id), outputs, filters.split)
+
+    all_models = runs.model.unique().tolist()
+    variants = {kind: _number_variants(runs, kind) for kind in KINDS}
+    runs = _in_studies(runs, members, list(notes), filters)
+    for kind in KINDS:
+        if names := getattr(filters, kind):
+            _require(kind, names, runs[kind].unique().tolist())
+            runs = runs[runs[kind].isin(names)]
+
+    rows = _checkpoints(runs, found, variants["model"], filters)
+    keys = ["run", "step", "split"]
+    place = rows[keys].assign(row=rows.index)
+    found, values = found.merge(place, on=keys), np.full((len(rows), len(outputs)), np.nan)
+    values[found.row, found.column] = found.value
+    results = Results(
+        database,
+        rows.drop(columns="run"),
+        pd.DataFrame(values),
+        remarks.merge(place, on=keys).drop(columns=keys),
+        variants,
+        outputs,
+        {},
+        all_models,
+    )
+    for condition in filters.where:
+        results = _where(results, condition)
+    used = set(members.study[members.run_id.isin(results.rows.run_id)]) if notes else set()
+    wanted = filters.study or notes
+    return replace(results, study_notes={s: notes[s] for s in wanted if s in used})
+
+
+def _frame(connection: Connection, query: str) -> pd.DataFrame:
+    result = connection.exec_driver_sql(query)
+    parts = [np.array(list(map(tuple, part)), object) for part in result.partitions(_CHUNK)]
+    return pd.DataFrame(
+        np.concatenate(parts) if parts else [], columns=list(result.keys()), dtype=object
+    )
+
+
+def _outputs(connection: Connection) -> list[Score]:
+    query = "SELECT name, params, version, directions FROM estimators ORDER BY rowid"
+    outputs: list[Score] = []
+    for name, params, version, directions in connection.exec_driver_sql(query):
+        estimator = Estimator(name, json.loads(params), version)
+        for position, (metric, better) in enumerate(json.loads(directions).items()):
+            sign = 1 if better == "higher" else -1
+            outputs.append(Score(len(outputs), metric, metric, estimator, sign, position == 0))
+    return outputs
+
+
+def _scores(
+    connection: Connection, run_ids: pd.Index, outputs: list[Score], split: str | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores, and the reasons and warnings, by the positions of their run and output."""
+    run_of = {run_id: position for position, run_id in enumerate(run_ids)}
+    column_of = {(score.estimator.key, score.metric): score.column for score in outputs}
+    runs, steps, splits, columns, values, remarks = [], [], [], [], [], []
+    names: dict[str, str] = {}  # one object for each split's name, not one for each score
+    for part in connection.exec_driver_sql(_SCORES, {"split": split}).partitions(_CHUNK):
+        for run_id, step, name, estimator, metric, value, reason, warnings in part:
+            run, column = run_of[run_id], column_of[estimator, metric]
+            runs.append(run)
+            steps.append(step)
+            splits.append(names.setdefault(name, name))
+            columns.append(column)
+            values.append(value)
+            if value is None:
+                remarks.append((run, step, name, column, "skipped", reason))
+            if warnings and outputs[column].headline:
+                remarks += [(run, step, name, column, "warning", w) for w in json.loads(warnings)]
+    found = {
+        "run": np.array(runs, int),
+        "step": np.array(steps, int),
+        "split": pd.Series(splits, dtype=object),
+        "column": np.array(columns, int),
+        "value": np.array(values, float),
+    }
+    types = dict(run=int, step=int, split=object, column=int, kind=object, text=object)  # noqa: C408
+    return pd.DataFrame(found), pd.DataFrame(remarks, columns=list(types)).astype(types)
+
+
+def _number_variants(runs: pd.DataFrame, kind: str) -> list[Named]:
+    """The distinct settings of one kind, in the order of tables. Adds their column of ids."""
+    stored = runs.pop("params" if kind == "model" else f"{kind}_params")
+    keys = list(zip(runs[kind], stored, runs.status == "external", strict=True))
+    parsed = {}
+    for name, text, external in dict.fromkeys(keys):
+        variant = Named(name, whole_numbers(json.loads(text)))
+        parsed[name, text, external] = variant.without(CODES_KEY) if external else variant
+    first = {name: position for position, name in enumerate(runs[kind].unique())}
+
+    def order(variant: Named) -> tuple:
+        values = [
+            (key, 0, value, "") if is_number(value) else (key, 1, 0, spelled(value))
+            for key, value in variant.params.items()
+        ]
+        return kind == "regime" and variant.name != BASELINE, first[variant.name], values
+
+    distinct = {to_json(variant): variant for variant in sorted(parsed.values(), key=order)}
+    position = {text: i for i, text in enumerate(distinct)}
+    ids = {key: position[to_json(variant)] for key, variant in parsed.items()}
+    runs[f"{kind}_id"] = np.array([ids[key] for key in keys], int)
+    return list(distinct.values())
+
+
+def _require(what: str, names: Sequence[Any], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UsageError(f"no selected run has the {what} '{name}'. {suggest(name, known)}")
+
+
+def _in_studies(
+    runs: pd.DataFrame, members: pd.DataFrame, known: list[str], filters: Filters
+) -> pd.DataFrame:
+    """The runs of the chosen studies, each once. One that was dropped unfinished is not planned."""
+    _require("study", filters.study, known)
+    studies, current = defaultdict(list), set()
+    for study, run_id, is_current in members.itertuples(index=False):
+        if not filters.study or study in filters.study:
+            studies[run_id].append(study)
+            if is_current:
+                current.add(run_id)
+    keep = np.array([run_id in current for run_id in runs.run_id], bool)
+    keep |= runs.status == "external" if filters.current else runs.status != "planned"
+    names = [", ".join(sorted(studies.get(run_id, ()))) for run_id in runs.run_id]
+    if filters.study:
+        keep &= np.array(names, object) != ""
+    return runs.assign(study=names).astype({"seed": int, "seconds": float})[keep]
+
+
+def _checkpoints(
+    runs: pd.DataFrame, found: pd.DataFrame, models: list[Named], filters: Filters
+) -> pd.DataFrame:
+    runs = runs.assign(run=runs.index)
+    if filters.step == "all":
+        scored = found[["run", "step", "split"]].drop_duplicates()
+        return runs.merge(scored, on="run").sort_values(["run", "step", "split"], ignore_index=True)
+    if filters.step == "last":  # not the latest that is scored, which may be an earlier one
+        last = np.array([model.params.get("steps", 0) for model in models], object)
+        steps = np.where(runs.status == "external", 0, last[runs.model_id]).astype(int)
+    else:
+        steps = np.full(len(runs), filters.step)
+    split = pd.Series(filters.split, runs.index, object)
+    return runs.assign(step=steps, split=split).reset_index(drop=True)
+
+
+def _where(results: Results, condition: str) -> Results:
+    key, _, text = (part.strip() for part in condition.partition("="))
+    if not key or not split_list(text):
+        raise UsageError(f"--where takes KEY=VALUE, as in beta=4 or beta=2,4, not '{condition}'")
+    column = "seed" if key == "seed" else results.find_setting(key)
+    if column is None:
+        _require("setting", [key], ["seed", *results.setting_columns])
+    spellings = results.setting(column or key).dropna().map(spelled)
+    known = spellings.unique().tolist()
+    wanted = [value if value in known else _respelled(value) for value in split_list(text)]
+    _require(f"{key} value", wanted, known)
+    return results.take(spellings.index[spellings.isin(wanted)])
+
+
+def _respelled(text: str) -> str:
+    """1e-3 as 0.001, True as true, and [a, b] as [a,b]."""
+    try:
+        return spelled(float(text))
+    except ValueError:
+        return text.lower() if text in ("True", "False") else text.replace(" ", "")

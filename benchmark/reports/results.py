@@ -1,0 +1,164 @@
+"""The runs that a report is about, and their scores."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from disbench.errors import UsageError, suggest
+from disbench.reports.names import Named, differences, labels, spelled, split_list
+from disbench.spec import Estimator
+from disbench.store.database import Database
+
+KINDS = ("dataset", "regime", "model")
+IDENTITY = ("study", "run_id", *KINDS, "seed", "step", "split")
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One output of one estimator. `name` tells it from the other scores at hand."""
+
+    column: int
+    name: str
+    metric: str
+    estimator: Estimator
+    sign: int  # 1 if higher is better, else -1
+    headline: bool
+
+    @property
+    def settings(self) -> Named:
+        return Named(self.metric, self.estimator.params | {"version": self.estimator.version})
+
+    @property
+    def direction(self) -> str:
+        return "higher" if self.sign > 0 else "lower"
+
+    @property
+    def described(self) -> str:
+        return f"{self.name} ({self.direction} is better)"
+
+    def answers_to(self, text: str) -> bool:
+        """`text` is a metric or one part of it, with or without settings: irs[quantile=0.9]."""
+        name, _, settings = text.partition("[")
+        own = {f"{key}={spelled(value)}" for key, value in self.settings.params.items()}
+        return text == self.name or (
+            name in (self.metric, self.estimator.name)
+            and own.issuperset(split_list(settings.removesuffix("]")))
+        )
+
+
+@dataclass(frozen=True)
+class Results:
+    """`rows` and `values` share an index, with an entry for each run at one step and split.
+
+    `rows` has the `IDENTITY` columns, `status`, `seconds`, and for each of the `KINDS` a column
+    such as `model_id`: a position in `variants[kind]`. Rows that share all three are repeats of
+    one setting, and only they are ever averaged.
+    """
+
+    database: Database
+    rows: pd.DataFrame
+    values: pd.DataFrame  # a column for each of `outputs`
+    remarks: pd.DataFrame  # row, column, kind (skipped or warning), text
+    variants: dict[str, list[Named]]
+    outputs: list[Score]
+    study_notes: dict[str, str]
+    all_models: list[str]  # of the whole database, so that no filter changes a model's colour
+
+    def __getitem__(self, score: Score) -> pd.Series:
+        return self.values[score.column]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: pd.Index) -> Self:
+        remarks = self.remarks[self.remarks.row.isin(index)]
+        return replace(
+            self, rows=self.rows.loc[index], values=self.values.loc[index], remarks=remarks
+        )
+
+    def labels(self, kind: str) -> dict[int, str]:
+        """A label for each id at hand, in the order of tables."""
+        ids = sorted(self.rows[f"{kind}_id"].unique().tolist())
+        return dict(zip(ids, labels([self.variants[kind][i] for i in ids]), strict=True))
+
+    def by(self, kind: str) -> Iterator[tuple[str, Self]]:
+        """The results of each data set, regime or model with its settings, and its label."""
+        groups = self.rows.groupby(f"{kind}_id").groups
+        for key, label in self.labels(kind).items():
+            yield label, self.take(groups[key])
+
+    def conditions(self) -> Iterator[tuple[str, str, Self]]:
+        """(data set, regime, results). Within one of these, models compete."""
+        for dataset, on_dataset in self.by("dataset"):
+            for regime, part in on_dataset.by("regime"):
+                yield dataset, regime, part
+
+    # Scores
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        """Those that some row has, or has skipped. A name has settings only where they differ."""
+        present = {*np.flatnonzero(self.values.notna().any()), *self.remarks.column.unique()}
+        found = [score for score in self.outputs if score.column in present]
+        return [
+            replace(score, name=f"{score.metric}[{','.join(apart)}]" if apart else score.metric)
+            for score, apart in zip(found, differences([s.settings for s in found]), strict=True)
+        ]
+
+    def chosen(self, names: Sequence[str]) -> list[Score]:
+        """The scores that `names` ask for: none means each metric's headline, and `all` all."""
+        if not names:
+            return [score for score in self.scores if score.headline]
+        return list(
+            dict.fromkeys(s for n in names for s in self.scores if n == "all" or s.answers_to(n))
+        )
+
+    def require(self, names: Sequence[str]) -> None:
+        for name in names:
+            if not self.chosen([name]):
+                known = [score.name for score in self.scores]
+                raise UsageError(f"these runs have no score '{name}'. {suggest(name, known)}")
+
+    def one(self, name: str) -> Score | None:
+        """The single score that `name` means. A metric's bare name means its headline."""
+        found = self.chosen([name])
+        found = [s for s in found if s.name == name] or [s for s in found if s.headline] or found
+        if len(found) > 1:
+            options = ", ".join(f"'{score.name}'" for score in found)
+            raise UsageError(f"'{name}' has several estimators here. Name one of: {options}.")
+        return found[0] if found else None
+
+    # Settings
+
+    @cached_property
+    def setting_columns(self) -> dict[str, tuple[str, str]]:
+        """Column name -> (kind, key). A model's settings go bare, unless that name is taken."""
+        taken = {*IDENTITY, *(score.metric for score in self.outputs)}
+        return {
+            key if kind == "model" and key not in taken else f"{kind}.{key}": (kind, key)
+            for kind in reversed(KINDS)
+            for i in self.labels(kind)
+            for key in self.variants[kind][i].params
+        }
+
+    def find_setting(self, name: str) -> str | None:
+        """The column that `name` means, which may leave out a prefix such as `regime.`."""
+        if name in self.setting_columns:
+            return name
+        found = [c for c, (k, key) in self.setting_columns.items() if name in (key, f"{k}.{key}")]
+        if len(found) > 1:
+            raise UsageError(f"'{name}' could be {' or '.join(found)}. Name one.")
+        return found[0] if found else None
+
+    def setting(self, column: str) -> pd.Series:
+        """Each row's value as stored, or None. `seed` and `step` count as settings."""
+        if column in ("seed", "step"):
+            return self.rows[column].astype(object)
+        kind, key = self.setting_columns[column]
+        values: list[Any] = [variant.params.get(key) for variant in self.variants[kind]]
+        by_id = pd.Series(values, dtype=object)
+        return by_id.take(self.rows[f"{kind}_id"]).set_axis(self.rows.index)
