@@ -112,7 +112,7 @@ class _DciFamily(SupervisedMetric):
 class Dci(_DciFamily):
     """DCI from random forest regressors; informativeness is 1 − NRMSE on the test rows."""
 
-    checks = (diagnostics.ordered_labels,)
+    checks = (diagnostics.outliers, diagnostics.ordered_labels)
 
     trees: int = Field(100, ge=1, le=10_000)
     max_depth: tuple[Depth, ...] | None = Field(None, min_length=1)
@@ -183,7 +183,7 @@ class DciLasso(_DciFamily):
 class DciBoosted(_DciFamily):
     """DCI from boosted classifiers, as in disentanglement_lib (slow)."""
 
-    checks = (diagnostics.binned_factors,)
+    checks = (diagnostics.outliers, diagnostics.binned_factors)
 
     stages: int = Field(100, ge=1, le=10_000)
 
@@ -198,7 +198,7 @@ class DciBoosted(_DciFamily):
             model = GradientBoostingClassifier(
                 n_estimators=self.stages, random_state=draw_seed(rng)
             )
-            model.fit(train, seen)
+            fit_capped(model, train, seen)
             with np.errstate(invalid="ignore"):  # 0 / 0 when no split gains anything
                 columns.append(np.nan_to_num(np.abs(model.feature_importances_)))
             accuracies.append(model.score(test, asked))

@@ -64,7 +64,10 @@ def gaps(matrix: np.ndarray) -> np.ndarray:
 def standardise(array: np.ndarray, train_rows: int | None = None) -> np.ndarray:
     """Scale [N, D] by the first rows' mean and population sd. Constant columns become 0."""
     train = array[:train_rows]
-    return (array - train.mean(axis=0)) / np.where(varies(train), train.std(axis=0), np.inf)
+    live = varies(train)
+    # Dividing by the range first keeps the squares of tiny values from underflowing.
+    scaled = (array - train.mean(axis=0)) / np.where(live, np.ptp(train, axis=0), np.inf)
+    return scaled / np.where(live, scaled[:train_rows].std(axis=0), 1)
 
 
 def fit_capped(estimator: Any, inputs: np.ndarray, targets: np.ndarray) -> Any:
@@ -73,6 +76,8 @@ def fit_capped(estimator: Any, inputs: np.ndarray, targets: np.ndarray) -> Any:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
+        # The metrics' own warnings about few rows say this in the user's terms.
+        warnings.filterwarnings("ignore", "The number of unique classes")
         return estimator.fit(inputs, targets)
 
 

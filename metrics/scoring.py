@@ -12,12 +12,14 @@ from pydantic import ValidationError
 
 from disbench.metrics.base import Evaluation, Metric, evaluate
 from disbench.metrics.errors import InputError, MetricWarning, unknown
+from disbench.metrics.likelihood import Elbo, Reconstruction, TotalCorrelation
 from disbench.metrics.registry import METRICS
 from disbench.metrics.sample import Sample, make_sample
-from disbench.metrics.supervised import MIN_ROWS, SupervisedMetric
+from disbench.metrics.supervised import MIN_ROWS
 from disbench.metrics.uncertainty import margins, shuffled_scores
 
 DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs")
+LABEL_FREE = (Reconstruction, Elbo, TotalCorrelation)
 
 MetricSpec = str | Mapping[str, Any] | Metric
 
@@ -117,7 +119,8 @@ def score_sample(
                 f"no interval for {', '.join(lacking)}: half of the rows do not give a score"
             )
         # Shuffling cannot change a score that does not look at the factors.
-        baseline = shuffled and values and _uses_factors(metric, sample)
+        label_free = metric.needs_decoder or isinstance(metric, LABEL_FREE)
+        baseline = shuffled and values and sample.factors is not None and not label_free
         scored.append(
             Scored(
                 name=name,
@@ -133,12 +136,6 @@ def score_sample(
             )
         )
     return scored
-
-
-def _uses_factors(metric: Metric, sample: Sample) -> bool:
-    """Whether it may: of a user's own metric we cannot know."""
-    own = type(metric) not in METRICS.values()
-    return sample.factors is not None and (own or isinstance(metric, SupervisedMetric))
 
 
 def notes(scored: Sequence[Scored]) -> list[str]:

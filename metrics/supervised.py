@@ -42,6 +42,11 @@ class SupervisedMetric(Metric):
             raise NotApplicable(f"too few rows: {len(sample.labels)}, of at least {MIN_ROWS}")
         if sample.blocks is not None and not self.handles_blocks:
             raise NotApplicable(NO_BLOCKS)
+        for k in sample.categorical:
+            if 2 * (count := sample.classes[:, k].max() + 1) > len(sample.codes):
+                raise NotApplicable(
+                    f"too few rows for {count} classes of {sample.factor_names[k]}; is it an id?"
+                )
         usable = self.usable_factors(sample)
         where = " on the training or the test rows" if self.fits_on_split else ""
         if not usable.any():

@@ -1,15 +1,19 @@
 """`bench score`: metrics on a file of codes."""
 
+import hashlib
 import json
-import math
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from disbench.cli.common import DEFAULT_DB, Db
+
 if TYPE_CHECKING:
-    from disbench.metrics import Sample, Scored
+    from disbench.metrics import Sample
+    from disbench.metrics.columns import Layout
+    from disbench.metrics.files import Loaded
 
 
 def _names(help: str, panel: str = "Input") -> Any:
@@ -17,8 +21,8 @@ def _names(help: str, panel: str = "Input") -> Any:
     return typer.Option(help=help, metavar="A,B", show_default=False, rich_help_panel=panel)
 
 
-def _option(help: str, panel: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=panel)
+def _option(help: str, panel: str, *flags: str, **options: Any) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel=panel, **options)
 
 
 def score(
@@ -58,7 +62,7 @@ def score(
         ),
     ] = None,
     dataset: Annotated[
-        str | None, _option("The data set; dsprites gives dci its published depths.", "Scoring")
+        str | None, _option("The data set. A built-in one is scored as in a study.", "Scoring")
     ] = None,
     train_rows: Annotated[
         int | None, _option("Fit on this many first rows. Default: a random 2/3.", "Scoring")
@@ -75,18 +79,32 @@ def score(
         Path | None,
         _option("Write settings, matrices and per-factor scores to a JSON file.", "Output"),
     ] = None,
+    save: Annotated[
+        str | None, _option("Store the scores under this model name.", "Storing", metavar="MODEL")
+    ] = None,
+    regime: Annotated[str, _option("The regime it was trained in.", "Storing")] = "unknown",
+    run_seed: Annotated[
+        int, _option("The seed it was trained with.", "Storing", min=0, max=2**32 - 1)
+    ] = 0,
+    study: Annotated[str, _option("The study to add it to.", "Storing")] = "external",
+    db: Db = DEFAULT_DB,
 ) -> None:
     """Score a model's codes from a file."""
-    from disbench.metrics import InputError, make_sample, score_sample
+    from disbench.metrics import InputError, output, score_sample
     from disbench.metrics.columns import Layout
-    from disbench.metrics.errors import listed
-    from disbench.metrics.files import categorical_factors, load
-    from disbench.metrics.scoring import DEFAULT_METRICS, flatten, notes
+    from disbench.metrics.files import load
+    from disbench.metrics.scoring import DEFAULT_METRICS, notes
 
     specs = _with_settings(_split(metrics) or list(DEFAULT_METRICS), settings or [])
     inputs = [path.resolve() for path in (file, factors_file) if path]
     if details and (details.is_dir() or not details.parent.is_dir() or details.resolve() in inputs):
         raise InputError(f"--details needs a file of its own, in a folder that exists: {details}")
+    if save is not None and not save.strip():
+        raise InputError("--save needs a name for the model")
+    if save is None and (db, regime, run_seed, study) != (DEFAULT_DB, "unknown", 0, "external"):
+        raise InputError(
+            "--db, --regime, --run-seed and --study need --save MODEL to store the run"
+        )
     layout = Layout(
         factors=_split(factors),
         latents=_split(latents),
@@ -96,38 +114,84 @@ def score(
         decimal=decimal,
     )
     loaded = load(file, factors_file, layout)
-    width = loaded.codes.shape[1] if loaded.codes.ndim == 2 else 1
-    if block_size < 1 or width % block_size:
-        raise InputError(f"--block-size {block_size} does not divide the {width} latents")
-    sample = make_sample(
-        loaded.codes,
-        loaded.factors,
-        factor_names=loaded.factor_names,
-        categorical=categorical_factors(layout, loaded.factor_names),
-        train_rows=train_rows,
-        logvar=loaded.logvar,
-        blocks=[range(start, start + block_size) for start in range(0, width, block_size)],
-        seed=seed,
-    )
-    shown = [
-        name + " (categorical)" * (k in sample.categorical)
-        for k, name in enumerate(sample.factor_names)
-    ]
-    named = f" ({listed(loaded.latent_names)})" if loaded.latent_names else ""
-    typer.echo(
-        f"{len(sample.codes):,} rows; {width} latents{named}; factors: {listed(shown)}", err=True
-    )
+    sample = _sample(loaded, layout, dataset, block_size, train_rows, seed)
+    typer.echo(output.summary(sample, loaded.latent_names), err=True)
     for note in loaded.notes:
         typer.echo(f"note: {note}", err=True)
 
     scored = score_sample(
         sample, specs, dataset=dataset, intervals=intervals, shuffled=shuffled, seed=seed
     )
-    typer.echo(json.dumps(_json_safe(flatten(scored)), indent=2) if as_json else _table(scored))
+    typer.echo(output.as_json(scored) if as_json else output.table(scored))
     for note in notes(scored):
         typer.echo(f"warning: {note}", err=True)
     if details:
-        details.write_text(json.dumps(_details(sample, scored)) + "\n", encoding="utf-8")
+        details.write_text(output.details(sample, scored), encoding="utf-8")
+    if save:
+        from disbench.store.external import store_external
+
+        run_id = store_external(
+            db,
+            [(item.name, item.metric, item.evaluation) for item in scored],
+            model=save,
+            dataset=dataset or "unknown",
+            fingerprint=_fingerprint(sample, seed),
+            factor_names=sample.factor_names,
+            regime=regime,
+            study=study,
+            seed=run_seed,
+        )
+        typer.echo(f"stored in {db} as run {run_id}", err=True)
+
+
+def _sample(
+    loaded: "Loaded",
+    layout: "Layout",
+    dataset: str | None,
+    block_size: int,
+    train_rows: int | None,
+    seed: int,
+) -> "Sample":
+    from disbench.datasets import DATASETS
+    from disbench.metrics import InputError, make_sample
+    from disbench.metrics.columns import matching
+    from disbench.metrics.files import categorical_factors
+
+    names, known = loaded.factor_names, []
+    if dataset in DATASETS:
+        # Its categorical factors must be those of a study, or `sap` would not be comparable.
+        info = DATASETS[dataset]().info()
+        if names is None and loaded.factors.shape[1:] == (len(info.factor_names),):
+            names = list(info.factor_names)
+        for name in () if layout.categorical else (info.factor_names[k] for k in info.categorical):
+            if not (found := matching(name, names or ())):
+                raise InputError(
+                    f"{dataset} has the categorical factor {name}, and no factor here has that "
+                    "name; say which are categorical with --categorical, or leave out --dataset"
+                )
+            known += found
+    width = loaded.codes.shape[1] if loaded.codes.ndim == 2 else 1
+    if block_size < 1 or width % block_size:
+        raise InputError(f"--block-size {block_size} does not divide the {width} latents")
+    return make_sample(
+        loaded.codes,
+        loaded.factors,
+        factor_names=names,
+        categorical=[*known, *categorical_factors(layout, names)],
+        train_rows=train_rows,
+        logvar=loaded.logvar,
+        blocks=[range(start, start + block_size) for start in range(0, width, block_size)],
+        seed=seed,
+    )
+
+
+def _fingerprint(sample: "Sample", seed: int) -> str:
+    """A hash of all that the scores depend on, besides the metrics' settings."""
+    options = [sample.factor_names, sample.categorical, sample.train_rows, sample.blocks, seed]
+    digest = hashlib.sha256(json.dumps([sample.codes.shape, *options]).encode())
+    for array in (sample.codes, sample.factors, sample.logvar):
+        digest.update(b"" if array is None else array.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _split(values: list[str] | None) -> list[str]:
@@ -169,54 +233,3 @@ def _with_settings(names: list[str], assignments: list[str]) -> list[dict[str, A
         for name, grid in axes.items()
         for values in product(*grid.values())
     ]
-
-
-def _table(scored: "list[Scored]") -> str:
-    rows = [["metric", "score", "95% interval", "shuffled", "better"]]
-    for item in scored:
-        values = item.evaluation.values
-        for key, better in zip(item.names, item.metric.outputs.values(), strict=True):
-            rows.append(
-                [
-                    key + item.variant,
-                    f"{values[key]:.4f}" if key in values else "missing",
-                    "{:.4f} to {:.4f}".format(*item.intervals[key])
-                    if key in item.intervals
-                    else "",
-                    f"{item.shuffled[key]:.4f}" if key in item.shuffled else "",
-                    better,
-                ]
-            )
-    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
-
-
-def _json_safe(value: Any) -> Any:
-    """`value` with arrays as lists, and null for NaN, which JSON lacks."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _json_safe(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_json_safe(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _details(sample: "Sample", scored: "list[Scored]") -> dict[str, Any]:
-    metrics = [
-        {
-            "name": item.name,
-            "version": item.metric.version,
-            "settings": item.metric.model_dump(mode="json"),
-            **vars(item.evaluation),
-            "intervals": item.intervals,
-            "shuffled": item.shuffled,
-        }
-        for item in scored
-    ]
-    return {
-        "rows": len(sample.codes),
-        "factors": sample.factor_names,
-        "metrics": _json_safe(metrics),
-    }

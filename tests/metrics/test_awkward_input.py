@@ -137,6 +137,13 @@ def test_a_label_that_occurs_once_is_named(aligned, scored):
     assert "factor_1 occurs in one row only" in scored(codes, factors, "mig")[1]
 
 
+def test_an_id_is_not_a_factor(aligned, scored):
+    codes, _ = aligned()
+    scores, text = scored(codes, [f"image {row}" for row in range(1200)], "infomec")
+    assert len(absent(scores)) == 3
+    assert "1200 classes of factor_0; is it an id?" in text
+
+
 def with_value(array, value):
     changed = array.astype(object if value is None else float)
     changed[7, 1] = value

@@ -1,0 +1,74 @@
+"""Scores as text for people, and as JSON for programs."""
+
+import json
+import math
+from typing import Any
+
+from disbench.metrics.errors import listed
+from disbench.metrics.sample import Sample
+from disbench.metrics.scoring import Scored, flatten
+
+
+def summary(sample: Sample, latent_names: list[str] | None) -> str:
+    """One line on what is about to be scored, so that a misread file shows."""
+    factors = [
+        name + " (categorical)" * (k in sample.categorical)
+        for k, name in enumerate(sample.factor_names)
+    ]
+    rows, latents = sample.codes.shape
+    named = f" ({listed(latent_names)})" if latent_names else ""
+    return f"{rows:,} rows; {latents} latents{named}; factors: {listed(factors)}"
+
+
+def table(scored: list[Scored]) -> str:
+    rows = [["metric", "score", "95% interval", "shuffled", "better"]]
+    for item in scored:
+        values = item.evaluation.values
+        for key, better in zip(item.names, item.metric.outputs.values(), strict=True):
+            rows.append(
+                [
+                    key + item.variant,
+                    f"{values[key]:.4f}" if key in values else "missing",
+                    "{:.4f} to {:.4f}".format(*item.intervals[key])
+                    if key in item.intervals
+                    else "",
+                    f"{item.shuffled[key]:.4f}" if key in item.shuffled else "",
+                    better,
+                ]
+            )
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def _json_safe(value: Any) -> Any:
+    """`value` with arrays as lists, and null for NaN, which JSON lacks."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _json_safe(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_json_safe(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def as_json(scored: list[Scored]) -> str:
+    """What `score` returns, with null for a missing score."""
+    return json.dumps(_json_safe(flatten(scored)), indent=2)
+
+
+def details(sample: Sample, scored: list[Scored]) -> str:
+    """JSON with each metric's settings, matrix, per-factor scores, reasons and warnings."""
+    metrics = [
+        {
+            "name": item.name,
+            "version": item.metric.version,
+            "settings": item.metric.model_dump(mode="json"),
+            **vars(item.evaluation),
+            "intervals": item.intervals,
+            "shuffled": item.shuffled,
+        }
+        for item in scored
+    ]
+    report = {"rows": len(sample.codes), "factors": sample.factor_names, "metrics": metrics}
+    return json.dumps(_json_safe(report)) + "\n"
