@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 import disbench
-from disbench.cli import data, listing, maintain, report, run, score, status
+from disbench.cli import (
+    data,
+    export,
+    init,
+    listing,
+    maintain,
+    report,
+    run,
+    score,
+    show,
+    speed,
+    status,
+)
 from disbench.errors import UsageError
 
 app = typer.Typer(
@@ -18,14 +30,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(init.init)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(status.cancel)
 app.command()(report.report)
+app.command()(show.show)
+app.command()(export.export)
 app.command()(score.score)
 app.command("list")(listing.list_names)
 app.command()(maintain.rebuild)
 app.command()(maintain.prune)
+app.command()(speed.speed)
+app.command()(init.schema)
 app.add_typer(data.app, name="data")
 
 

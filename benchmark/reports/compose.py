@@ -1,15 +1,29 @@
 """From what was asked for to the sections of a report."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from disbench.errors import UsageError
 from disbench.reports.analyses import overview
 from disbench.reports.analyses.agreement import disagreements, rank_correlations
+from disbench.reports.analyses.curves import training_curves
 from disbench.reports.analyses.scores import score_tables
-from disbench.reports.document import Report
+from disbench.reports.analyses.selection import model_selection, variance
+from disbench.reports.analyses.sweep import STEP, sweep, swept_settings
+from disbench.reports.analyses.tradeoff import tradeoff
+from disbench.reports.document import Report, Section
 from disbench.reports.names import listed
 from disbench.reports.reading import Filters, read_results
+from disbench.reports.results import Results
 from disbench.store.database import Database
+
+_PAPERS_TRADEOFFS = [
+    ("reconstruction", "mig"),  # Stühmer et al. 2020
+    ("total_correlation", "mig"),  # Chen et al. 2018
+    ("reconstruction", "mig_sampling"),
+    ("total_correlation", "mig_sampling"),
+    ("fairness.parity_gap", "fairness.accuracy"),  # Creager et al. 2019
+]
 
 
 @dataclass(frozen=True)
@@ -18,6 +32,17 @@ class Request:
 
     metrics: Sequence[str] = ()
     spearman: bool = False
+    disagree: tuple[str, str] | None = None
+    tradeoff: tuple[str, str] | None = None
+    sweep: str | None = None
+    selection: bool = False
+    variance: bool = False
+    curves: bool = False
+    everything: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        return self == Request(self.metrics)
 
 
 def compose(database: Database, filters: Filters, request: Request, format: str) -> Report:
@@ -25,12 +50,71 @@ def compose(database: Database, filters: Filters, request: Request, format: str)
     title = listed(list(results.study_notes)) or database.path.name
     if not len(results):
         return Report(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
-    results.require(request.metrics)
-    if request.spearman:
-        sections = [
-            rank_correlations(results, request.metrics),
-            disagreements(results, request.metrics),
-        ]
+    if not results.scores and (filters.step, filters.split) != ("last", "test"):
+        raise UsageError(_not_scored(database, filters))
+    notes = overview.describe(results, filters)
+    if results.scores:
+        results.require([*request.metrics, *(request.disagree or ())])
     else:
-        sections = [score_tables(results, request.metrics, narrow=format == "text")]
-    return Report(title, overview.describe(results, filters), sections, overview.remarks(results))
+        notes.append("No run has a score yet. `bench status` says how far they are.")
+        request = Request(curves=request.curves)
+    if format == "html" and request.is_plain and results.scores:
+        request = replace(request, everything=True)
+    sections = list(_sections(results, filters, request, format))
+    return Report(title, notes, sections, overview.remarks(results))
+
+
+def _not_scored(database: Database, filters: Filters) -> str:
+    rows = read_results(database, replace(filters, step="all", split=None)).rows
+    found = [
+        f"{split} at step {listed([str(step) for step in sorted(set(steps))], 12)}"
+        for split, steps in rows.groupby("split").step
+    ]
+    when = "the last step" if filters.step == "last" else f"step {filters.step}"
+    return (
+        f"these runs have no scores on the split '{filters.split}' at {when}. "
+        f"Scored: {'; '.join(found) or 'nothing yet'}."
+    )
+
+
+def _sections(
+    results: Results, filters: Filters, request: Request, format: str
+) -> Iterator[Section]:
+    everything, metrics = request.everything, request.metrics
+    parts = metrics or (["all"] if format == "csv" else [])  # CSV has room for every part
+    if everything or request.is_plain:
+        yield score_tables(results, parts, narrow=format == "text")
+    if everything or request.spearman:
+        yield rank_correlations(results, parts)
+    if everything or request.spearman or request.disagree:
+        found = disagreements(results, metrics, request.disagree or ())
+        if found.tables or found.asked:
+            yield found
+
+    pairs = [request.tradeoff] if request.tradeoff else []
+    if everything:
+        single = [part for _, part in results.by("dataset")]
+        pairs += [
+            pair
+            for pair in _PAPERS_TRADEOFFS
+            if all(max(len(part.chosen([name])) for part in single) == 1 for name in pair)
+        ]
+    yield from (tradeoff(results, pair) for pair in dict.fromkeys(pairs))
+
+    settings = [request.sweep] if request.sweep else []
+    if everything or request.sweep == STEP:
+        every_step = read_results(results.database, replace(filters, step="all"))
+    if everything:
+        settings += swept_settings(results) + [STEP] * every_step.rows.run_id.duplicated().any()
+    for setting in dict.fromkeys(settings):
+        # A sweep has a figure for each score, which is too many for one that nobody asked for.
+        first = results.default_score()
+        chosen = parts if metrics or setting == request.sweep or not first else [first.metric]
+        yield sweep(every_step if setting == STEP else results, setting, chosen)
+
+    if everything or request.selection:
+        yield model_selection(results, metrics)
+    if everything or request.variance:
+        yield variance(results, parts)
+    if everything or request.curves:
+        yield training_curves(results)

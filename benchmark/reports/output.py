@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
+
 from disbench.errors import UsageError, suggest
 from disbench.reports.document import Plot, Report
 from disbench.reports.formats.csv import as_csv
@@ -17,10 +19,16 @@ from disbench.reports.formats.text import as_text, paragraphs
 from disbench.reports.plots.style import render, render_pages
 from disbench.store.files import publish
 
-SUFFIXES = {"text": ".txt", "csv": ".csv", "markdown": ".md", "latex": ".tex", "html": ".html"} | {
+SUFFIXES = {
+    "text": ".txt",
+    "csv": ".csv",
+    "markdown": ".md",
+    "latex": ".tex",
+    "html": ".html",
     "png": ".png",
     "pdf": ".pdf",
 }
+TABLE_SUFFIXES = {"csv": ".csv", "parquet": ".parquet"}
 _FIGURES = ("png", "pdf")
 _FILE_WIDTH = 100
 
@@ -89,6 +97,18 @@ def named_plots(report: Report) -> dict[str, Plot]:
             name = f"{plot.name.lower()}-{number}"
         plots[name] = plot
     return plots
+
+
+def write_frame(frame: pd.DataFrame, to: Destination) -> None:
+    if frame.empty:
+        tell(["No run has a score yet, so the table is empty."])
+    if to.path is None and to.format == "csv":
+        emit(as_csv(frame), exact=True)
+        return
+    path = to.path or Path()
+    if to.is_folder or to.path is None:
+        path /= f"results{TABLE_SUFFIXES[to.format]}"
+    save(path, as_csv(frame) if to.format == "csv" else frame.to_parquet(index=False))
 
 
 def write_report(report: Report, to: Destination) -> None:

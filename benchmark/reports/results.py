@@ -132,6 +132,11 @@ class Results:
             raise UsageError(f"'{name}' has several estimators here. Name one of: {options}.")
         return found[0] if found else None
 
+    def default_score(self) -> Score | None:
+        """What runs are judged on when no score is named: MIG, or else the one that most have."""
+        scored = [score for score in self.chosen([]) if self[score].notna().any()]
+        return min(scored, key=lambda s: (s.metric != "mig", self[s].isna().sum()), default=None)
+
     # Settings
 
     @cached_property

@@ -6,10 +6,11 @@ from disbench.errors import plural
 from disbench.reports.names import listed, spelled
 from disbench.reports.reading import Filters
 from disbench.reports.results import Results
-from disbench.spec import CODE_KEYS
+from disbench.spec import TRAINING_KEYS
 
 FINISHED = ("trained", "external")
 _MOST_REMARKS = 6
+_COMMON_SETTINGS = {"architecture", "latents", "lr", *TRAINING_KEYS}
 
 
 def describe(results: Results, filters: Filters) -> list[str]:
@@ -65,7 +66,7 @@ def _uneven_settings(results: Results) -> list[str]:
     seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for i in results.labels("model"):
         model, params = results.variants["model"][i]
-        for key in params.keys() - set(CODE_KEYS):
+        for key in params.keys() & _COMMON_SETTINGS:
             seen[key][model].add(spelled(params[key]))
     uneven = []
     for key, by_model in sorted(seen.items()):

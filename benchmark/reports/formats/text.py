@@ -55,4 +55,5 @@ def _table(table: Table, gap: int, width: int) -> str:
         for line in lines
     ]
     padded.insert(1, "-" * min(width, cell_len(padded[0])))
-    return "\n".join([paragraphs([table.title], width), *(line.rstrip() for line in padded)])
+    title = [paragraphs([table.title], width)] if table.title else []
+    return "\n".join([*title, *(line.rstrip() for line in padded)])

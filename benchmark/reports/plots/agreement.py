@@ -47,7 +47,8 @@ def draw_disputed(
         axes.scatter(x[index], y[index], size, lw=0, **style.look(results, model)._asdict())
     axes.scatter(x[disputed], y[disputed], 130, facecolors="none", edgecolors="k", lw=0.8)
     points = [(x[row], y[row]) for row in disputed]
-    axes.set(xlabel=style.axis_name(scores[0]), ylabel=style.axis_name(scores[1]))
+    across, up = (style.axis_name(score.name, score.sign) for score in scores)
+    axes.set(xlabel=across, ylabel=up)
     axes.margins(0.12)
     style.label_points(axes, points, [run_id[:6] for run_id in results.rows.run_id[disputed]], 8)
     ring = {"color": "k", "marker": "o", "fillstyle": "none", "markersize": 11, "linestyle": ""}

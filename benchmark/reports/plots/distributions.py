@@ -41,7 +41,7 @@ def draw_distributions(title: str, results: Results, scores: list[Score]) -> "Fi
             axes.plot(values, y + spread, marker, color=colour, ms=size, mew=0.7, fillstyle=fill)
             axes.plot([values.mean()] * 2, [y - 0.42 * width, y + 0.42 * width], color="k", lw=1.2)
     for axes, score in zip(panels, scores, strict=True):
-        axes.set(xlabel=style.axis_name(score), ylim=(len(models) - 0.5, -0.5))
+        axes.set(xlabel=style.axis_name(score.name, score.sign), ylim=(len(models) - 0.5, -0.5))
         axes.set_yticks(range(len(models)), names)
         axes.locator_params(axis="x", nbins=4)
         for position in range(0, len(models), 2):

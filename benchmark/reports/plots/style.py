@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from disbench.reports.document import Plot
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,8 +96,9 @@ def wrapped(text: str, width: int) -> str:
     return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
 
 
-def axis_name(score: Score) -> str:
-    return wrapped(f"{score.name} {'↑' if score.sign > 0 else '↓'}", 36)
+def axis_name(name: str, sign: int) -> str:
+    """In words, since an arrow turns with a vertical label."""
+    return wrapped(name + {1: " (higher is better)", -1: " (lower is better)", 0: ""}[sign], 40)
 
 
 def annotate_cells(axes: "Axes", image: Any, texts: Sequence[Sequence[str]], size: float) -> None:

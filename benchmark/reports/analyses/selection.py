@@ -1,0 +1,131 @@
+"""What it costs to choose a run without labels, and what decides a run's score."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from disbench.reports.choosing import RULES, merits
+from disbench.reports.document import MISSING, Cell, Plot, Section, Table, number_format
+from disbench.reports.names import slug
+from disbench.reports.plots.comparisons import draw_variance
+from disbench.reports.results import Results, Score
+from disbench.reports.statistics import variance_shares
+
+_EVERY_MODEL = "all models"
+_SOURCES = ("method", "hyperparameters", "seed")
+
+
+def model_selection(results: Results, metrics: Sequence[str]) -> Section:
+    """Without `metrics`, the rules are judged on one score: MIG if it is there."""
+    section, records = Section("selection", "Model selection"), []
+    reasons: dict[str, None] = {}
+    for dataset, regime, part in results.conditions():
+        targets = part.chosen(metrics) if metrics else [part.default_score()]
+        scores = [score for score in targets if score and part[score].notna().any()]
+        if not scores:
+            continue
+        blind = {rule: merits(part, rule, scores[0]) for rule in RULES if rule != "oracle"}
+        for rule, (_, why) in blind.items():
+            reasons |= dict.fromkeys(f"{rule} could not rate every run: {text}." for text in why)
+        picks = pd.DataFrame(
+            pick
+            for score in scores
+            for pick in _picks(part, score, {rule: found[0] for rule, found in blind.items()})
+        )
+        records += [{"dataset": dataset, "regime": regime} | p for p in picks.to_dict("records")]
+        section.tables.append(_selection_table(f"{dataset}, {regime}", picks))
+    section.data = pd.DataFrame(records)
+    if not records:
+        section.notes.append("No run has a score yet.")
+        return section
+    section.notes = [
+        "The score of the run that each rule picks among a model's settings and seeds, with its "
+        "regret against the oracle in brackets, and the start of its id beneath.",
+        *(f"{rule} {meaning}." for rule, meaning in RULES.items()),
+        "random is the mean of the runs, which a useful rule must beat.",
+        *reasons,
+    ]
+    return section
+
+
+def _picks(results: Results, score: Score, blind: dict[str, pd.Series]) -> list[dict]:
+    values = results[score].dropna()
+    rows, labels = results.rows.loc[values.index], results.labels("model")
+    pools = list(rows.groupby("model", sort=False).groups.items())
+    ratings, picks = {"oracle": score.sign * values} | blind, []
+    for model, pool in pools + [(_EVERY_MODEL, rows.index)] * (len(pools) > 1):
+        best = ratings["oracle"][pool].max()
+        for rule in [*RULES, "random"]:
+            pick = {"metric": score.name, "model": model, "candidates": len(pool), "rule": rule}
+            pick |= {"rated": len(pool), "value": values[pool].mean(), "run_id": "", "settings": ""}
+            if rule in ratings:
+                rated = ratings[rule].reindex(pool).dropna()
+                pick |= {"rated": len(rated), "value": np.nan}
+                if len(rated):
+                    run = rows.loc[rated.idxmax()]
+                    pick |= {"value": values[run.name], "run_id": run.run_id}
+                    pick |= {"settings": labels[run.model_id]}
+            picks.append(pick | {"regret": best - score.sign * pick["value"]})
+    return picks
+
+
+def _selection_table(title: str, picks: pd.DataFrame) -> Table:
+    rules = [rule for rule, found in picks.groupby("rule", sort=False) if found.rated.any()]
+    rows = []
+    for metric, of_metric in picks[picks.rule.isin(rules)].groupby("metric", sort=False):
+        style = number_format(of_metric.value)
+        rows.append([Cell(metric)])
+        for model, found in of_metric.groupby("model", sort=False):
+            row = [Cell(model), Cell(str(found.candidates.iloc[0]))]
+            for pick in found.itertuples():
+                regret = "" if pick.rule == "oracle" else f" ({pick.regret:z{style}})"
+                among = f" of {pick.rated}" if pick.rated < pick.candidates else ""
+                cell = Cell(f"{pick.value:z{style}}{regret}", pick.run_id[:8] + among)
+                row.append(cell if pick.rated else Cell(MISSING))
+            rows.append(row)
+    return Table(title, ["model", "runs", *rules], rows)
+
+
+def variance(results: Results, metrics: Sequence[str]) -> Section:
+    section, records = Section("variance", "Share of variance by source"), []
+    for dataset, regime, part in results.conditions():
+        title, shares, chance = f"{dataset}, {regime}", {}, {}
+        for score in part.chosen(metrics):
+            values = part[score].dropna()
+            if values.nunique() < 2:
+                section.notes += [f"{title}: {score.name} does not vary."] * (len(values) > 1)
+                continue
+            rows = part.rows.loc[values.index]
+            found, freedom = variance_shares(
+                values.to_numpy(), rows.model.to_numpy(), rows.model_id.to_numpy()
+            )
+            shares[score.name] = np.where(freedom > 0, found, np.nan)
+            chance[score.name] = freedom / freedom.sum()
+            records += [
+                {"dataset": dataset, "regime": regime, "metric": score.name, "n": len(values)}
+                | {"source": source, "share": share, "share_by_chance": expected}
+                for source, share, expected in zip(
+                    _SOURCES, shares[score.name], chance[score.name], strict=True
+                )
+            ]
+        if shares:
+            table = [[Cell(name), *map(_share, shares[name], chance[name])] for name in shares]
+            section.tables.append(Table(title, ["metric", *_SOURCES], table))
+            draw = partial(draw_variance, title, shares, _SOURCES)
+            section.plots.append(Plot(slug("variance", title), f"{title}.", draw))
+    section.data = pd.DataFrame(records)
+    section.notes.insert(
+        0,
+        "Shares of the sum of squares: between methods, between the settings of a method, and "
+        "between the seeds of a setting. In brackets is the share to expect if only the seed "
+        f"mattered. {MISSING} the study does not vary it, so its effect counts under the others."
+        if records
+        else "That takes two or more runs with different scores, in one regime.",
+    )
+    return section
+
+
+def _share(share: float, chance: float) -> Cell:
+    return Cell(MISSING if np.isnan(share) else f"{share:.0%} ({chance:.0%})")

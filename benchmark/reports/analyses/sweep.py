@@ -1,0 +1,96 @@
+"""A score against one setting, with a line for each combination of the other settings."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from disbench.errors import UsageError, suggest
+from disbench.reports.document import Cell, Plot, Section, Table, number_format, plus_minus
+from disbench.reports.names import is_number, labels, slug, spelled
+from disbench.reports.plots.comparisons import draw_sweep
+from disbench.reports.results import KINDS, Results
+from disbench.reports.statistics import estimate
+
+STEP = "step"
+
+
+def swept_settings(results: Results) -> list[str]:
+    """The numeric settings that take several values within one model, regime or data set."""
+    found = []
+    for column, (kind, _) in results.setting_columns.items():
+        values = results.setting(column).dropna()
+        numeric = len(values) and values.map(is_number).all()
+        if numeric and values.groupby(results.rows[kind]).nunique().max() > 1:
+            found.append(column)
+    return found
+
+
+def sweep(results: Results, setting: str, metrics: Sequence[str]) -> Section:
+    """For `step`, the results hold every scored checkpoint, and a line follows the same runs."""
+    column = STEP if setting == STEP else results.find_setting(setting)
+    if column is None:
+        known = suggest(setting, [STEP, *results.setting_columns])
+        raise UsageError(f"these runs have no setting '{setting}'. {known}")
+    section, frames = Section(slug("sweep", column), f"Scores against {column}"), []
+    values = results.setting(column).dropna()
+    results = results.take(values.index)
+    numeric = bool(values.map(is_number).all())
+    places = _places(results, column).assign(value=values if numeric else values.map(spelled))
+    for dataset, rows in places.groupby("dataset", sort=False):
+        part = results.take(rows.index)
+        for score in part.chosen(metrics):
+            points = _points(rows[part[score].notna()], part[score])
+            if points.empty:
+                continue
+            frames.append(points.assign(dataset=dataset, metric=score.name, setting=column))
+            title = f"{dataset}: {score.described}"
+            section.tables.append(_table(title, column, points))
+            draw = partial(draw_sweep, dataset, part, points, column, score, numeric)
+            caption = f"{dataset}: {score.name} against {column}, with standard errors."
+            section.plots.append(Plot(slug(section.name, dataset, score.name), caption, draw))
+    if not frames:
+        section.notes.append(f"No run that has the setting {column} has a score.")
+        return section
+    order = ["dataset", "regime", "model", "metric", "setting", "value"]
+    section.data = pd.concat(frames)[[*order, "n", "mean", "standard_error"]]
+    section.notes.append("Mean ± standard error over seeds. One seed gives no error.")
+    if section.data.value.nunique() == 1:
+        section.notes.append(f"These runs have only one value of {column}.")
+    return section
+
+
+def _places(results: Results, column: str) -> pd.DataFrame:
+    """Each row's data set, regime and model, as labels that ignore the swept setting."""
+    swept_kind, key = results.setting_columns.get(column, ("", ""))
+    rows = results.rows.sort_values([f"{kind}_id" for kind in KINDS], kind="stable")
+    places = pd.DataFrame({"method": rows.model})
+    for kind in KINDS:
+        ids = list(results.labels(kind))
+        variants = [
+            results.variants[kind][i].without(key if kind == swept_kind else "") for i in ids
+        ]
+        places[kind] = rows[f"{kind}_id"].map(dict(zip(ids, labels(variants), strict=True)))
+    return places
+
+
+def _points(places: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
+    keys = ["regime", "model", "method", "value"]
+    records = [
+        (*key, *estimate(scores[rows.index].to_numpy())[:3])
+        for key, rows in places.groupby(keys, sort=False)
+    ]
+    return pd.DataFrame(records, columns=[*keys, "n", "mean", "standard_error"])
+
+
+def _table(title: str, column: str, points: pd.DataFrame) -> Table:
+    values, style, rows = sorted(set(points.value.tolist())), number_format(points["mean"]), []
+    for regime, in_regime in points.groupby("regime", sort=False):
+        rows.append([Cell(regime)])
+        for model, line in in_regime.groupby("model", sort=False):
+            texts = {
+                p.value: plus_minus(p.mean, p.standard_error, style) for p in line.itertuples()
+            }
+            rows.append([Cell(model), *(Cell(texts.get(value, "")) for value in values)])
+    name = column.rpartition(".")[2]
+    return Table(title, ["model", *(f"{name}={spelled(value)}" for value in values)], rows)

@@ -1,0 +1,108 @@
+"""Two quantities against each other, with the settings that no other beats in both."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from disbench.errors import UsageError, suggest
+from disbench.reports.document import Cell, Plot, Section, Table, number_format, plus_minus
+from disbench.reports.names import is_number, slug
+from disbench.reports.plots.comparisons import draw_tradeoff
+from disbench.reports.results import Results
+from disbench.reports.statistics import estimate, pareto_front
+
+SECONDS = "seconds"
+
+
+class Quantity(NamedTuple):
+    name: str
+    sign: int  # 1 if higher is better, -1 if lower is, 0 for a setting
+    values: pd.Series
+
+
+def _quantity(results: Results, name: str) -> Quantity | None:
+    """A score, a numeric setting, or the seconds of training."""
+    if score := results.one(name):
+        return Quantity(score.name, score.sign, results[score])
+    if name == SECONDS:
+        return Quantity(name, -1, results.rows.seconds)
+    if column := results.find_setting(name):
+        values = results.setting(column)
+        if not values.dropna().map(is_number).all():
+            raise UsageError(f"the setting '{name}' is not a number. Try --sweep {name}.")
+        return Quantity(column, 0, values.astype(float))
+    return None
+
+
+def tradeoff(results: Results, pair: Sequence[str]) -> Section:
+    for name in pair:
+        if not (results.chosen([name]) or name == SECONDS or results.find_setting(name)):
+            known = [*(score.name for score in results.scores), SECONDS, *results.setting_columns]
+            raise UsageError(
+                f"these runs have no score or setting '{name}'. {suggest(name, known)}"
+            )
+    section, frames = Section(slug("tradeoff", *pair), f"Trade-off of {pair[0]} and {pair[1]}"), []
+    for dataset, part in results.by("dataset"):
+        x, y = (_quantity(part, name) for name in pair)
+        if x is None or y is None or not (x.values.notna() & y.values.notna()).any():
+            section.notes.append(f"{dataset}: no run has both.")
+            continue
+        points = _points(part, x, y)
+        frames.append(points.drop(columns="method").assign(dataset=dataset, x=x.name, y=y.name))
+        section.tables.append(_table(dataset, points, x, y))
+        draw = partial(draw_tradeoff, dataset, part, points, x[:2], y[:2])
+        caption = f"{dataset}: means over seeds, with standard errors."
+        section.plots.append(Plot(slug(section.name, dataset), caption, draw))
+    if frames:
+        data = pd.concat(frames, ignore_index=True)
+        section.data = data[list(dict.fromkeys(["dataset", "regime", "model", "x", "y", *data]))]
+        front = (
+            "The Pareto front holds the settings whose means no other of the regime beats in both. "
+            "It takes no account of the errors."
+            if data.pareto.any()
+            else "A setting has no better direction, so there is no Pareto front."
+        )
+        section.notes[:0] = ["Mean ± standard error over the n seeds that have both.", front]
+    return section
+
+
+def _points(results: Results, x: Quantity, y: Quantity) -> pd.DataFrame:
+    regimes, models, records = results.labels("regime"), results.labels("model"), []
+    both = results.rows[x.values.notna() & y.values.notna()]
+    for (regime, model), rows in both.groupby(["regime_id", "model_id"]):
+        a, b = (estimate(quantity.values[rows.index].to_numpy()) for quantity in (x, y))
+        records.append(
+            {"regime": regimes[regime], "model": models[model], "method": rows.model.iloc[0]}
+            | {"n": a.n, "x_mean": a.mean, "x_standard_error": a.error}
+            | {"y_mean": b.mean, "y_standard_error": b.error, "pareto": False}
+        )
+    points = pd.DataFrame(records)
+    if x.sign and y.sign:
+        for _, rivals in points.groupby("regime"):
+            aligned = rivals[["x_mean", "y_mean"]].to_numpy() * [x.sign, y.sign]
+            points.loc[rivals.index, "pareto"] = pareto_front(aligned)
+    return points
+
+
+def _table(title: str, points: pd.DataFrame, x: Quantity, y: Quantity) -> Table:
+    def cells(quantity: Quantity, means: pd.Series, errors: pd.Series) -> list[Cell]:
+        style = number_format(means) if quantity.sign else "g"
+        return [
+            Cell(plus_minus(mean, error if quantity.sign else np.nan, style))
+            for mean, error in zip(means, errors, strict=True)
+        ]
+
+    xs = cells(x, points.x_mean, points.x_standard_error)
+    ys = cells(y, points.y_mean, points.y_standard_error)
+    rows = []
+    for regime, group in points.groupby("regime", sort=False):
+        rows.append([Cell(regime)])
+        for point in group.itertuples():
+            front = Cell("front" if point.pareto else "", strong=point.pareto)
+            rows.append(
+                [Cell(point.model), Cell(str(point.n)), xs[point.Index], ys[point.Index], front]
+            )
+    return Table(title, ["model", "n", x.name, y.name, "Pareto" if x.sign and y.sign else ""], rows)

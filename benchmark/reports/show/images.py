@@ -1,0 +1,87 @@
+"""The pictures that need the run's data or its decoder."""
+
+import io
+from functools import partial
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from disbench.datasets import Dataset
+from disbench.reports.document import Plot
+from disbench.reports.plots.run import draw_sheets, sheet
+from disbench.reports.show.decoding import Decoder
+from disbench.reports.show.latents import Latents
+
+MOST_BLOCKS = 20
+_QUANTILES = (0.01, 0.99)
+_STILLS, _FRAMES, _ANIMATED_IMAGES = 9, 17, 4
+_SHOWN, _QUERIES, _NEIGHBOURS = 10, 5, 3
+
+
+def traversal(latents: Latents, block: list[int], row: int, steps: int) -> np.ndarray:
+    """[steps, D]: the row's codes, with the block moved over the range that the data covers.
+
+    One latent moves evenly from its 1% to its 99% quantile. A block takes the values of real rows
+    spread along its first principal axis, since a straight line could leave what the decoder knows.
+    """
+    codes, own = np.tile(latents.codes[row], (steps, 1)), latents.codes[:, block]
+    if len(block) == 1:
+        low, high = np.quantile(own, _QUANTILES)
+        codes[:, block[0]] = np.linspace(low, high, steps)
+        return codes
+    centred = own - own.mean(axis=0)
+    order = np.argsort(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1])
+    codes[:, block] = own[order[(np.linspace(*_QUANTILES, steps) * len(own)).astype(int)]]
+    return codes
+
+
+def neighbours_plot(title: str, latents: Latents, dataset: Dataset) -> Plot:
+    """Nearest neighbours within each block, as the intervention paper shows them for flowers."""
+    rows = latents.cached.arrays["rows"]
+    sheets = {"query": dataset.images(rows[:_QUERIES])[:, None]}
+    for block in latents.active(latents.blocks, 11):
+        nearest = latents.neighbours(block, _QUERIES, _NEIGHBOURS)
+        sheets[latents.name(block)] = np.stack([dataset.images(rows[line]) for line in nearest])
+    caption = f"Each query's {_NEIGHBOURS} nearest neighbours by one latent or block."
+    return Plot("neighbours", caption, partial(draw_sheets, title, sheets))
+
+
+def reconstructions_plot(title: str, latents: Latents, dataset: Dataset, decoder: Decoder) -> Plot:
+    originals = dataset.images(latents.cached.arrays["rows"][:_SHOWN])
+    images = np.stack([originals, decoder.decode(latents.codes[:_SHOWN])])
+    draw = partial(draw_sheets, title, {"": images}, ["image", "decoded"])
+    return Plot("reconstructions", "Images, and the decoder's mean for their codes.", draw)
+
+
+def samples_plot(title: str, decoder: Decoder) -> Plot:
+    draw = partial(draw_sheets, title, {"": decoder.samples(4, _SHOWN)})
+    return Plot("samples", "The decoder's mean for samples from the prior.", draw)
+
+
+def traversals_plot(title: str, latents: Latents, decoder: Decoder) -> Plot:
+    blocks = latents.active(latents.blocks, MOST_BLOCKS)
+    images = decoder.decode(np.stack([traversal(latents, b, 0, _STILLS) for b in blocks]))
+    caption = (
+        "Each line moves one latent or block from its 1% to its 99% quantile "
+        f"({len(blocks)} of {len(latents.blocks)} are shown)."
+    )
+    draw = partial(draw_sheets, title, {"": images}, [latents.name(block) for block in blocks])
+    return Plot("traversals", caption, draw)
+
+
+def traversals_gif(latents: Latents, decoder: Decoder) -> bytes:
+    """A column for each latent or block and a line for each of a few images, there and back."""
+    blocks, rows = latents.active(latents.blocks, MOST_BLOCKS), range(_ANIMATED_IMAGES)
+    codes = np.array([[traversal(latents, b, row, _FRAMES) for b in blocks] for row in rows])
+    frames, font, top = [], ImageFont.load_default(13), 20
+    for images in np.moveaxis(decoder.decode(codes), 2, 0):
+        zoom = max(1, 64 // images.shape[3])
+        pixels = sheet(images.repeat(zoom, axis=2).repeat(zoom, axis=3))
+        frame = Image.fromarray(np.pad(pixels, [(top, 0), (0, 0), (0, 0)], constant_values=255))
+        for column, block in enumerate(blocks):
+            x, name = frame.width * (column + 0.5) / len(blocks), latents.name(block).split()[0]
+            ImageDraw.Draw(frame).text((x, top / 2), name.replace("–", "-"), "black", font, "mm")
+        frames.append(frame)
+    file, loop = io.BytesIO(), frames[1:] + frames[-2:0:-1]
+    frames[0].save(file, "GIF", save_all=True, append_images=loop, duration=90, loop=0)
+    return file.getvalue()

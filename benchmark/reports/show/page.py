@@ -1,0 +1,215 @@
+"""All that can be shown of one run. What the run folders or the model lack is said in a note."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import select
+
+from disbench.datasets import DataError
+from disbench.errors import UsageError
+from disbench.reports.analyses.curves import training_curves
+from disbench.reports.document import MISSING, Cell, Plot, Report, Section, Table, number_format
+from disbench.reports.formats.html import as_html
+from disbench.reports.formats.text import as_text
+from disbench.reports.names import listed, slug, spelled
+from disbench.reports.output import emit, named_plots, save, terminal_width
+from disbench.reports.plots.run import draw_bars, draw_matrices, draw_responses
+from disbench.reports.plots.style import look, render
+from disbench.reports.results import KINDS, Results
+from disbench.reports.show.latents import Latents, information
+from disbench.store import schema
+from disbench.store.codes import CachedCodes, DamagedCodes
+
+_MOST_RESPONSES = 10
+
+
+@dataclass(frozen=True)
+class _Run:
+    results: Results  # of this run alone
+    row: pd.Series
+    factor_names: list[str]
+    learned: dict[str, list[float | None]]
+
+    @property
+    def title(self) -> str:
+        return f"{self.row.model}, {self.row.regime}, run {self.row.run_id[:8]}"
+
+    @property
+    def colour(self) -> str:
+        return look(self.results, self.row.model).color
+
+
+def show_run(results: Results, index: int, notes: list[str], out: Path | None, pdf: bool) -> None:
+    """Print the run's settings and scores, and write its pictures and a page of them all."""
+    row, c = results.rows.loc[index], schema.trainings.c
+    if row.status == "planned":
+        raise UsageError(f"run {row.run_id} has not finished. `bench status` says how far it is.")
+    query = select(c.factor_names, c.learned, c.notes).where(c.run_id == row.run_id)
+    with results.database.reading() as connection:
+        factor_names, learned, remarks = map(json.loads, connection.execute(query).one())
+    run = _Run(results.take(pd.Index([index])), row, factor_names, learned)
+
+    scores, pictures = _scores(run), Section("pictures", "Pictures")
+    files: dict[str, bytes] = {}
+    latents = _latents(run, pictures.notes)
+    if latents is not None:
+        _add_images(run, latents, pictures, files)
+    pictures.plots += _matrices(run, latents)
+    if latents is not None:
+        pictures.plots += _of_latents(run, latents)
+    pictures.plots += _learned(run, scores)
+    pictures.plots += [
+        plot._replace(name="curves") for plot in training_curves(run.results, diverged=True).plots
+    ]
+    report = Report(f"Run {row.run_id}", notes + _settings(run) + remarks, [scores, pictures])
+    emit(as_text(Report(report.title, report.notes, [scores], pictures.notes), terminal_width()))
+
+    kinds = ("png", "pdf") if pdf else ("png",)
+    for name, plot in named_plots(report).items():
+        files |= {f"{name}.{k}": file for k, file in zip(kinds, render(plot, *kinds), strict=True)}
+    if files:
+        files["index.html"] = as_html(report, files).encode()
+    for name, content in files.items():
+        save((out or Path(f"run-{row.run_id}")) / name, content)
+
+
+def _settings(run: _Run) -> list[str]:
+    row, lines = run.row, []
+    for kind in reversed(KINDS):
+        name, params = run.results.variants[kind][row[f"{kind}_id"]]
+        lines.append(
+            " ".join([f"{kind}: {name}", *(f"{k}={spelled(v)}" for k, v in params.items())])
+        )
+    return [*lines, f"seed {row.seed}, {row.status}, at step {row.step}, on the {row.split} split"]
+
+
+def _scores(run: _Run) -> Section:
+    section, rows, results = Section("scores", "Scores"), [], run.results
+    for score in results.scores:
+        value = results[score].iloc[0]
+        text = MISSING if np.isnan(value) else f"{value:z{number_format([value])}}"
+        rows.append([Cell(score.name), Cell(text), Cell(score.direction)])
+    if rows:
+        section.tables.append(Table("", ["metric", "value", "better"], rows))
+    names = {score.column: score.name for score in results.scores}
+    for (kind, text), group in results.remarks.groupby(["kind", "text"], sort=False):
+        section.notes.append(f"{kind.title()}: {listed([names[c] for c in group.column])}: {text}")
+    if not rows:
+        section.notes.append("It has no scores at this step and split.")
+    return section
+
+
+def _latents(run: _Run, notes: list[str]) -> Latents | None:
+    row = run.row
+    path = run.results.database.folder.run(row.run_id).codes(row.step, row.split)
+    problem = f"{path} is not there."
+    if row.status != "trained":
+        problem = f"its status is '{row.status}', so it has none."
+    elif path.exists():
+        try:
+            cached = CachedCodes.read(path)
+            if cached.is_finite():
+                return Latents(cached)
+            problem = "they are not finite."
+        except DamagedCodes as error:
+            problem = str(error)
+    notes.append(f"Images and pictures of latents need the run's cached codes, and {problem}")
+    return None
+
+
+def _add_images(run: _Run, latents: Latents, pictures: Section, files: dict[str, bytes]) -> None:
+    from disbench.execution.trained import open_run
+    from disbench.reports.show import images
+    from disbench.reports.show.decoding import Decoder
+
+    trained, dataset, title = None, None, run.title
+    try:
+        trained = open_run(run.results.database, run.row.run_id)
+        trained.split()  # refuses data that has changed since the run
+        dataset = trained.data.load()
+    except (UsageError, DataError) as error:
+        pictures.notes.append(f"Reconstructions and neighbours need the data: {error}")
+    try:
+        if trained is not None:
+            decoder = Decoder(trained.model(int(run.row.step)))
+            if dataset is not None:
+                pictures.plots.append(images.reconstructions_plot(title, latents, dataset, decoder))
+            pictures.plots.append(images.traversals_plot(title, latents, decoder))
+            files["traversals.gif"] = images.traversals_gif(latents, decoder)
+            pictures.plots.append(images.samples_plot(title, decoder))
+    except (UsageError, DataError) as error:
+        pictures.notes.append(f"Reconstructions, traversals and samples need the model: {error}")
+    except NotImplementedError:
+        lacks = "prior to sample" if "traversals.gif" in files else "decoder"
+        pictures.notes.append(f"{run.row.model} has no {lacks}.")
+    if dataset is not None:
+        pictures.plots.append(images.neighbours_plot(title, latents, dataset))
+
+
+def _matrices(run: _Run, latents: Latents | None) -> list[Plot]:
+    c, row = schema.evaluations.c, run.row
+    query = select(c.estimator_id, c.matrix).where(
+        c.run_id == row.run_id, c.step == int(row.step), c.split == row.split, c.matrix.is_not(None)
+    )
+    with run.results.database.reading() as connection:
+        stored = {key: np.array(json.loads(text), float) for key, text in connection.execute(query)}
+    matrices = {}
+    for score in run.results.chosen([]):
+        matrix = stored.get(score.estimator.key)
+        if matrix is not None and matrix.shape[1:] == (len(run.factor_names),):
+            names = [str(j) for j in range(len(matrix))]
+            if latents is not None:
+                in_blocks = len(matrix) == len(latents.blocks)
+                units = latents.blocks if in_blocks else [[j] for j in range(len(matrix))]
+                names = [latents.name(unit) for unit in units]
+            matrices[score.name.replace(score.metric, score.estimator.name, 1)] = matrix, names
+    caption = "Each metric's matrix of latents or blocks against factors, on a scale of its own."
+    draw = partial(draw_matrices, run.title, matrices, run.factor_names)
+    return [Plot("matrix", caption, draw)] if matrices else []
+
+
+def _of_latents(run: _Run, latents: Latents) -> list[Plot]:
+    singles, plots = [[j] for j in range(latents.codes.shape[1])], []
+    names, arrays = [latents.name(single) for single in singles], latents.cached.arrays
+    if "factors" in arrays:
+        shown = [j for (j,) in latents.active(singles, _MOST_RESPONSES)]
+        codes = pd.DataFrame(latents.codes, columns=names).iloc[:, shown]
+        factors = pd.DataFrame(arrays["factors"], columns=run.factor_names)
+        categorical = [run.factor_names[k] for k in latents.cached.layout.get("categorical") or ()]
+        caption = (
+            f"The mean of {len(shown)} of the {len(singles)} latents at each value of a factor. "
+            "Bars are standard deviations. On a map, blue is high and red is low."
+        )
+        draw = partial(draw_responses, run.title, codes, factors, categorical)
+        plots.append(Plot("latents", caption, draw))
+    if latents.logvar is None:
+        values, axis = latents.strength, "standard deviation"
+        caption = "The spread of each latent. Its information needs a Gaussian posterior."
+    else:
+        values, axis = information(latents.codes, latents.logvar), "I(x; z) in nats"
+        caption = "The information that each latent holds about the image. An unused one has none."
+    bars = pd.Series(values, names).sort_values(ascending=False, kind="stable")
+    return [
+        *plots,
+        Plot("information", caption, partial(draw_bars, run.title, bars, axis, run.colour)),
+    ]
+
+
+def _learned(run: _Run, scores: Section) -> list[Plot]:
+    plots = []
+    for name, values in run.learned.items():
+        bars = pd.Series(values, [str(i + 1) for i in range(len(values))], float).dropna()
+        if bars.empty:
+            continue
+        scores.notes.append(f"Learned {name}: {listed([f'{value:.4g}' for value in bars], 20)}.")
+        isa = name == "exponents"
+        axis = "exponent of each subspace" if isa else name
+        draw = partial(
+            draw_bars, run.title, bars, axis, run.colour, (2, "Gaussian") if isa else None
+        )
+        plots.append(Plot(slug("learned", name), f"The learned {name}.", draw))
+    return plots
