@@ -20,6 +20,8 @@ from disbench.store.files import publish
 from disbench.store.records import TrainingRecord
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.feed import ImagePool
+from disbench.training.memory import peak_bytes
+from disbench.training.modes import keep_compiled_code
 from disbench.training.trainer import CannotStack, Member, Trainer
 
 _REPORT_SECONDS = 2
@@ -30,14 +32,17 @@ def train_job(job: Job, device: str, stop: Stop) -> Outcome:
     with claimed(job, outcome) as mine:
         mine = [work for work in mine if work.needs_model(job.folder(work.run))]
         if mine:
-            with outcome.catching(*(job.folder(work.run) for work in mine)):
+            with outcome.catching(*(job.folder(work.run) for work in mine)), _without_denormals():
                 _Session(job, torch.device(device), stop, outcome).run(mine)
     return outcome
 
 
 @contextmanager
 def _without_denormals() -> Iterator[None]:
-    """The gradients of sure pixels underflow, and a CPU is many times slower on such numbers."""
+    """The gradients of sure pixels underflow, and a CPU is many times slower on such numbers.
+
+    Enter this before torch starts its threads, which copy the setting.
+    """
     torch.set_flush_denormal(True)
     try:
         yield
@@ -49,7 +54,9 @@ class _Session:
     def __init__(self, job: Job, device: torch.device, stop: Stop, outcome: Outcome) -> None:
         if device.type == "cuda":
             torch.cuda.set_device(device)
+            torch.cuda.reset_peak_memory_stats(device)
             torch.backends.cudnn.benchmark = True
+            keep_compiled_code()
         self.job, self.device, self.stop, self.outcome = job, device, stop, outcome
         self.dataset, self.splits = job.data.load(), Splits(job.data)
         self.scorer = ModelScorer(job, self.dataset, self.splits, device, outcome)
@@ -82,8 +89,7 @@ class _Session:
         with self.outcome.catching(*folders):
             try:
                 trainer = self.trainer(stack)
-                with _without_denormals():
-                    self.advance(trainer, runs)
+                self.advance(trainer, runs)
             except CannotStack as error:
                 size, note = 1, f"{runs[0].model} trains one run at a time: {error}"
             except torch.OutOfMemoryError as error:
@@ -179,6 +185,7 @@ class _Session:
                         precision=trainer.precision,
                         engine=str(trainer.mode),
                         stack_size=len(runs),
+                        peak_bytes=peak_bytes(self.device),
                         host=platform.node(),
                         git_commit=self.job.git_commit,
                         notes=self.notes + trainer.notes,

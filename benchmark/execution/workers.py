@@ -13,6 +13,8 @@ from joblib.externals.loky import ProcessPoolExecutor
 from disbench.execution.jobs import THREAD_LIMITS, Job, Outcome
 
 _stop = threading.Event()
+# Threads that spin while they wait are dozens of times slower once other programs want the cores.
+_PATIENT = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
 def _start(parent: int, stop_file: Path) -> None:
@@ -53,7 +55,7 @@ class Worker:
                 max_workers=1,
                 initializer=_start,
                 initargs=(os.getpid(), self._stop_file),
-                env=dict.fromkeys(THREAD_LIMITS, str(self._threads)),
+                env=dict.fromkeys(THREAD_LIMITS, str(self._threads)) | _PATIENT,
             )
         return self._pool.submit(_work, job, self.device if train else None)
 

@@ -51,6 +51,7 @@ class TrainingRecord(Record):
     precision: str | None = None
     engine: str | None = None
     stack_size: int | None = None
+    peak_bytes: int | None = None  # of the worker, on its device
     host: str | None = None
     git_commit: str | None = None
     versions: dict[str, str] = Field(default_factory=versions)

@@ -1,7 +1,9 @@
 """Ways to execute a step, from the fastest to the plainest."""
 
+import os
 from dataclasses import dataclass, replace
 
+import platformdirs
 import torch
 
 from disbench.errors import first_line
@@ -52,6 +54,12 @@ def fastest_mode(model: Method, device: torch.device, precision: str) -> Mode:
         compiled=model.setup.steps >= COMPILE_FROM,
         graphed=True,
     )
+
+
+def keep_compiled_code() -> None:
+    """torch's own default is under /tmp, which a cluster's next job does not see."""
+    cache = platformdirs.user_cache_path("disbench-compiled")
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache))
 
 
 def verified(mode: Mode, device: torch.device, dtype: torch.dtype, notes: list[str]) -> Mode:

@@ -1,0 +1,75 @@
+"""`bench speed`"""
+
+import platform
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from disbench.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from disbench.speed.measure import Row
+
+_LAYOUT = "  {:<26}{:>10}{:>8}{:>9}{:>9}  {}"
+
+
+def speed(
+    work: Annotated[
+        str | None,
+        typer.Option(
+            help="Of beta_tcvae, factor_vae, colour, intervention, infogan_cr. Default: all."
+        ),
+    ] = None,
+    stacks: Annotated[
+        str | None, typer.Option(help="Stack sizes. Default: 1,8,32,128 on a GPU, else 1,8.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Steps to time. Default: 2,000 on a GPU, else 80.")
+    ] = None,
+    study: Annotated[bool, typer.Option(help="Time a whole study too.")] = True,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda:N.")] = "auto",
+    disent_python: Annotated[
+        str, typer.Option(metavar="PATH", help="A Python that has disent.", show_default="this one")
+    ] = sys.executable,
+) -> None:
+    """Measure training speed and memory, beside plain PyTorch and disent."""
+    import torch
+
+    from disbench.datasets import DATASETS
+    from disbench.execution import devices
+    from disbench.speed.measure import WORKLOADS, Benchmark
+
+    gpu = next(iter(devices.choose_gpus(device)), None)
+    names = work.split(",") if work else list(WORKLOADS)
+    if unknown := [name for name in names if name not in WORKLOADS]:
+        raise UsageError(f"unknown --work '{unknown[0]}'. {suggest(unknown[0], WORKLOADS)}")
+    sizes = (stacks or ("1,8,32,128" if gpu else "1,8")).split(",")
+    if not all(size.strip().isdecimal() and int(size) for size in sizes):
+        raise UsageError(f"--stacks takes sizes such as 1,8,32, not '{stacks}'.")
+
+    processes = 1 if gpu else devices.cpu_workers(0)
+    benchmark = Benchmark(gpu or "cpu", processes, steps or (2000 if gpu else 80), disent_python)
+    machine = torch.cuda.get_device_name(gpu) if gpu else f"{processes} {platform.machine()} cores"
+    DATASETS["dsprites"]().prepare()  # type: ignore[abstract]
+    typer.echo(f"{machine}, torch {torch.__version__}. Steps per second are summed over runs.")
+    typer.echo(_LAYOUT.format("", "steps/s", "ratio", "peak GB", "wall s", "").rstrip())
+    for name in names:
+        typer.echo(name)
+        first = None
+        for row in benchmark.rows(name, [int(size) for size in sizes]):
+            first = first or row
+            _print(row, first.rate)
+    if study:
+        typer.echo("whole study")
+        _print(benchmark.whole_study(), None)
+
+
+def _print(row: "Row", baseline: float | None) -> None:
+    cells = [
+        f"{row.rate:,.1f}" if row.rate else "",
+        f"{row.rate / baseline:.2f}" if row.rate and baseline else "",
+        f"{row.bytes / 1e9:.2f}" if row.bytes else "",
+        f"{row.seconds:.0f}" if row.seconds else "",
+    ]
+    typer.echo(_LAYOUT.format(row.way, *cells, row.remark).rstrip())

@@ -1,0 +1,1 @@
+"""`bench speed`: the engine beside plain PyTorch and disent, on one machine."""
