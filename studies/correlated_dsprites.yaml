@@ -16,3 +16,34 @@ models:
 seeds: 3
 train: {steps: 3000, batch_size: 64}
 metrics: [mig, kim_mnih, higgins, dci, sap, irs, reconstruction]
+
+profiles:
+  # Table 1 of "Unsupervised Disentanglement Learning by Intervention". Needs a GPU.
+  paper:
+    name: correlated_dsprites_paper
+    note: The published protocol. The band's width, the steps and beta are our choices.
+    dataset: {resolution: 64, train_size: 200000, test_size: 50000}
+    models:
+      - {name: factor_vae, gamma: [10, 40]}
+      - {name: beta_tcvae, beta: 6, architecture: mlp, lr: 1e-3, batch_size: 2048, steps: 18000}
+      - {name: infogan_cr, steps: 322560}
+      - intervention
+    seeds: 10
+    train: {steps: 300000}
+    metrics: &all [mig, kim_mnih, higgins, dci, sap, irs, translation, reconstruction]
+
+  # What results.db.example holds.
+  example:
+    name: correlated_dsprites_example
+    note: >-
+      A CPU study of under an hour (small networks, 32 x 32 images, 4,000 steps), far below the
+      published protocol.
+    models:
+      - {name: beta_vae, beta: 4, <<: &small {architecture: mlp_small, lr: 1e-3}}
+      - {name: beta_tcvae, beta: 4, <<: *small}
+      - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
+      - {name: intervention, <<: *small}
+      - {name: infogan_cr, architecture: mlp_small}
+    seeds: 5
+    train: {steps: 4000}
+    metrics: *all

@@ -3,15 +3,20 @@
 import codecs
 import re
 
+import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from disbench.cli.init import init
+from disbench.errors import UsageError
 from disbench.spec import digest
 from disbench.study.load import load_study
 from disbench.study.locate import bundled_studies
 from disbench.study.nodes import StudyError
-from disbench.study.yamlfile import read_yaml
+from disbench.study.outline import KEYS
+from disbench.study.schema import study_schema
+from disbench.study.yamlfile import parse_yaml, read_yaml
 
 EXAMPLE = """\
 name: example
@@ -206,3 +211,28 @@ def test_no_typing_slip_gives_anything_but_a_study_or_a_study_error(load, at, le
 def test_bundled_studies_are_valid_in_every_profile(name):
     for profile in [None, *read_yaml(bundled_studies()[name]).plain().get("profiles", ())]:
         assert load_study(name, profile).runs
+
+
+@pytest.fixture(scope="module")
+def editor():
+    jsonschema.Draft202012Validator.check_schema(study_schema())
+    return jsonschema.Draft202012Validator(study_schema())
+
+
+@pytest.mark.parametrize("name", bundled_studies())
+def test_the_schema_accepts_the_bundled_studies(editor, name):
+    editor.validate(read_yaml(bundled_studies()[name]).plain())
+
+
+@pytest.mark.parametrize(("old", "new"), [("gamma", "gama"), ("[2, 6]", "high"), ("sap", "sup")])
+def test_the_schema_finds_mistakes(editor, old, new):
+    assert editor.is_valid(parse_yaml(EXAMPLE, str).plain())
+    assert not editor.is_valid(parse_yaml(EXAMPLE.replace(old, new), str).plain())
+    assert set(study_schema()["properties"]) == set(KEYS)
+
+
+def test_the_starter_study_is_valid_and_overwrites_nothing(tmp_path):
+    init(tmp_path / "study.yaml")
+    assert len(load_study(tmp_path / "study.yaml", "gpu").runs) == 64
+    with pytest.raises(UsageError, match="exists already"):
+        init(tmp_path / "study.yaml")

@@ -1,0 +1,66 @@
+"""A JSON Schema of study files, so that an editor can complete and check them."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from disbench.datasets import DATASETS, REGIMES, UserData
+from disbench.metrics import METRICS
+from disbench.models import ARCHITECTURES, METHODS
+from disbench.study.options import Checkpoints, Score, Slurm, Train
+
+Schema = dict[str, Any]
+_PLUGIN = {"type": "string", "pattern": r"\.py:\w+$"}
+
+
+def _mapping(properties: Schema, *required: str) -> Schema:
+    closed = {"type": "object", "properties": properties, "additionalProperties": False}
+    return closed | ({"required": list(required)} if required else {})
+
+
+def _one_or_more(schema: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "array", "items": schema, "minItems": 1}]}
+
+
+def _fields(settings: type[BaseModel], *, grid: bool) -> Schema:
+    fields = settings.model_json_schema().get("properties", {})
+    if "architecture" in fields:
+        fields["architecture"] = {"anyOf": [{"enum": list(ARCHITECTURES)}, _PLUGIN]}
+    return {name: _one_or_more(field) if grid else field for name, field in fields.items()}
+
+
+def _entries(kinds: dict[str, Schema], *others: Schema) -> Schema:
+    """A list of names, or of mappings with a name and that name's settings."""
+    named = [_mapping({"name": {"const": name}} | fields, "name") for name, fields in kinds.items()]
+    return _one_or_more({"anyOf": [{"enum": list(kinds)}, *named, *others]})
+
+
+def study_schema() -> Schema:
+    train = _fields(Train, grid=True)
+    plugin = [_PLUGIN, {"type": "object", "properties": {"name": _PLUGIN}, "required": ["name"]}]
+    data = {name: _fields(spec, grid=True) for name, spec in DATASETS.items()}
+    own_data = _fields(UserData, grid=True)
+    methods = {
+        name: _fields(method.Settings, grid=True) | train | {"train": _mapping(train)}
+        for name, method in METHODS.items()
+    }
+    keys = {
+        "name": {"type": "string"},
+        "note": {"type": "string"},
+        "dataset": _entries(data, _mapping(own_data, "path")),
+        "regimes": _entries({name: _fields(kind, grid=True) for name, kind in REGIMES.items()}),
+        "models": _entries(methods, *plugin),
+        "seeds": _one_or_more({"type": "integer", "minimum": 0}),
+        "train": _mapping(train),
+        "metrics": _entries(
+            {name: _fields(kind, grid=True) for name, kind in METRICS.items()}, *plugin
+        ),
+        "score": _mapping(_fields(Score, grid=False)),
+        "checkpoints": _mapping(_fields(Checkpoints, grid=False)),
+        "slurm": _mapping(_fields(Slurm, grid=False)),
+    }
+    # A profile may give a part of a data set's settings, so only `bench run` can check that key.
+    profile = {key: {"$ref": f"#/properties/{key}"} for key in keys} | {"dataset": {}}
+    profiles = {"type": "object", "additionalProperties": _mapping(profile)}
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "disbench study"}
+    return header | _mapping(keys | {"profiles": profiles}, "dataset", "models")

@@ -1,0 +1,48 @@
+"""Why a VAE prunes latents and makes its decoder's columns orthogonal (Stühmer et al., appendix B).
+
+In factor analysis, x = W z + noise, the likelihood depends on W only through W Wᵀ. The best ELBO
+with a diagonal Gaussian posterior falls short of it by a gap that has a closed form, and that gap
+does depend on W. So the ELBO chooses among models that explain the data equally well.
+"""
+
+import numpy as np
+
+NOISE = 0.1  # variance
+
+
+def log_likelihood(w: np.ndarray, data_covariance: np.ndarray) -> float:
+    """The expected log p(x), in nats, for data with this covariance."""
+    covariance = w @ w.T + NOISE * np.eye(len(w))
+    fit = np.trace(np.linalg.solve(covariance, data_covariance))
+    return -(np.linalg.slogdet(2 * np.pi * covariance)[1] + fit) / 2
+
+
+def gap(w: np.ndarray) -> float:
+    """The KL divergence from the best diagonal Gaussian to the true posterior."""
+    precision = np.eye(w.shape[1]) + w.T @ w / NOISE
+    return (np.log(np.diag(precision)).sum() - np.linalg.slogdet(precision)[1]) / 2
+
+
+def show(title: str, models: dict[str, np.ndarray]) -> None:
+    first = next(iter(models.values()))
+    data_covariance = first @ first.T + NOISE * np.eye(len(first))
+    print(f"{title:<28}log p(x)     ELBO")
+    for name, w in models.items():
+        likelihood = log_likelihood(w, data_covariance)
+        print(f"  {name:<26}{likelihood:8.3f} {likelihood - gap(w):8.3f}")
+
+
+def rotated(degrees: float) -> np.ndarray:
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.diag([3.0, 1.0]) @ np.array([[cos, -sin], [sin, cos]])
+
+
+def shared(alpha: float) -> np.ndarray:
+    """Eq. 23: two of three latents share one direction of the data."""
+    beta = np.sqrt(1 - alpha**2)
+    return np.array([[alpha, beta, 0.5], [alpha, beta, -0.5]]) / np.sqrt(2)
+
+
+if __name__ == "__main__":
+    show("Orthogonalisation", {f"latents turned by {d}°": rotated(d) for d in (0, 15, 45, 75, 90)})
+    show("Pruning", {f"spare latent's weight {a}": shared(a) for a in (0, 0.2, 0.5, 0.7)})

@@ -1,0 +1,34 @@
+# Figures 6 and 7 of "Flexibly Fair Representation Learning by Disentanglement" (Creager et al.
+# 2019): alpha x gamma, trained on DSpritesUnfair and scored on balanced rows.
+# See `bench report --tradeoff fairness.parity_gap fairness.accuracy`.
+name: ffvae_grid
+note: Laptop size. Use --profile paper for the published protocol.
+
+dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
+regimes: [unfair]
+models:
+  - name: ffvae
+    alpha: [0, 100, 300]
+    gamma: [10, 30]
+    architecture: mlp_small
+    lr: 1e-3
+    critic_lr: 1e-3
+    critic_width: 128
+seeds: 2
+train: {steps: 2000}
+metrics: [mig, fairness, reconstruction]
+
+profiles:
+  paper:
+    name: ffvae_grid_paper
+    note: The published grid (appendices D and E). The seeds are our choice.
+    dataset: dsprites
+    models:
+      - name: ffvae
+        alpha: [0, 50, 100, 150, 200, 300, 400, 1000]
+        gamma: [10, 20, 30, 40, 50, 70, 100]
+        lr: 1e-3
+        critic_lr: 1e-3
+    seeds: 5
+    train: {steps: 300000}
+    score: {splits: [test, train]}

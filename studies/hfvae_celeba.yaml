@@ -1,0 +1,22 @@
+# Figure 8 of "Hierarchical Disentangled Representations" (Esmaeili et al. 2018).
+# CelebA is a manual download: `bench data fetch celeba` says how.
+name: hfvae_celeba
+note: Laptop size. Use --profile paper for the published protocol.
+
+dataset: {name: celeba, resolution: 16, train_size: 30000, test_size: 3000}
+models:
+  - {name: beta_vae, beta: 8, <<: &small {latents: 20, architecture: mlp_small, lr: 1e-3}}
+  - {name: hfvae, beta: 5, gamma: 3, concrete: 0, bernoulli: 2, <<: *small}
+train: {steps: 3000}
+metrics: [reconstruction, elbo]
+
+profiles:
+  paper:
+    name: hfvae_celeba_paper
+    note: The published protocol. The seeds and steps are our choices.
+    dataset: celeba
+    models:
+      - {name: beta_vae, beta: 8, <<: &published {latents: 20, architecture: hfvae_celeba, lr: 1e-3}}
+      - {name: hfvae, beta: 5, gamma: 3, concrete: 0, bernoulli: 2, <<: *published}
+    seeds: 3
+    train: {steps: 50000, batch_size: 512}

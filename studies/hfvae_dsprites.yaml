@@ -1,0 +1,28 @@
+# Table 2 of "Hierarchical Disentangled Representations" (Esmaeili et al. 2018).
+name: hfvae_dsprites
+note: Laptop size. Use --profile paper for the published protocol.
+
+dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
+models:
+  - {name: vae, <<: &small {architecture: mlp_small, lr: 1e-3}}
+  - {name: beta_vae, beta: 4, <<: *small}
+  - {name: beta_svae, beta: 4, classes: 3, <<: *small}
+  - {name: beta_tcvae, beta: 4, <<: *small}
+  - {name: hfvae, beta: 4, gamma: 3, classes: 3, <<: *small}
+seeds: 2
+train: {steps: 3000}
+metrics: [kim_mnih, dci, reconstruction]
+
+profiles:
+  paper:
+    name: hfvae_dsprites_paper
+    note: The published protocol. The seeds, steps and temperature are our choices.
+    dataset: {resolution: 64, train_size: 687280, test_size: 50000}
+    models:
+      - {name: vae, <<: &published {architecture: hfvae_dsprites, lr: 1e-3}}
+      - {name: beta_vae, beta: 4, <<: *published}
+      - {name: beta_svae, beta: 4, classes: 3, <<: *published}
+      - {name: beta_tcvae, beta: 4, <<: *published}
+      - {name: hfvae, beta: 4, gamma: 3, classes: 3, <<: *published}
+    seeds: 10
+    train: {steps: 100000, batch_size: 512}

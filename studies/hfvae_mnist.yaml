@@ -1,0 +1,21 @@
+# Sections 6.1 and 6.3 of "Hierarchical Disentangled Representations" (Esmaeili et al. 2018): a
+# discrete latent for the class, and Gaussian ones for the style. `bench show RUN` draws the
+# traversals and the information in each latent. The first run downloads both data sets.
+name: hfvae_mnist
+note: Laptop size. Use --profile paper for the published protocol.
+
+dataset: [{name: mnist, test_size: 3000}, {name: fashion_mnist, test_size: 3000}]
+models:
+  - {name: beta_vae, beta: 4, <<: &published {architecture: hfvae_mnist, lr: 1e-3}}
+  - {name: beta_svae, beta: 4, classes: 10, <<: *published}
+  - {name: hfvae, beta: 4, gamma: 3, classes: 10, <<: *published}
+train: {steps: 2000, batch_size: 128}
+metrics: [explicitness, reconstruction, elbo]
+
+profiles:
+  paper:
+    name: hfvae_mnist_paper
+    note: The published protocol. Beta and gamma are dSprites'; the seeds and steps are ours.
+    dataset: [mnist, fashion_mnist]
+    seeds: 10
+    train: {steps: 25000, batch_size: 512}

@@ -1,0 +1,36 @@
+# The grid of Locatello et al. 2019: six methods, six strengths each, 50 seeds. Their 12,600 runs
+# use seven data sets. Three are variants of dSprites (Color, Noisy and Scream) that disbench does
+# not build, so the `paper` profile has the other four, and 7,200 runs.
+name: locatello2019
+note: Laptop size, with one strength of each method. Use --profile paper for the published grid.
+
+dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
+models:
+  - {name: beta_vae, beta: 2, <<: &small {architecture: mlp_small, lr: 1e-3}}
+  - {name: annealed_vae, c_max: 25, anneal_steps: 1000, <<: *small}
+  - {name: factor_vae, gamma: 10, critic_width: 128, <<: *small}
+  - {name: dip_vae, variant: [I, II], lambda_od: 10, <<: *small}
+  - {name: beta_tcvae, beta: 4, <<: *small}
+seeds: 2
+train: {steps: 3000}
+metrics: [higgins, kim_mnih, mig, dci, modularity, sap_svc, reconstruction]
+
+profiles:
+  paper:
+    name: locatello2019_paper
+    note: The published grid, less the three variants of dSprites. Test rows are held out here.
+    dataset:
+      - {name: dsprites, train_size: 687280}
+      - {name: shapes3d, train_size: 430000}
+      - cars3d
+      - smallnorb
+    models:
+      - {name: beta_vae, beta: [1, 2, 4, 6, 8, 16]}
+      - {name: annealed_vae, c_max: [5, 10, 25, 50, 75, 100]}
+      - {name: factor_vae, gamma: [10, 20, 30, 40, 50, 100]}
+      - {name: dip_vae, variant: [I, II], lambda_od: [1, 2, 5, 10, 20, 50]}
+      - {name: beta_tcvae, beta: [1, 2, 4, 6, 8, 10]}
+    seeds: 50
+    train: {steps: 300000}
+    metrics: [higgins, kim_mnih, mig, dci_boosted, modularity, sap_svc, reconstruction]
+    checkpoints: {keep: none}

@@ -1,0 +1,19 @@
+# Does bfloat16 change a conclusion? The same seeds in both precisions.
+name: precision
+note: Laptop size; most CPUs are slow in bfloat16. Use --profile gpu for the full size.
+
+dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
+models:
+  - {name: beta_tcvae, beta: 4, architecture: mlp_small, lr: 1e-3}
+seeds: 5
+train: {steps: 1000, precision: [bfloat16, float32]}
+metrics: [mig, sap, irs, reconstruction, elbo]
+
+profiles:
+  gpu:
+    name: precision_gpu
+    note: The full size, with the Triton kernels in bfloat16.
+    dataset: dsprites
+    models: [beta_tcvae, factor_vae]
+    seeds: 16
+    train: {steps: 150000}
