@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import torch
 import torch.nn.functional as F
@@ -38,9 +38,9 @@ class Gaussian:
         """[B, D]: the KL divergence from the standard normal."""
         return (self.mean**2 + self.logvar.exp() - self.logvar - 1) / 2
 
-    def prior(self) -> "Gaussian":
+    def prior(self) -> Self:
         """The standard normal of the same shape."""
-        return Gaussian(torch.zeros_like(self.mean), torch.zeros_like(self.logvar))
+        return type(self)(torch.zeros_like(self.mean), torch.zeros_like(self.logvar))
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,21 @@ class Concrete:
         constant = math.lgamma(classes) + (classes - 1) * self.temperature.log()
         return constant + (self.logits - self.temperature * y).log_softmax(-1).sum(-1)
 
-    def prior(self) -> "Concrete":
+    def prior(self) -> Self:
         """The same variables, with every class equally likely."""
-        return Concrete(torch.zeros_like(self.logits), self.temperature)
+        return replace(self, logits=torch.zeros_like(self.logits))
+
+
+class RelaxedCategorical(Concrete):
+    """The same samples, with the probability of the class at which each peaks for a density.
+
+    That class is an exact categorical sample, so estimates have the categorical variable's values.
+    Their gradients leave out how the logits change which class is drawn.
+    """
+
+    def log_density(self, y: Tensor) -> Tensor:
+        peak = y.argmax(-1, keepdim=True) == torch.arange(y.shape[-1], device=y.device)
+        return (self.logits.log_softmax(-1) * peak).sum(-1)
 
 
 def log_aggregate(log_q: Tensor, train_size: int, estimator: Estimator) -> Tensor:

@@ -1,12 +1,18 @@
 """HFVAE and β-SVAE: "Hierarchical Disentangled Representations"."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor
 
-from disbench.models.densities import Concrete, Gaussian, decompose_kl, pixel_nll
+from disbench.models.densities import (
+    Concrete,
+    Gaussian,
+    RelaxedCategorical,
+    decompose_kl,
+    pixel_nll,
+)
 from disbench.models.method import Batch, Codes, Loss, Method, MethodSettings, Setup
 from disbench.models.noise import Noise
 
@@ -24,6 +30,7 @@ class BetaSVAE(Method):
         classes: int = Field(3, ge=2)
         bernoulli: NonNegativeInt = 0
         temperature: PositiveFloat = 0.66
+        density: Literal["categorical", "concrete"] = "categorical"
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -41,7 +48,8 @@ class BetaSVAE(Method):
         logits = [part[:, None] for part in parts[:concrete]]
         # A relaxed Bernoulli variable is a Concrete one with two classes.
         logits += [torch.stack([part, torch.zeros_like(part)], 2) for part in parts[concrete:]]
-        return Gaussian(mean, logvar), [Concrete(x, self.settings.temperature) for x in logits]
+        kind = Concrete if self.settings.density == "concrete" else RelaxedCategorical
+        return Gaussian(mean, logvar), [kind(x, self.settings.temperature) for x in logits]
 
     def _codes(self, z: Tensor, log_probabilities: list[Tensor]) -> Tensor:
         concrete = self.settings.concrete
@@ -49,7 +57,9 @@ class BetaSVAE(Method):
         parts += [y[:, :, 0].exp() for y in log_probabilities[concrete:]]
         return torch.cat([z, *parts], dim=1)
 
-    def _draw(self, images: Tensor, noise: Noise) -> tuple[dict[str, Tensor], list[Any]]:
+    def _draw(
+        self, images: Tensor, noise: Noise, one_hot: bool = False
+    ) -> tuple[dict[str, Tensor], list[Any]]:
         """The bound's terms at one sample, and each group's distribution with its sample."""
         q, discrete = self._groups(self.encoder(images))
         z, ys = q.sample(noise), [group.sample(noise) for group in discrete]
@@ -57,11 +67,13 @@ class BetaSVAE(Method):
         kl = q.kl().sum(1)
         for group, y in drawn:
             kl = kl + (group.log_density(y) - group.prior().log_density(y)).sum(1)
+        if one_hot:
+            ys = [torch.where(y < y.amax(-1, keepdim=True), -torch.inf, 0).to(y) for y in ys]
         nll = pixel_nll(self.decoder(self._codes(z, ys)), images)
         return {"nll": nll, "kl": kl}, [(q, z), *drawn]
 
     def loss(self, batch: Batch) -> Loss:
-        bound = self.bound(batch.images, batch.noise)
+        bound, _ = self._draw(batch.images, batch.noise)
         reconstruction, kl = bound["nll"].mean(), bound["kl"].mean()
         terms = {"reconstruction": reconstruction, "kl": kl}
         return Loss(reconstruction + self.settings.beta * kl, terms)
@@ -79,7 +91,8 @@ class BetaSVAE(Method):
         return self._codes(z, [group.sample(noise) for group in discrete])
 
     def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
-        return self._draw(images, noise)[0]
+        """A relaxed sample says more than its class, so a categorical KL needs one-hot samples."""
+        return self._draw(images, noise, one_hot=self.settings.density == "categorical")[0]
 
     def blocks(self) -> tuple[tuple[int, ...], ...] | None:
         sizes = [*[1] * self.settings.latents, *self.widths]

@@ -70,12 +70,15 @@ class Intervention(Method):
         """L_diff (algorithm 1): half of the batch trains a translator, and the rest tests it."""
         # The rows of a batch are independent draws, so any two give z_k^a and z_k^b.
         block, half = self._pick_blocks(1, noise), len(z) // 2
-        pairs = torch.stack([torch.where(block, z[row], z) for row in (0, 1)])
+        sources, targets = (torch.where(block, z[row], z) for row in (0, 1))
+        # v is a label: a gradient through it would pay the decoder to turn grey black or white.
+        with torch.no_grad():
+            v = self.decoder(targets)
         with torch.set_grad_enabled(self.settings.second_order):
-            u, v = self.decoder(pairs[:, :half].flatten(0, 1)).chunk(2)
-        test_u, test_v = self.decoder(pairs[:, half:].flatten(0, 1)).chunk(2)
+            u = self.decoder(sources[:half])
         steps, rate = self.settings.translator_steps, self.settings.translator_lr
-        return pixel_nll(translate(u, v, test_u, steps, rate), test_v.sigmoid()).mean()
+        translated = translate(u, v[:half], self.decoder(sources[half:]), steps, rate)
+        return pixel_nll(translated, v[half:].sigmoid()).mean()
 
     def loss(self, batch: Batch) -> Loss:
         z = self.encoder(batch.images)

@@ -10,7 +10,13 @@ from scipy.special import xlogy
 from torch.distributions.relaxed_categorical import ExpRelaxedCategorical
 
 from disbench.models import Gaussian, SeededNoise
-from disbench.models.densities import Concrete, decompose_kl, log_aggregate, total_correlation
+from disbench.models.densities import (
+    Concrete,
+    RelaxedCategorical,
+    decompose_kl,
+    log_aggregate,
+    total_correlation,
+)
 from disbench.models.methods.factor_vae import Critic, shuffle_blocks
 
 
@@ -60,12 +66,13 @@ def test_the_concrete_density_is_torchs_and_its_sampler_picks_classes_by_softmax
     np.testing.assert_allclose(picked, logits[0, 0].softmax(0), atol=0.01)
 
 
-def test_each_hfvae_term_matches_quadrature_on_a_small_mixture():
+@pytest.mark.parametrize("kind", [Concrete, RelaxedCategorical])
+def test_each_hfvae_term_matches_quadrature_on_a_small_mixture(kind):
     """Four images, two Gaussians, and a two-class Concrete variable, whose logit is logistic."""
     means = np.array([[-1.5, -1.0], [-0.5, -1.2], [1.0, 0.8], [2.0, 1.5]])
     logits, sd, temperature = np.array([-3.0, 2.0, -1.0, 4.0]), 0.6, 0.66
 
-    edges = np.linspace(-7, 7, 141), np.linspace(-7, 7, 141), np.linspace(-30, 30, 201)
+    edges = np.linspace(-7, 7, 141), np.linspace(-7, 7, 141), np.linspace(-30, 30, 200)
     posteriors = [
         (stats.norm(a, sd), stats.norm(b, sd), stats.logistic(c / temperature, 1 / temperature))
         for (a, b), c in zip(means, logits, strict=True)
@@ -73,6 +80,8 @@ def test_each_hfvae_term_matches_quadrature_on_a_small_mixture():
 
     def cells(distributions):
         masses = [d.pdf(x) * (x[1] - x[0]) for d, x in zip(distributions, edges, strict=True)]
+        if kind is RelaxedCategorical:  # only the sign of the logit counts
+            masses[2] = np.array([distributions[2].cdf(0), distributions[2].sf(0)])
         return np.einsum("i,j,k->ijk", *masses)
 
     def entropy(p):
@@ -90,7 +99,7 @@ def test_each_hfvae_term_matches_quadrature_on_a_small_mixture():
 
     gaussian = Gaussian(torch.tensor(means), torch.full((4, 2), 2 * math.log(sd)).double())
     both = torch.tensor(np.stack([logits, np.zeros(4)], 1)[:, None])
-    groups, source = (gaussian, Concrete(both, torch.tensor(temperature).double())), noise()
+    groups, source = (gaussian, kind(both, torch.tensor(temperature).double())), noise()
 
     def terms(*samples):
         drawn = list(zip(groups, samples, strict=True))
@@ -99,7 +108,7 @@ def test_each_hfvae_term_matches_quadrature_on_a_small_mixture():
 
     draws = [torch.stack([group.sample(source) for _ in range(4000)]) for group in groups]
     estimated = [float(term.mean()) for term in torch.vmap(terms)(*draws)]
-    assert min(exact) > 0.15
+    assert min(exact) > 0.1
     np.testing.assert_allclose(estimated, exact, atol=0.02)
 
 

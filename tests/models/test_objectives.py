@@ -66,7 +66,7 @@ def test_the_hausdorff_distance_has_the_right_gradient_and_is_zero_on_a_grid():
     assert squared_hausdorff(*torch.cartesian_prod(*z[:, 0, :3]).T[:, None]) == 0
 
 
-@pytest.mark.parametrize("discrete", [{}, {"concrete": 2, "classes": 4, "bernoulli": 3}])
+@pytest.mark.parametrize("discrete", [{"density": "concrete"}, {"concrete": 2, "bernoulli": 3}])
 def test_hfvae_with_unit_weights_is_the_sampled_elbo(build, batch_for, discrete):
     unit = build("hfvae", beta=1, gamma=1, **discrete).double()
     batch = batch_for(unit)
@@ -84,6 +84,17 @@ def test_each_hfvae_weight_multiplies_its_own_term(build, batch_for):
     weights = {"mutual_information": 2, "tc_between": 3, "tc_within": 5}
     weights |= {"reconstruction": 1, "dimension_kl": 1}
     torch.testing.assert_close(loss.value, sum(w * loss.terms[k] for k, w in weights.items()))
+
+
+def test_the_categorical_bound_decodes_one_hot_samples(build, batch_for):
+    model, seen = build("beta_svae", latents=1, bernoulli=2).double(), []
+    model.decoder.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][:, 1:]))
+    model.bound(batch_for(model).images, noise())
+    model.loss(batch_for(model))
+    one_hot, relaxed = seen
+    assert torch.equal(one_hot[:, :3], F.one_hot(relaxed[:, :3].argmax(1), 3))
+    assert torch.equal(one_hot[:, 3:], relaxed[:, 3:].round())
+    assert not torch.equal(one_hot, relaxed)
 
 
 def test_discrete_groups_are_scored_as_blocks_of_probabilities(build, batch_for):
@@ -166,13 +177,15 @@ def test_the_intervention_losses_follow_the_paper_row_by_row(build, batch_for):
 def test_only_the_second_order_loss_is_differentiated_through_the_translator(build, second_order):
     model = build("intervention", latents=2, second_order=second_order).double()
     z = noise().normal(8, 2).requires_grad_()
-    exact = torch.autograd.gradcheck(
-        lambda z: model.translation_loss(z, noise()), z, raise_exception=False
-    )
-    assert exact == second_order
     (gradient,) = torch.autograd.grad(model.translation_loss(z, noise()), z)
     assert gradient[4:].any()
     assert gradient[2:4].any() == second_order  # the rows that only train the translator
+
+
+def test_the_gradient_through_the_translators_training_is_exact():
+    u, v, test = noise().normal(3, 4, 3, 2, 2)
+    inputs = u.clone().requires_grad_(), test.clone().requires_grad_()
+    assert torch.autograd.gradcheck(lambda u, test: translate(u, v, test, 3, 6.0), inputs)
 
 
 def test_the_translator_learns_a_shift_with_a_change_of_colour():

@@ -16,6 +16,7 @@ VARIANTS = [
     ("vae", {"architecture": "mlp_small"}),
     ("factor_vae", {"block_size": 5}),
     ("hfvae", {"architecture": "hfvae_celeba", "concrete": 2, "bernoulli": 2}),
+    ("hfvae", {"density": "concrete"}),
     ("isa_vae", {"learn_exponents": True}),
     ("intervention", {"block_size": 2, "second_order": True, "translator_steps": 2}),
     ("infogan_cr", {"architecture": "mlp_small", "switch": 0.25, "gap": 0.5}),
