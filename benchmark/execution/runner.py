@@ -93,9 +93,13 @@ def run_locally(
         work = backlog.work.values()
         training, scoring = split_jobs(study, database.folder, work, stack_size, len(gpus))
         console.print(f"Running on {', '.join([*gpus, plural(cpus, 'CPU worker')])}.")
-        with Meter(console, database.folder, work) as meter:
-            launcher = LocalLauncher(database, meter, gpus, cpus, threads)
-            launcher.run(training, [job.only([i]) for job in scoring for i in job.run_ids])
+        try:
+            with Meter(console, database.folder, work) as meter:
+                launcher = LocalLauncher(database, meter, gpus, cpus, threads)
+                launcher.run(training, [job.only([i]) for job in scoring for i in job.run_ids])
+        except KeyboardInterrupt:
+            console.print("Stopped. The same command goes on from the last checkpoints.")
+            raise
         failed = launcher.failed
     return conclude(study, database, failed, time.monotonic() - began, console)
 

@@ -24,8 +24,6 @@ from disbench.training.memory import peak_bytes
 from disbench.training.modes import keep_compiled_code
 from disbench.training.trainer import CannotStack, Member, Trainer
 
-_REPORT_SECONDS = 2
-
 
 def train_job(job: Job, device: str, stop: Stop) -> Outcome:
     outcome = Outcome()
@@ -133,7 +131,8 @@ class _Session:
         saved_at, said = time.monotonic(), 0
         while trainer.step < last and len(trainer.diverged) < len(runs):
             goal = min(step for step in (*policy.at, last) if step > trainer.step)
-            until = time.monotonic() + _REPORT_SECONDS
+            # A GPU stands still while each run's progress is written, perhaps over a network.
+            until = time.monotonic() + max(2, len(runs) / 4)
             trainer.advance(goal, lambda: self.stop() or time.monotonic() > until)  # noqa: B023
             for note in trainer.notes[said:]:
                 self.outcome.note([self.job.folder(run) for run in runs], note)

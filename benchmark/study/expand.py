@@ -1,15 +1,16 @@
 """Multiplying a study's grids out into runs."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
 
 from disbench.datasets import DatasetSpec
+from disbench.errors import first_line
 from disbench.models import MethodSettings
 from disbench.plugins import Plugin
 from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
+from disbench.study.nodes import StudyError
 from disbench.study.options import Checkpoints, Slurm
 from disbench.study.outline import ModelEntry, Outline
 from disbench.training.setup import make_setup
@@ -121,6 +122,14 @@ def _try_building(
 ) -> None:
     """Let the method and its networks refuse their settings now, before any work."""
     setup = make_setup(outline.architectures[settings.architecture](), spec, params)
-    # The meta device allocates nothing. Code that needs real numbers is checked when it trains.
-    with suppress(RuntimeError, TypeError), entry.settings.blame(), torch.device("meta"):
-        entry.method(settings, setup)
+    try:
+        with entry.settings.blame(), torch.device("meta"):  # which allocates nothing
+            entry.method(settings, setup)
+    except (RuntimeError, TypeError):
+        return  # it may only need real numbers; if not, its runs will say so
+    except StudyError:
+        raise
+    except Exception as error:
+        raise entry.settings.entry.error(
+            f"{entry.name} cannot be built: {first_line(error)}"
+        ) from error

@@ -110,6 +110,8 @@ class Outline:
 
     def _model(self, entry: Node) -> ModelEntry:
         name, method = self._find(entry, "model", METHODS, Method)
+        if not issubclass(method.Settings, MethodSettings):
+            raise entry.error(f"the Settings of {name} must derive from MethodSettings")
         fields = method.Settings.model_fields
         if taken := sorted({"name", "train", *TRAINING_KEYS, *CODE_KEYS} & set(fields)):
             raise entry.error(f"{name} has a setting called '{taken[0]}', which is reserved")

@@ -1,5 +1,7 @@
 """Replaying a step as a CUDA graph, which costs one launch in place of hundreds."""
 
+import warnings
+
 import torch
 
 from disbench.training.step import Step, Tensors
@@ -13,8 +15,16 @@ class GraphedStep:
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            for _ in range(3):
+            step()
+            step()
+            # A capture that fails can leave CUDA unusable, so find a step that waits for the GPU
+            # (as `.item()` does) beforehand.
+            with warnings.catch_warnings(action="ignore"):
+                torch.cuda.set_sync_debug_mode("error")
+            try:
                 step()
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
         torch.cuda.synchronize()
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph, stream=stream):
