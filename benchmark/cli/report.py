@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from disbench.reports.reading import Filters
 
 
-def _filter(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Which runs")
+def _filter(name: str, metavar: str, text: str, **limits: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Which runs", **limits)
 
 
 def _analysis(name: str, text: str, metavar: str | None = None) -> Any:
@@ -27,7 +27,7 @@ Where = Annotated[
 ]
 Current = Annotated[bool, _filter("--current", "", "Only those of a study's latest `bench run`.")]
 Step = Annotated[
-    int | None, _filter("--step", "N", "A scored step; 0 is untrained. Default: each run's last.")
+    int | None, _filter("--step", "N", "A scored step. Default: each run's last.", min=0, max=10**9)
 ]
 Split = Annotated[str, _filter("--split", "NAME", "test, train or held_out.")]
 Pair = tuple[str, str] | None

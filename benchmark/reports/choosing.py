@@ -12,10 +12,10 @@ RULES = {
     "translation": "picks the lowest translation score, which needs no labels",
     "udr": "picks the run whose latents other seeds of its setting find too, with no labels",
 }
-INFORMATIVE_KL = 0.01
+_INFORMATIVE_KL = 0.01
 
 
-class Unavailable(Exception):
+class _Unavailable(Exception):
     """Why a rule cannot rank some runs."""
 
 
@@ -27,7 +27,7 @@ def merits(results: Results, rule: str, target: Score) -> tuple[pd.Series, list[
         score = results.one("translation")
         if score is None:
             return pd.Series(dtype=float), ["add translation to the study's metrics"]
-        lacking = (results[score].isna() & results[target].notna()).any()
+        lacking = bool((results[score].isna() & results[target].notna()).any())
         return (score.sign * results[score]).dropna(), ["some runs have no such score"] * lacking
     ratings: dict[int, float] = {}
     reasons: dict[str, None] = {}
@@ -35,32 +35,32 @@ def merits(results: Results, rule: str, target: Score) -> tuple[pd.Series, list[
     for _, seeds in trained.groupby(["dataset_id", "regime_id", "model_id"]):
         try:
             ratings |= dict(zip(seeds.index, _udr_of(results, seeds), strict=True))
-        except (Unavailable, DamagedCodes) as reason:
+        except (_Unavailable, DamagedCodes) as reason:
             reasons[str(reason)] = None
     if (results.rows.status == "external").any():
         reasons["external runs keep no codes"] = None
     return pd.Series(ratings, dtype=float), list(reasons)
 
 
-def kl_per_latent(mean: np.ndarray, logvar: np.ndarray) -> np.ndarray:
+def _kl_per_latent(mean: np.ndarray, logvar: np.ndarray) -> np.ndarray:
     """[D] mean KL divergences of Gaussian posteriors [N, D] from N(0, 1), in nats."""
     return 0.5 * (mean**2 + np.exp(logvar) - logvar - 1).mean(axis=0, dtype=float)
 
 
 def _udr_of(results: Results, seeds: pd.DataFrame) -> np.ndarray:
     if len(seeds) < 2:
-        raise Unavailable("it needs two or more seeds of a setting")
+        raise _Unavailable("it needs two or more seeds of a setting")
     folder, ranks, rows = results.database.folder, [], []
     for run in seeds.itertuples():
         path = folder.run(run.run_id).codes(run.step, run.split)
         if not path.exists():
-            raise Unavailable(f"it needs the cached codes, which are not in {folder.path.name}")
+            raise _Unavailable(f"it needs the cached codes, which are not in {folder.path.name}")
         arrays = CachedCodes.read(path).arrays
         if "logvar" not in arrays:
-            raise Unavailable(f"it needs a Gaussian posterior, which {run.model} lacks")
+            raise _Unavailable(f"it needs a Gaussian posterior, which {run.model} lacks")
         rows.append(arrays["rows"])
         if not np.array_equal(rows[0], rows[-1]):
-            raise Unavailable("it needs the seeds to be encoded on the same rows")
-        informative = kl_per_latent(arrays["codes"], arrays["logvar"]) > INFORMATIVE_KL
+            raise _Unavailable("it needs the seeds to be encoded on the same rows")
+        informative = _kl_per_latent(arrays["codes"], arrays["logvar"]) > _INFORMATIVE_KL
         ranks.append(unit_ranks(arrays["codes"][:, informative]))
     return udr(ranks)

@@ -80,12 +80,12 @@ def _not_scored(database: Database, filters: Filters) -> str:
 def _sections(
     results: Results, filters: Filters, request: Request, format: str
 ) -> Iterator[Section]:
-    everything, metrics = request.everything, request.metrics
+    everything, metrics, narrow = request.everything, request.metrics, format == "text"
     parts = metrics or (["all"] if format == "csv" else [])  # CSV has room for every part
     if everything or request.is_plain:
-        yield score_tables(results, parts, narrow=format == "text")
+        yield score_tables(results, parts, narrow=narrow)
     if everything or request.spearman:
-        yield rank_correlations(results, parts)
+        yield rank_correlations(results, parts, narrow=narrow)
     if everything or request.spearman or request.disagree:
         found = disagreements(results, metrics, request.disagree or ())
         if found.tables or found.asked:
@@ -105,7 +105,7 @@ def _sections(
     if everything or request.sweep == STEP:
         every_step = read_results(results.database, replace(filters, step="all"))
     if everything:
-        settings += swept_settings(results) + [STEP] * every_step.rows.run_id.duplicated().any()
+        settings += swept_settings(results) + ([] if every_step.rows.run_id.is_unique else [STEP])
     for setting in dict.fromkeys(settings):
         # A sweep has a figure for each score, which is too many for one that nobody asked for.
         first = results.default_score()

@@ -64,6 +64,8 @@ def read_results(database: Database, filters: Filters) -> Results:
             runs = runs[runs[kind].isin(names)]
 
     rows = _checkpoints(runs, found, variants["model"], filters)
+    if filters.step != "all":
+        _place_external(rows)
     keys = ["run", "step", "split"]
     place = rows[keys].assign(row=rows.index)
     found, values = found.merge(place, on=keys), np.full((len(rows), len(outputs)), np.nan)
@@ -198,6 +200,16 @@ def _checkpoints(
         steps = np.full(len(runs), filters.step)
     split = pd.Series(filters.split, runs.index, object)
     return runs.assign(step=steps, split=split).reset_index(drop=True)
+
+
+def _place_external(rows: pd.DataFrame) -> None:
+    """An external run knows its data set and regime by name alone. Where that name means one
+    thing among our runs, it joins their table. Its model's settings still keep it apart."""
+    external = rows.status == "external"
+    for kind in ("dataset", "regime") if external.any() else ():
+        for name, ids in rows[~external].groupby(kind)[f"{kind}_id"].unique().items():
+            if len(ids) == 1:
+                rows.loc[external & (rows[kind] == name), f"{kind}_id"] = ids[0]
 
 
 def _where(results: Results, condition: str) -> Results:

@@ -71,6 +71,18 @@ def make_database(path: Path, count: int) -> None:
             connection.exec_driver_sql(f"INSERT INTO {table} VALUES ({marks})", rows)
 
 
+def add_run_folders(path: Path) -> None:
+    """Empty stand-ins for result files that are already ingested. Every command lists them."""
+    database = Database(path)
+    with database.writing() as connection:
+        run_ids = connection.exec_driver_sql("SELECT run_id FROM runs").scalars()
+        names = [f"runs/{i}/{name}" for i in run_ids for name in ("training.json", "scores-.json")]
+        connection.exec_driver_sql("INSERT INTO files VALUES (?)", [(name,) for name in names])
+    for name in names:
+        (database.folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (database.folder.path / name).touch()
+
+
 def report(path: Path) -> None:
     with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
         app(["report", "--spearman", "--db", str(path)], standalone_mode=False)
@@ -93,15 +105,17 @@ def cpu_seconds(work: Callable[[Path], None], path: Path) -> float:
 
 
 def main(counts: list[int]) -> None:
-    print(f"{'runs':>8} {'report':>9} {'read twice':>11} {'ratio':>6} {'growth':>7}")
-    first = None
+    seconds = {}
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "results.db"
             make_database(path, count)
-            ours, theirs = cpu_seconds(report, path), cpu_seconds(read_twice, path)
-        first = first or ours
-        print(f"{count:8,} {ours:7.2f} s {theirs:9.2f} s {ours / theirs:6.2f} {ours / first:7.1f}")
+            seconds[count] = [cpu_seconds(read_twice, path), cpu_seconds(report, path)]
+            add_run_folders(path)
+            seconds[count].append(cpu_seconds(report, path))
+    table = pd.DataFrame(seconds, ["read twice", "report", "report, with run folders"])
+    table["last / first"] = table[counts[-1]] / table[counts[0]]
+    print(table.rename_axis(columns="CPU seconds, by runs").round(2))
 
 
 if __name__ == "__main__":

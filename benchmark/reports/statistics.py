@@ -69,15 +69,28 @@ class Correlations(NamedTuple):
     n: np.ndarray
 
 
+def _centred_ranks(levels: np.ndarray) -> np.ndarray:
+    """The ranks of [N] non-negative integers minus their mean. Ties share their mean rank."""
+    counts = np.bincount(levels)
+    return (counts.cumsum() - (counts + len(levels)) / 2)[levels]
+
+
 def spearman(values: np.ndarray) -> Correlations:
     """Rank correlations of the columns of [N, M], each pair over the rows that have both.
 
     The interval is Fisher's, with the variance (1 + ρ² / 2) / (n − 3) of Bonett and Wright (2000).
     That would have no width at ρ = ±1, so there it starts from the next value that n ranks allow.
     """
-    present = (~np.isnan(values)).astype(float)
-    n = (present.T @ present).astype(int)
-    rho = pd.DataFrame(values).corr("spearman", min_periods=FEWEST_RANKED).to_numpy().clip(-1, 1)
+    present = ~np.isnan(values.T)
+    n = (present.astype(float) @ present.T).astype(int)
+    # Each column is sorted once. pandas sorts again for every pair with a missing value.
+    levels = [np.unique(column, return_inverse=True)[1] for column in values.T]
+    rho = np.full(n.shape, np.nan)
+    for i, j in zip(*np.nonzero(np.triu(n >= FEWEST_RANKED)), strict=True):
+        both = present[i] & present[j]
+        a, b = _centred_ranks(levels[i][both]), _centred_ranks(levels[j][both])
+        if spread := np.sqrt((a @ a) * (b @ b)):
+            rho[i, j] = rho[j, i] = np.clip(a @ b / spread, -1, 1)
     count = np.maximum(n, FEWEST_RANKED).astype(float)
     nearest = 1 - np.maximum(12 / (count**3 - count), 1e-12)
     z, reach = np.arctanh(rho.clip(-nearest, nearest)), _Z * np.sqrt((1 + rho**2 / 2) / (count - 3))
@@ -110,8 +123,9 @@ def variance_shares(
 
 def unit_ranks(codes: np.ndarray) -> np.ndarray:
     """[N, D] ranks with zero mean and unit length, whose dot products are Spearman's ρ."""
-    ranks = pd.DataFrame(codes).rank().to_numpy()
-    ranks = ranks - ranks.mean(axis=0)
+    ranks = np.empty(codes.shape)
+    for j, column in enumerate(codes.T):
+        ranks[:, j] = _centred_ranks(np.unique(column, return_inverse=True)[1])
     length = np.linalg.norm(ranks, axis=0)
     return ranks / np.where(length > 0, length, 1)
 

@@ -44,7 +44,8 @@ def _aligned(results: Results, scores: Sequence[Score]) -> np.ndarray:
     return np.column_stack([score.sign * results[score] for score in scores])
 
 
-def rank_correlations(results: Results, metrics: Sequence[str]) -> Section:
+def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool) -> Section:
+    """A `narrow` matrix writes its intervals tersely, as in -.12,.85."""
     section, records = Section("spearman", "Spearman rank correlation between metrics"), []
     flipped: dict[str, None] = {}
     for dataset, regime, group in _groups(results):
@@ -70,7 +71,7 @@ def rank_correlations(results: Results, metrics: Sequence[str]) -> Section:
                 )
                 for i, j in combinations(range(len(names)), 2)
             ]
-            table = _matrix(title, scores, found)
+            table = _matrix(title, scores, found, narrow)
             draw = partial(draw_heat_map, table.title, names, found)
             section.tables.append(table)
             section.plots.append(Plot(slug("spearman", title), table.title, draw))
@@ -109,14 +110,16 @@ def _rankable(
     return scores
 
 
-def _matrix(title: str, scores: list[Score], found: Correlations) -> Table:
+def _matrix(title: str, scores: list[Score], found: Correlations, narrow: bool) -> Table:
     """The lower triangle, with each interval beneath its coefficient."""
 
     def cell(i: int, j: int) -> Cell:
         if j >= i or np.isnan(found.rho[i, j]):
             return Cell("" if j >= i else MISSING)
         low, high, n = found.low[i, j], found.high[i, j], found.n[i, j]
-        interval = f"{low:z.2f},{high:z.2f}".replace("0.", ".").replace("1.00", "1")
+        interval = f"[{low:z.2f}, {high:z.2f}]"
+        if narrow:
+            interval = interval[1:-1].replace(" ", "").replace("0.", ".").replace("1.00", "1")
         clear = low > 0 or high < 0
         detail = interval if n == most else f"{interval} n={n}"
         return Cell(f"{found.rho[i, j]:z.2f}", detail, clear, "*" if clear else "")

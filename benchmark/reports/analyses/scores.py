@@ -80,11 +80,11 @@ def _rank(rivals: list[_Entry], score: Score) -> None:
     scored = [entry for entry in rivals if entry.means[score].n]
     if len(scored) < 2:
         return
-    best, second = sorted(scored, key=lambda entry: -score.sign * entry.means[score].mean)[:2]
-    if welch_p(best.means[score], second.means[score]) < 1 - LEVEL:
-        best.standing[score] = "best"
-    else:
-        best.standing[score] = second.standing[score] = "tied"
+    best, *others = sorted(scored, key=lambda entry: -score.sign * entry.means[score].mean)
+    # Not only the next by mean: a lower one with scattered seeds may be the closer rival.
+    tied = [e for e in others if not welch_p(best.means[score], e.means[score]) < 1 - LEVEL]
+    for entry in [best, *tied]:
+        entry.standing[score] = "tied" if tied else "best"
 
 
 def _table(
@@ -129,7 +129,8 @@ def _table(
         rows.append([Cell(heading)])
         for model in entries[regime]:
             cells = [cell(regime, model, score, is_drop) for score in [None, *scores]]
-            rows.append([Cell(models[model]), *cells])
+            if any(found.text for found in cells):
+                rows.append([Cell(models[model]), *cells])
     names = [f"{score.name} {'↑' if score.sign > 0 else '↓'}" for score in scores]
     return Table(title, ["model", "runs", *names], rows)
 
@@ -164,8 +165,8 @@ def _notes(data: pd.DataFrame) -> list[str]:
         notes.append(f"With fewer than {FEW_SEEDS} seeds, even the widened interval is rough.")
     if (data.standing != "").any():
         notes.append(
-            "* the best in its regime, and ahead of the next (Welch's test, p < 0.05). "
-            "~ the best and the next, which are not distinguishable."
+            "* the best in its regime, and ahead of every other (Welch's test, p < 0.05). "
+            "~ the best, and those that are not distinguishable from it."
         )
     if data.drop_pairs.any():
         notes.append(

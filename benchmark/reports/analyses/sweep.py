@@ -11,17 +11,18 @@ from disbench.reports.names import is_number, labels, slug, spelled
 from disbench.reports.plots.comparisons import draw_sweep
 from disbench.reports.results import KINDS, Results
 from disbench.reports.statistics import estimate
+from disbench.spec import CODE_KEYS
 
 STEP = "step"
 
 
 def swept_settings(results: Results) -> list[str]:
-    """The numeric settings that take several values within one model, regime or data set."""
+    """The numeric settings in which two models, regimes or data sets differ, and in no other."""
     found = []
-    for column, (kind, _) in results.setting_columns.items():
-        values = results.setting(column).dropna()
-        numeric = len(values) and values.map(is_number).all()
-        if numeric and values.groupby(results.rows[kind]).nunique().max() > 1:
+    for column, (kind, key) in results.setting_columns.items():
+        variants = [results.variants[kind][i] for i in results.labels(kind)]
+        rest = [repr(v.without(key)) for v in variants if is_number(v.params.get(key))]
+        if len(set(rest)) < len(rest) and key not in CODE_KEYS:
             found.append(column)
     return found
 
@@ -54,7 +55,8 @@ def sweep(results: Results, setting: str, metrics: Sequence[str]) -> Section:
         return section
     order = ["dataset", "regime", "model", "metric", "setting", "value"]
     section.data = pd.concat(frames)[[*order, "n", "mean", "standard_error"]]
-    section.notes.append("Mean ± standard error over seeds. One seed gives no error.")
+    lone = " One seed gives no error." if (section.data.n == 1).any() else ""
+    section.notes.append(f"Mean ± standard error over seeds.{lone}")
     if section.data.value.nunique() == 1:
         section.notes.append(f"These runs have only one value of {column}.")
     return section

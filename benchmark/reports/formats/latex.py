@@ -94,7 +94,7 @@ def _pages(table: Table) -> Iterator[Table]:
 
 
 def _signed(text: str) -> str:
-    return re.sub(r"(^|(?<=,))-(?=[\d.])", "$-$", escape(text))
+    return re.sub(r"(?<![\w.-])-(?=\d)", "$-$", escape(text))
 
 
 def _cell(cell: Cell) -> str:

@@ -29,7 +29,7 @@ def _bullets(notes: list[str]) -> str:
 
 def _cell(cell: Cell) -> str:
     text = f"**{escape(cell.text)}**" if cell.strong else escape(cell.text)
-    return text + escape(cell.mark) + (f" ({escape(cell.detail)})" if cell.detail else "")
+    return text + escape(cell.mark) + (f"<br>{escape(cell.detail)}" if cell.detail else "")
 
 
 def _table(table: Table) -> str:

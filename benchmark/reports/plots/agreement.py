@@ -50,7 +50,7 @@ def draw_disputed(
     across, up = (style.axis_name(score.name, score.sign) for score in scores)
     axes.set(xlabel=across, ylabel=up)
     axes.margins(0.12)
-    style.label_points(axes, points, [run_id[:6] for run_id in results.rows.run_id[disputed]], 8)
+    style.label_points(axes, points, [run_id[:6] for run_id in results.rows.run_id[disputed]])
     ring = {"color": "k", "marker": "o", "fillstyle": "none", "markersize": 11, "linestyle": ""}
     style.legend(figure, style.model_entries(results) | {"most disputed": ring})
     return figure

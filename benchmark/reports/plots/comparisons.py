@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_MOST_NAMED = 10  # with more points, only those on the front are named
+
 
 def _line_styles(results: Results, lines: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """For each label in `model`: a tint of its method's colour, and dashes to tell tints apart."""
@@ -30,7 +32,7 @@ def _by_regime(
     title: str, points: pd.DataFrame, x: str, y: str
 ) -> tuple["Figure", list[tuple["Axes", pd.DataFrame]]]:
     groups = list(points.groupby("regime", sort=False))
-    figure, panels = style.grid(title, len(groups), (4.1, 3.4), sharex=True, sharey=True)
+    figure, panels = style.grid(title, len(groups), (4.3, 3.6), sharex=True, sharey=True)
     for axes, (regime, _) in zip(panels, groups, strict=True):
         axes.set(title=style.wrapped(regime, 45), xlabel=x, ylabel=y)
         axes.tick_params(labelbottom=True, labelleft=True)
@@ -56,7 +58,7 @@ def draw_tradeoff(
         corner = "steps-pre" if x[1] > 0 else "steps-post"
         axes.plot(front.x_mean, front.y_mean, drawstyle=corner, zorder=1, **front_style)
         axes.plot(front.x_mean, front.y_mean, "o", color=style.GREY, mfc="none", ms=10, mew=0.8)
-        axes.margins(0.1)
+        axes.margins(0.16)
     entries = style.model_entries(results)
     entries = {method: entries[method] for method in points.method.unique()}
     ring = {"marker": "o", "markerfacecolor": "none", "markersize": 10}
@@ -64,10 +66,13 @@ def draw_tradeoff(
         figure, entries | ({"Pareto front": front_style | ring} if points.pareto.any() else {})
     )
     for axes, group in panels:
-        named = group.sort_values("pareto", ascending=False, kind="stable")
-        named = named[named.pareto] if len(named) > 18 and named.pareto.any() else named
-        texts = [p.model.removeprefix(p.method).strip() for p in named.itertuples()]
-        style.label_points(axes, list(zip(named.x_mean, named.y_mean, strict=True)), texts)
+        ordered = group.sort_values("pareto", ascending=False, kind="stable")
+        crowded = len(group) > _MOST_NAMED and group.pareto.any()
+        texts = [
+            "\n".join(p.model.removeprefix(p.method).split()) if p.pareto or not crowded else ""
+            for p in ordered.itertuples()
+        ]
+        style.label_points(axes, list(zip(ordered.x_mean, ordered.y_mean, strict=True)), texts)
     return figure
 
 
@@ -108,7 +113,8 @@ def draw_curves(title: str, results: Results, lines: pd.DataFrame) -> "Figure":
     figure, panels = style.grid(title, len(terms), (3.1, 2.4))
     for axes, (term, group) in zip(panels, terms, strict=True):
         for model, line in group.groupby("model", sort=False):
-            axes.plot(line.step, line["mean"], lw=1.1, ms=3.5, markevery=0.25, **styles[model])
+            every = len(line) // 5 + 1
+            axes.plot(line.step, line["mean"], lw=1.1, ms=3.5, markevery=every, **styles[model])
             colour = styles[model]["color"]
             axes.fill_between(line.step, line.lowest, line.highest, color=colour, alpha=0.15, lw=0)
         axes.set(xlabel="step", ylabel=style.wrapped(term, 28))

@@ -21,7 +21,9 @@ def draw_distributions(title: str, results: Results, scores: list[Score]) -> "Fi
     names = [style.wrapped(label, 40) for label in models.values()]
     lines = max(len(regimes), *(name.count("\n") + 1 for name in names))
     height = 0.8 + len(models) * (0.1 + 0.15 * lines)
-    figure, panels = style.grid(title, len(scores), (2.8, height), columns=4, sharey=True)
+    figure, panels = style.grid(title, len(scores), (2.1, height + 0.15), columns=4, sharey=True)
+    longest = max(len(line) for name in names for line in name.split("\n"))
+    figure.set_figwidth(figure.get_figwidth() + 0.075 * longest)
     band = {model: position for position, model in enumerate(models)}
     line = {regime: position for position, regime in enumerate(regimes)}
     width = 0.8 / len(regimes)
@@ -41,7 +43,7 @@ def draw_distributions(title: str, results: Results, scores: list[Score]) -> "Fi
             axes.plot(values, y + spread, marker, color=colour, ms=size, mew=0.7, fillstyle=fill)
             axes.plot([values.mean()] * 2, [y - 0.42 * width, y + 0.42 * width], color="k", lw=1.2)
     for axes, score in zip(panels, scores, strict=True):
-        axes.set(xlabel=style.axis_name(score.name, score.sign), ylim=(len(models) - 0.5, -0.5))
+        axes.set(xlabel=style.axis_name(score.name, score.sign, 24), ylim=(len(models) - 0.5, -0.5))
         axes.set_yticks(range(len(models)), names)
         axes.locator_params(axis="x", nbins=4)
         for position in range(0, len(models), 2):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INCHES_PER_IMAGE = 0.55
-_SHEETS_PER_LINE = 6
+_SHEETS_PER_LINE = 5
 _POSITION = ("pos_x", "pos_y")
 _MOST_LINES, _MOST_FACTORS = 4, 8
 
@@ -27,8 +27,8 @@ def sheet(images: np.ndarray) -> np.ndarray:
 
 
 def draw_sheets(title: str, sheets: dict[str, np.ndarray], lines: Sequence[str] = ()) -> "Figure":
-    """Sheets of images under their names. `lines` names the lines of images."""
-    count, columns, height, width, _ = max((s.shape for s in sheets.values()), key=lambda s: s[1])
+    """Sheets of one shape under their names. `lines` names the lines of images."""
+    count, columns, height, width, _ = next(iter(sheets.values())).shape
     size = (
         _INCHES_PER_IMAGE * columns + 0.7 * bool(lines),
         _INCHES_PER_IMAGE * count * height / width + 0.3,

@@ -1,6 +1,7 @@
 """One look for all figures: colours that survive colour blindness, and one for each model."""
 
 import io
+import itertools
 import math
 import textwrap
 import warnings
@@ -96,9 +97,11 @@ def wrapped(text: str, width: int) -> str:
     return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
 
 
-def axis_name(name: str, sign: int) -> str:
+def axis_name(name: str, sign: int, width: int = 40) -> str:
     """In words, since an arrow turns with a vertical label."""
-    return wrapped(name + {1: " (higher is better)", -1: " (lower is better)", 0: ""}[sign], 40)
+    better = {1: "(higher is better)", -1: "(lower is better)", 0: ""}[sign]
+    gap = " " if len(name + better) < width else "\n"
+    return f"{wrapped(name, width)}{gap}{better}".strip()
 
 
 def annotate_cells(axes: "Axes", image: Any, texts: Sequence[Sequence[str]], size: float) -> None:
@@ -139,27 +142,32 @@ def render_pages(plots: Sequence[Plot]) -> bytes:
     return file.getvalue()
 
 
-def label_points(
-    axes: "Axes", points: Sequence[tuple[float, float]], texts: Sequence[str], offset: float = 4
-) -> None:
-    """Name each point at the first of its corners that is free. With none free it goes unnamed."""
+def label_points(axes: "Axes", points: Sequence[tuple[float, float]], texts: Sequence[str]) -> None:
+    """Name each point at the first free place near it, on a line. With none it goes unnamed."""
+    from matplotlib.text import Text
+    from matplotlib.transforms import Bbox
+
     axes.figure.draw_without_rendering()  # type: ignore[union-attr]
-    taken: list[Any] = []
+    taken = [Bbox([at, at]).padded(7) for at in axes.transData.transform(points)]
     frame = axes.get_window_extent().padded(2)
+    places = list(itertools.product((8, 16), (1, -1), (1, -1)))
     for point, text in zip(points, texts, strict=True):
-        for right, up in [(1, 1), (1, -1), (-1, 1), (-1, -1)] if text else []:
+        for distance, right, up in places if text else []:
             label = axes.annotate(
                 text,
                 point,
-                (right * offset, up * offset),
+                (right * distance, up * distance),
                 textcoords="offset points",
                 ha="left" if right > 0 else "right",
                 va="bottom" if up > 0 else "top",
                 size=7,
                 in_layout=False,
+                bbox={"facecolor": "w", "alpha": 0.7, "linewidth": 0, "pad": 0.3},
+                arrowprops={"arrowstyle": "-", "lw": 0.5, "relpos": (right < 0, up < 0)},
             )
-            box = label.get_window_extent()
+            label.get_window_extent()  # places the text, whose box is wanted without the line
+            box = Text.get_window_extent(label)
             if not box.count_overlaps(taken) and frame.count_contains(box.corners()) == 4:
-                taken.append(box)
+                taken.append(box.padded(2))
                 break
             label.remove()

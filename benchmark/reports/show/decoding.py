@@ -9,23 +9,41 @@ from disbench.models import Method, SeededNoise
 
 
 @dataclass(frozen=True)
-class Decoder:
-    """Every method gives uint8 images [..., H, W, C], or raises NotImplementedError."""
+class Model:
+    """Images are uint8 [..., H, W, C]. A model that cannot draw raises NotImplementedError."""
 
-    model: Method
+    method: Method
 
     @property
     def _dtype(self) -> torch.dtype:
-        return next(self.model.parameters()).dtype
+        return next(self.method.parameters()).dtype
 
     @torch.no_grad()
     def decode(self, codes: np.ndarray) -> np.ndarray:
         flat = torch.from_numpy(codes).to(self._dtype).flatten(0, -2)
-        pixels = torch.cat([self.model.decode(part).sigmoid() for part in flat.split(256)])
+        pixels = torch.cat([self.method.decode(part).sigmoid() for part in flat.split(256)])
         images = (255 * pixels.nan_to_num()).round().byte().numpy()
         return images.reshape(*codes.shape[:-1], *images.shape[1:])
 
     @torch.no_grad()
     def samples(self, lines: int, columns: int) -> np.ndarray:
-        codes = self.model.sample_prior(lines * columns, SeededNoise(0, dtype=self._dtype))
+        codes = self.method.sample_prior(lines * columns, SeededNoise(0, dtype=self._dtype))
         return self.decode(codes.numpy().reshape(lines, columns, -1))
+
+    @torch.no_grad()
+    def logvar(self, images: np.ndarray) -> np.ndarray | None:
+        """[n, G] for a model such as HFVAE, whose first G latents alone are Gaussian.
+
+        Cached codes lack it. An `Architecture.posterior` gives means, log-variances, then the rest.
+        """
+        encoder = getattr(self.method, "encoder", None)
+        if encoder is None:
+            return None
+        parts = []
+        for part in (torch.from_numpy(images).to(self._dtype) / 255).split(500):
+            outputs, codes = encoder(part), self.method.encode(part).mean
+            count = outputs.shape[1] - codes.shape[1] if torch.is_tensor(outputs) else 0
+            if count <= 0 or not torch.equal(outputs[:, :count], codes[:, :count]):
+                return None
+            parts.append(outputs[:, count : 2 * count])
+        return torch.cat(parts).numpy()

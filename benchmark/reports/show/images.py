@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from disbench.datasets import Dataset
 from disbench.reports.document import Plot
 from disbench.reports.plots.run import draw_sheets, sheet
-from disbench.reports.show.decoding import Decoder
+from disbench.reports.show.decoding import Model
 from disbench.reports.show.latents import Latents
 
 MOST_BLOCKS = 20
@@ -38,29 +38,30 @@ def traversal(latents: Latents, block: list[int], row: int, steps: int) -> np.nd
 def neighbours_plot(title: str, latents: Latents, dataset: Dataset) -> Plot:
     """Nearest neighbours within each block, as the intervention paper shows them for flowers."""
     rows = latents.cached.arrays["rows"]
-    sheets = {"query": dataset.images(rows[:_QUERIES])[:, None]}
-    for block in latents.active(latents.blocks, 11):
+    sheets = {}
+    for block in latents.active(latents.blocks, 12):
         nearest = latents.neighbours(block, _QUERIES, _NEIGHBOURS)
-        sheets[latents.name(block)] = np.stack([dataset.images(rows[line]) for line in nearest])
-    caption = f"Each query's {_NEIGHBOURS} nearest neighbours by one latent or block."
+        lines = np.column_stack([np.arange(len(nearest)), nearest])
+        sheets[latents.name(block)] = np.stack([dataset.images(rows[line]) for line in lines])
+    caption = "On the left a query, then its nearest neighbours by one latent or block."
     return Plot("neighbours", caption, partial(draw_sheets, title, sheets))
 
 
-def reconstructions_plot(title: str, latents: Latents, dataset: Dataset, decoder: Decoder) -> Plot:
+def reconstructions_plot(title: str, latents: Latents, dataset: Dataset, model: Model) -> Plot:
     originals = dataset.images(latents.cached.arrays["rows"][:_SHOWN])
-    images = np.stack([originals, decoder.decode(latents.codes[:_SHOWN])])
+    images = np.stack([originals, model.decode(latents.codes[:_SHOWN])])
     draw = partial(draw_sheets, title, {"": images}, ["image", "decoded"])
     return Plot("reconstructions", "Images, and the decoder's mean for their codes.", draw)
 
 
-def samples_plot(title: str, decoder: Decoder) -> Plot:
-    draw = partial(draw_sheets, title, {"": decoder.samples(4, _SHOWN)})
+def samples_plot(title: str, model: Model) -> Plot:
+    draw = partial(draw_sheets, title, {"": model.samples(4, _SHOWN)})
     return Plot("samples", "The decoder's mean for samples from the prior.", draw)
 
 
-def traversals_plot(title: str, latents: Latents, decoder: Decoder) -> Plot:
+def traversals_plot(title: str, latents: Latents, model: Model) -> Plot:
     blocks = latents.active(latents.blocks, MOST_BLOCKS)
-    images = decoder.decode(np.stack([traversal(latents, b, 0, _STILLS) for b in blocks]))
+    images = model.decode(np.stack([traversal(latents, b, 0, _STILLS) for b in blocks]))
     caption = (
         "Each line moves one latent or block from its 1% to its 99% quantile "
         f"({len(blocks)} of {len(latents.blocks)} are shown)."
@@ -69,12 +70,12 @@ def traversals_plot(title: str, latents: Latents, decoder: Decoder) -> Plot:
     return Plot("traversals", caption, draw)
 
 
-def traversals_gif(latents: Latents, decoder: Decoder) -> bytes:
+def traversals_gif(latents: Latents, model: Model) -> bytes:
     """A column for each latent or block and a line for each of a few images, there and back."""
     blocks, rows = latents.active(latents.blocks, MOST_BLOCKS), range(_ANIMATED_IMAGES)
     codes = np.array([[traversal(latents, b, row, _FRAMES) for b in blocks] for row in rows])
     frames, font, top = [], ImageFont.load_default(13), 20
-    for images in np.moveaxis(decoder.decode(codes), 2, 0):
+    for images in np.moveaxis(model.decode(codes), 2, 0):
         zoom = max(1, 64 // images.shape[3])
         pixels = sheet(images.repeat(zoom, axis=2).repeat(zoom, axis=3))
         frame = Image.fromarray(np.pad(pixels, [(top, 0), (0, 0), (0, 0)], constant_values=255))

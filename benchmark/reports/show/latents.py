@@ -6,24 +6,19 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from disbench.reports.choosing import INFORMATIVE_KL, kl_per_latent
 from disbench.store.codes import CachedCodes
 
-_MIXTURE_ROWS = 2000
-_ACTIVE_SHARE = 0.05
+MIXTURE_ROWS = 2000
 
 
 @dataclass(frozen=True)
 class Latents:
     cached: CachedCodes
+    logvar: np.ndarray | None  # of the first rows and the first latents, which are Gaussian
 
     @property
     def codes(self) -> np.ndarray:
         return self.cached.arrays["codes"]
-
-    @property
-    def logvar(self) -> np.ndarray | None:
-        return self.cached.arrays.get("logvar")
 
     @cached_property
     def blocks(self) -> list[list[int]]:
@@ -37,17 +32,15 @@ class Latents:
             return f"z{block[0]}–{block[-1]}"
         return f"z{block[0]}" + (f" (b: {held[block[0]]})" if block[0] in held else "")
 
-    @cached_property
-    def strength(self) -> np.ndarray:
-        """[D]: the KL divergence from N(0, 1) with a Gaussian posterior, and else the spread."""
-        if self.logvar is None:
-            return self.codes.std(axis=0)
-        return kl_per_latent(self.codes, self.logvar)
-
     def active(self, blocks: list[list[int]], most: int) -> list[list[int]]:
-        """Up to `most` of the blocks, in order: those in use, or all if the model uses none."""
-        strength = np.array([self.strength[block].max() for block in blocks])
-        least = _ACTIVE_SHARE * np.median(strength) if self.logvar is None else INFORMATIVE_KL
+        """Up to `most` of the blocks, in order: those in use, or all if the model uses none.
+
+        Under a Gaussian posterior that takes a variance of the means over 0.01 (Burda et al.
+        2016). Other codes have no set scale, and count unless they are all but constant.
+        """
+        spread = self.codes.std(axis=0)
+        strength = np.array([spread[block].max() for block in blocks])
+        least = 0.05 * np.median(strength) if self.logvar is None else 0.1
         count = min(most, int((strength > least).sum()) or len(blocks))
         return [blocks[i] for i in sorted(np.argsort(-strength, kind="stable")[:count])]
 
@@ -65,7 +58,7 @@ def information(mean: np.ndarray, logvar: np.ndarray) -> np.ndarray:
     It is the mean of log q(z_d | x) − log q(z_d) at one sample per row, with q(z_d) the exact
     mixture over the first 2,000 rows. So it is 0 for an unused latent, and at most ln 2,000.
     """
-    mean, logvar = mean[:_MIXTURE_ROWS].astype(float), logvar[:_MIXTURE_ROWS].astype(float)
+    mean, logvar = mean[:MIXTURE_ROWS].astype(float), logvar[:MIXTURE_ROWS].astype(float)
     samples = mean + np.exp(logvar / 2) * np.random.default_rng(0).standard_normal(mean.shape)
     found = []
     for z, centre, spread in zip(samples.T, mean.T, logvar.T, strict=True):

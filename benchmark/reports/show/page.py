@@ -1,7 +1,7 @@
 """All that can be shown of one run. What the run folders or the model lack is said in a note."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from disbench.reports.output import emit, named_plots, save, terminal_width
 from disbench.reports.plots.run import draw_bars, draw_matrices, draw_responses
 from disbench.reports.plots.style import look, render
 from disbench.reports.results import KINDS, Results
-from disbench.reports.show.latents import Latents, information
+from disbench.reports.show.latents import MIXTURE_ROWS, Latents, information
 from disbench.store import schema
 from disbench.store.codes import CachedCodes, DamagedCodes
 
@@ -57,7 +57,7 @@ def show_run(results: Results, index: int, notes: list[str], out: Path | None, p
     files: dict[str, bytes] = {}
     latents = _latents(run, pictures.notes)
     if latents is not None:
-        _add_images(run, latents, pictures, files)
+        latents = _add_images(run, latents, pictures, files)
     pictures.plots += _matrices(run, latents)
     if latents is not None:
         pictures.plots += _of_latents(run, latents)
@@ -113,7 +113,7 @@ def _latents(run: _Run, notes: list[str]) -> Latents | None:
         try:
             cached = CachedCodes.read(path)
             if cached.is_finite():
-                return Latents(cached)
+                return Latents(cached, cached.arrays.get("logvar"))
             problem = "they are not finite."
         except DamagedCodes as error:
             problem = str(error)
@@ -121,33 +121,44 @@ def _latents(run: _Run, notes: list[str]) -> Latents | None:
     return None
 
 
-def _add_images(run: _Run, latents: Latents, pictures: Section, files: dict[str, bytes]) -> None:
+def _add_images(run: _Run, latents: Latents, pictures: Section, files: dict[str, bytes]) -> Latents:
+    """Returns the latents, with the variances that only the model could give."""
     from disbench.execution.trained import open_run
     from disbench.reports.show import images
-    from disbench.reports.show.decoding import Decoder
+    from disbench.reports.show.decoding import Model
 
-    trained, dataset, title = None, None, run.title
+    dataset, model, title = None, None, run.title
     try:
         trained = open_run(run.results.database, run.row.run_id)
+    except (UsageError, DataError) as error:
+        pictures.notes.append(f"Images need the run's folder: {error}")
+        return latents
+    try:
         trained.split()  # refuses data that has changed since the run
         dataset = trained.data.load()
     except (UsageError, DataError) as error:
         pictures.notes.append(f"Reconstructions and neighbours need the data: {error}")
     try:
-        if trained is not None:
-            decoder = Decoder(trained.model(int(run.row.step)))
-            if dataset is not None:
-                pictures.plots.append(images.reconstructions_plot(title, latents, dataset, decoder))
-            pictures.plots.append(images.traversals_plot(title, latents, decoder))
-            files["traversals.gif"] = images.traversals_gif(latents, decoder)
-            pictures.plots.append(images.samples_plot(title, decoder))
+        model = Model(trained.model(int(run.row.step)))
     except (UsageError, DataError) as error:
         pictures.notes.append(f"Reconstructions, traversals and samples need the model: {error}")
+
+    if model and dataset and latents.logvar is None:
+        rows = latents.cached.arrays["rows"][:MIXTURE_ROWS]
+        latents = replace(latents, logvar=model.logvar(dataset.images(rows)))
+    try:
+        if model and dataset:
+            pictures.plots.append(images.reconstructions_plot(title, latents, dataset, model))
+        if model:
+            pictures.plots.append(images.traversals_plot(title, latents, model))
+            files["traversals.gif"] = images.traversals_gif(latents, model)
+            pictures.plots.append(images.samples_plot(title, model))
     except NotImplementedError:
         lacks = "prior to sample" if "traversals.gif" in files else "decoder"
         pictures.notes.append(f"{run.row.model} has no {lacks}.")
-    if dataset is not None:
+    if dataset:
         pictures.plots.append(images.neighbours_plot(title, latents, dataset))
+    return latents
 
 
 def _matrices(run: _Run, latents: Latents | None) -> list[Plot]:
@@ -187,12 +198,13 @@ def _of_latents(run: _Run, latents: Latents) -> list[Plot]:
         draw = partial(draw_responses, run.title, codes, factors, categorical)
         plots.append(Plot("latents", caption, draw))
     if latents.logvar is None:
-        values, axis = latents.strength, "standard deviation"
+        values, axis = latents.codes.std(axis=0), "standard deviation"
         caption = "The spread of each latent. Its information needs a Gaussian posterior."
     else:
-        values, axis = information(latents.codes, latents.logvar), "I(x; z) in nats"
-        caption = "The information that each latent holds about the image. An unused one has none."
-    bars = pd.Series(values, names).sort_values(ascending=False, kind="stable")
+        count, axis = latents.logvar.shape[1], "I(x; z) in nats"
+        values = information(latents.codes[:, :count], latents.logvar)
+        caption = "What each Gaussian latent holds about the image. An unused one holds nothing."
+    bars = pd.Series(values, names[: len(values)]).sort_values(ascending=False, kind="stable")
     return [
         *plots,
         Plot("information", caption, partial(draw_bars, run.title, bars, axis, run.colour)),
@@ -209,7 +221,7 @@ def _learned(run: _Run, scores: Section) -> list[Plot]:
         isa = name == "exponents"
         axis = "exponent of each subspace" if isa else name
         draw = partial(
-            draw_bars, run.title, bars, axis, run.colour, (2, "Gaussian") if isa else None
+            draw_bars, run.title, bars, axis, run.colour, (2, "spherical") if isa else None
         )
         plots.append(Plot(slug("learned", name), f"The learned {name}.", draw))
     return plots

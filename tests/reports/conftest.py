@@ -1,0 +1,157 @@
+import io
+import sys
+from itertools import product
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from disbench import cli
+from disbench.spec import Estimator, RunSpec, Wanted
+from disbench.store.codes import CachedCodes
+from disbench.store.database import Database
+from disbench.store.folders import ResultsFolder
+from disbench.store.ingest import ingest
+from disbench.store.records import EvaluationRecord, ScoresRecord, StudyRecord, TrainingRecord
+
+LOWER = {"reconstruction", "translation", "total_correlation", "fairness.parity_gap"}
+
+
+class MadeUp:
+    """Writes made-up runs the way workers do."""
+
+    def __init__(self, db):
+        self.db, self.folder, self.runs = db, ResultsFolder.beside(db), []
+
+    def run(
+        self,
+        scores=None,
+        *,
+        model="vae",
+        seed=0,
+        regime="independent",
+        regime_params=None,
+        dataset="dsprites",
+        dataset_params=None,
+        status="trained",
+        curves=None,
+        **params,
+    ):
+        data = {"fingerprint": "made-up"} | (dataset_params or {})
+        run = RunSpec(
+            dataset, data, regime, regime_params or {}, model, {"steps": 100} | params, seed
+        )
+        self.runs.append(run)
+        if status != "planned":
+            record = TrainingRecord(
+                run=run, status=status, step=run.steps, factor_names=["a", "b"], curves=curves or {}
+            )
+            self.folder.run(run.id).publish(record)
+        if scores:
+            self.score(run, scores)
+        return run
+
+    def score(self, run, scores, *, step=None, split="test", version="1", warnings=(), **settings):
+        """A score that is text is skipped, for that reason."""
+        evaluations = []
+        for name in dict.fromkeys(metric.partition(".")[0] for metric in scores):
+            own = {metric: v for metric, v in scores.items() if metric.partition(".")[0] == name}
+            evaluations.append(
+                EvaluationRecord(
+                    estimator=Estimator(name, settings, version),
+                    directions={m: "lower" if m in LOWER else "higher" for m in own},
+                    values={m: v for m, v in own.items() if not isinstance(v, str)},
+                    missing={m: v for m, v in own.items() if isinstance(v, str)},
+                    matrix=None,
+                    per_factor={},
+                    warnings=list(warnings),
+                    seconds=None,
+                )
+            )
+        step = run.steps if step is None else step
+        record = ScoresRecord(run=run, step=step, split=split, evaluations=evaluations)
+        self.folder.run(run.id).publish(record)
+
+    def codes(self, run, codes, logvar):
+        arrays = {"codes": codes, "logvar": logvar, "rows": np.arange(len(codes))}
+        arrays = {name: array for name, array in arrays.items() if array is not None}
+        CachedCodes(arrays, {}).publish(self.folder.run(run.id).codes(run.steps, "test"))
+
+    def study(self, name="made_up", runs=None, note=""):
+        """Name the runs in a study, by default all so far, and ingest them."""
+        runs = self.runs if runs is None else runs
+        wanted = Wanted({}, [], ["test"], [])
+        self.folder.publish_study(StudyRecord(name=name, note=note, runs=runs, wanted=wanted))
+        database = Database(self.db, create=True)
+        ingest(database, [])  # the study first, as `bench run` does, which fixes the runs' order
+        ingest(database)
+        return self.db
+
+    def grid(self, names=("beta_vae", "ffvae"), seeds=4):
+        """Planted: the second model leads in mig, a larger beta raises mig and costs
+        reconstruction, and the correlated regime costs 0.1 of mig."""
+        rng = np.random.default_rng(0)
+        regimes = {"independent": {}, "correlated": {"sigma": 0.2}}
+        for (m, model), beta, regime, seed in product(
+            enumerate(names), (1, 4, 16), regimes, range(seeds)
+        ):
+            level = np.log2(beta)
+            mig = (
+                0.15 + 0.2 * m + 0.05 * level - 0.1 * (regime == "correlated") + rng.normal(0, 0.01)
+            )
+            scores = {
+                "mig": mig,
+                "dci.disentanglement": mig + 0.3 + rng.normal(0, 0.03),
+                "dci.completeness": rng.random(),
+                "irs": rng.random(),
+                "translation": 50 - 40 * mig + rng.normal(0, 1),
+                "reconstruction": 30 + 10 * level + rng.normal(0, 1),
+            }
+            loss = [(s, 40 + 10 * level + 900 / s + rng.normal(0, 2)) for s in range(5, 101, 5)]
+            where = {"regime": regime, "regime_params": regimes[regime]}
+            run = self.run(
+                scores, model=model, seed=seed, beta=beta, curves={"loss": loss}, **where
+            )
+            self.score(run, {"mig": abs(rng.normal(0, 0.01))}, step=0)
+        return self
+
+
+@pytest.fixture
+def made_up(tmp_path):
+    return MadeUp(tmp_path / "results.db")
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """The database of `MadeUp.grid`. Tests leave it as it is."""
+    made_up = MadeUp(tmp_path_factory.mktemp("planted") / "results.db")
+    return made_up.grid().study("planted", note="These scores are made up.")
+
+
+@pytest.fixture
+def bench(monkeypatch, capsys, tmp_path):
+    """Run the command in this process, in an empty folder, at 80 columns."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["bench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        out, err = capsys.readouterr()
+        assert stopped.value.code == status, err
+        return SimpleNamespace(out=out, err=err, words=" ".join((out + err).split()))
+
+    return call
+
+
+@pytest.fixture
+def table(bench):
+    """A report's numbers, from its CSV."""
+
+    def call(db, *arguments):
+        printed = bench("report", "--db", db, "--format", "csv", *arguments)
+        return pd.read_csv(io.StringIO(printed.out), dtype={"run_id": str})
+
+    return call

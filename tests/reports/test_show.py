@@ -1,0 +1,133 @@
+"""`bench show` on briefly trained models, and how it picks a run."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import disbench
+from disbench.reports.show.decoding import Model
+from disbench.reports.show.images import traversal
+from disbench.reports.show.latents import Latents
+from disbench.store.codes import CachedCodes
+
+STUDY = """
+name: tiny
+dataset: {path: bars.npz, test_size: 200}
+regimes: [independent]
+models:
+  - {name: isa_vae, architecture: mlp_small, latents: 2, subspaces: 2, learn_exponents: true}
+  - {name: hfvae, architecture: mlp_small, latents: 1, classes: 2}
+seeds: 1
+train: {steps: 3, batch_size: 8}
+metrics: [irs, reconstruction]
+"""
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A database of real runs on coloured bars, and their ids by model."""
+    folder = tmp_path_factory.mktemp("trained")
+    factors = np.random.default_rng(0).integers([8, 3], size=(400, 2))
+    images = np.zeros((400, 8, 8, 3), np.uint8)
+    images[np.arange(400), :, factors[:, 0], factors[:, 1]] = 255
+    np.savez(folder / "bars.npz", images=images, factors=factors, factor_names=["place", "hue"])
+    (folder / "tiny.yaml").write_text(STUDY)
+    db = folder / "results.db"
+    runs = disbench.run_study(folder / "tiny.yaml", db, device="cpu", workers=1, quiet=True)
+    return db, dict(zip(runs.model, runs.run_id, strict=True))
+
+
+def test_every_picture_is_drawn(trained, bench, tmp_path):
+    db, ids = trained
+    assert "Learned exponents" in bench("show", ids["isa_vae"][:6], "--db", db).out
+    folder = tmp_path / f"run-{ids['isa_vae']}"
+    pictures = ["reconstructions", "samples", "traversals", "neighbours", "matrix", "latents"]
+    pictures += ["information", "learned-exponents", "curves"]
+    expected = {"index.html", "traversals.gif", *(f"{name}.png" for name in pictures)}
+    assert {path.name for path in folder.iterdir()} == expected
+    with Image.open(folder / "traversals.gif") as animation:
+        assert animation.n_frames > 1
+
+
+def test_without_checkpoints_the_rest_is_drawn(trained, bench, tmp_path):
+    db, _ = trained
+    copy = shutil.copytree(db.parent, tmp_path / "copy", ignore=shutil.ignore_patterns("checkp*"))
+    printed = bench("show", "best", "--model", "hfvae", "--db", copy / db.name, "--out", "out")
+    assert "need the model" in printed.words
+    assert (tmp_path / "out" / "neighbours.png").exists()
+    assert not (tmp_path / "out" / "traversals.png").exists()
+
+
+def test_a_lone_database_gives_what_it_holds(trained, bench, tmp_path):
+    db, ids = trained
+    shutil.copy(db, tmp_path)
+    assert (
+        "need the run's cached codes" in bench("show", ids["hfvae"], "--out", "out", "--pdf").words
+    )
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        *("matrix.png", "matrix.pdf", "curves.png", "curves.pdf", "index.html")
+    }
+
+
+def test_the_variances_of_a_partly_gaussian_model_are_found(trained):
+    db, ids = trained
+    images = np.random.default_rng(0).integers(256, size=(5, 8, 8, 3), dtype=np.uint8)
+    gaussian, mixed = (disbench.load_model(ids[name], db) for name in ("isa_vae", "hfvae"))
+    expected = gaussian.encode(torch.from_numpy(images) / 255).logvar
+    np.testing.assert_allclose(Model(gaussian).logvar(images), expected)
+    assert Model(mixed).logvar(images).shape == (5, 1)
+
+
+def test_a_traversal_moves_one_block_and_neighbours_look_at_one():
+    codes = np.random.default_rng(0).normal(size=(1000, 4)) * [1, 3, 0.01, 0.01]
+    codes[7, 1:3] = codes[0, 1:3]
+    cached = CachedCodes({"codes": codes}, {"blocks": [[0], [1, 2], [3]]})
+    latents = Latents(cached, np.zeros_like(codes))
+    assert latents.active(latents.blocks, 9) == [[0], [1, 2]]
+    assert latents.neighbours([1, 2], 1, 3)[0, 0] == 7
+
+    moved = traversal(latents, [1, 2], 5, 9)
+    assert (moved[:, [0, 3]] == codes[5, [0, 3]]).all()
+    assert np.isin(moved[:, 1:3], codes).all()
+    assert abs(np.diff(moved[:, 1]).sum()) == pytest.approx(2 * 2.33 * 3, rel=0.15)
+    assert traversal(latents, [0], 5, 3)[[0, 2], 0] == pytest.approx([-2.33, 2.33], abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "seed"),
+    [
+        (["best"], 5),
+        (["best", "--metric", "reconstruction"], 0),
+        (["best", "--rule", "translation"], 2),
+        (["best", "--where", "seed=1,3"], 3),
+        (["representative"], 4),
+    ],
+)
+def test_picking(made_up, bench, arguments, seed):
+    for n in range(6):
+        made_up.run({"translation": abs(n - 2), "mig": n / 10, "reconstruction": 30 + n}, seed=n)
+    made_up.study()
+    assert bench("show", *arguments).out.startswith(f"Run {made_up.runs[seed].id}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["bset"], "Did you mean 'best'"),
+        ([""], "Give more of it"),
+        (["best"], "Narrow the runs with --dataset"),
+        (["best", "--dataset", "cars3d"], "none of these runs has a score"),
+        (["best", "--dataset", "dsprites", "--rule", "udr"], "two or more seeds"),
+        (["best", "--rule", "orcale"], "Did you mean 'oracle'"),
+        (["representative", "--rule", "udr"], "Leave it out"),
+        (["", "--dataset", "cars3d"], "has not finished"),
+    ],
+)
+def test_a_run_that_cannot_be_shown_is_refused_with_the_cause(made_up, bench, arguments, message):
+    made_up.run({"mig": 0.1})
+    made_up.run(dataset="cars3d", status="planned")
+    made_up.study()
+    assert message in bench("show", *arguments, status=2).words
