@@ -68,6 +68,10 @@ class Concrete:
         """The same variables, with every class equally likely."""
         return replace(self, logits=torch.zeros_like(self.logits))
 
+    def kl(self, y: Tensor) -> Tensor:
+        """[B, variables]: the KL divergence from the prior, estimated at the sample `y`."""
+        return self.log_density(y) - self.prior().log_density(y)
+
 
 class RelaxedCategorical(Concrete):
     """The same samples, with the probability of the class at which each peaks for a density.
@@ -79,6 +83,18 @@ class RelaxedCategorical(Concrete):
     def log_density(self, y: Tensor) -> Tensor:
         peak = y.argmax(-1, keepdim=True) == torch.arange(y.shape[-1], device=y.device)
         return (self.logits.log_softmax(-1) * peak).sum(-1)
+
+    def kl(self, y: Tensor) -> Tensor:
+        """In closed form."""
+        return _kl_from_uniform(self.logits)
+
+    def marginal_kl(self) -> Tensor:
+        """[variables]: the KL divergence of the batch's mean probabilities from the prior."""
+        return _kl_from_uniform(self.logits.log_softmax(-1).logsumexp(0))
+
+
+def _kl_from_uniform(logits: Tensor) -> Tensor:
+    return (logits.softmax(-1) * logits.log_softmax(-1)).sum(-1) + math.log(logits.shape[-1])
 
 
 def log_aggregate(log_q: Tensor, train_size: int, estimator: Estimator) -> Tensor:

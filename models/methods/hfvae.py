@@ -64,9 +64,7 @@ class BetaSVAE(Method):
         q, discrete = self._groups(self.encoder(images))
         z, ys = q.sample(noise), [group.sample(noise) for group in discrete]
         drawn = list(zip(discrete, ys, strict=True))
-        kl = q.kl().sum(1)
-        for group, y in drawn:
-            kl = kl + (group.log_density(y) - group.prior().log_density(y)).sum(1)
+        kl = torch.cat([q.kl(), *(group.kl(y) for group, y in drawn)], dim=1).sum(1)
         if one_hot:
             ys = [torch.where(y < y.amax(-1, keepdim=True), -torch.inf, 0).to(y) for y in ys]
         nll = pixel_nll(self.decoder(self._codes(z, ys)), images)
@@ -122,6 +120,11 @@ class HFVAE(BetaSVAE):
         information, between, within, marginal = decompose_kl(
             log_q, log_prior, self.setup.train_size
         )
+        for q, _ in drawn:
+            if isinstance(q, RelaxedCategorical):
+                # The sampled term has no pull on the logits, and without one classes die out.
+                exact = q.marginal_kl().sum()
+                marginal = marginal + (exact - exact.detach())
         reconstruction, s = bound["nll"].mean(), self.settings
         return Loss(
             reconstruction + s.alpha * information + s.beta * between + s.gamma * within + marginal,

@@ -68,14 +68,23 @@ def test_the_hausdorff_distance_has_the_right_gradient_and_is_zero_on_a_grid():
 
 @pytest.mark.parametrize("discrete", [{"density": "concrete"}, {"concrete": 2, "bernoulli": 3}])
 def test_hfvae_with_unit_weights_is_the_sampled_elbo(build, batch_for, discrete):
-    unit = build("hfvae", beta=1, gamma=1, **discrete).double()
-    batch = batch_for(unit)
-    # β-SVAE has the Gaussians' KL in closed form, so add the difference from its sampled value.
-    svae = build("beta_svae", beta=1, **discrete).double()
-    q = Gaussian(*svae.encoder(batch.images)[:, :20].chunk(2, 1))
-    z = q.sample(noise())
-    sampling = (q.log_density(z) - q.prior().log_density(z) - q.kl()).sum(1).mean()
-    torch.testing.assert_close(unit.loss(batch).value, svae.loss(batch_for(svae)).value + sampling)
+    model = build("hfvae", beta=1, gamma=1, **discrete).double()
+    bound, drawn = model._draw(batch_for(model).images, noise())
+    kl = sum((q.log_density(z) - q.prior().log_density(z)).sum(1) for q, z in drawn)
+    torch.testing.assert_close(model.loss(batch_for(model)).value, (bound["nll"] + kl).mean())
+
+
+def test_beta_svae_weighs_the_kl_of_every_group(build, batch_for):
+    model = build("beta_svae", latents=2, bernoulli=2, beta=3).double()
+    batch, d = batch_for(model), torch.distributions
+    mean, logvar, classes, bits = model.encoder(batch.images).split([2, 2, 3, 2], 1)
+    pairs = [
+        (d.Normal(mean, (logvar / 2).exp()), d.Normal(0, 1)),
+        (d.Categorical(logits=classes), d.Categorical(logits=0 * classes)),
+        (d.Bernoulli(logits=bits), d.Bernoulli(logits=0 * bits)),
+    ]
+    loss, kl = model.loss(batch), sum(d.kl_divergence(*pair).sum() for pair in pairs) / 8
+    torch.testing.assert_close(loss.value, loss.terms["reconstruction"] + 3 * kl)
 
 
 def test_each_hfvae_weight_multiplies_its_own_term(build, batch_for):
