@@ -65,6 +65,7 @@ def _single_run(
 
 
 def main(model: str, channels: str, device_name: str, steps: str, way: str) -> None:
+    torch.set_flush_denormal(True)  # as the engine does
     device = torch.device(device_name)
     if device.type == "cuda":
         torch.cuda.set_device(device)

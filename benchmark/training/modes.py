@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import platformdirs
 import torch
 
+import disbench
 from disbench.errors import first_line
 from disbench.models import Method
 from disbench.models.kernels.check import check_kernels
@@ -57,8 +58,11 @@ def fastest_mode(model: Method, device: torch.device, precision: str) -> Mode:
 
 
 def keep_compiled_code() -> None:
-    """torch's own default is under /tmp, which a cluster's next job does not see."""
-    cache = platformdirs.user_cache_path("disbench-compiled")
+    """torch's own default is under /tmp, which a cluster's next job does not see.
+
+    Each version has its own, since torch's keys do not cover our kernels' backward passes.
+    """
+    cache = platformdirs.user_cache_path("disbench-compiled", version=disbench.__version__)
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache))
 
 
