@@ -159,7 +159,7 @@ class Unfair(_Resampled):
 class HeldOut(Regime):
     """Combinations of factors are never seen in training, and are scored apart.
 
-    The zero-shot test of Esmaeili et al. (2019), section 6.4.
+    The zero-shot test of Esmaeili et al. (2018), section 6.4.
     """
 
     ranges: Ranges | None = Field(

@@ -6,7 +6,7 @@ pandas only when they are used.
 
 from disbench.metrics.base import Evaluation, Metric, Result, evaluate, evaluate_together
 from disbench.metrics.errors import InputError, MetricWarning, NotApplicable
-from disbench.metrics.registry import METRICS, direction
+from disbench.metrics.registry import METRICS
 from disbench.metrics.sample import Sample, make_sample
 from disbench.metrics.scoring import Scored, score, score_sample
 
@@ -20,7 +20,6 @@ __all__ = [
     "Result",
     "Sample",
     "Scored",
-    "direction",
     "evaluate",
     "evaluate_together",
     "make_sample",

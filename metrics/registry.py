@@ -1,6 +1,6 @@
 """The built-in metrics by name."""
 
-from disbench.metrics.base import Direction, Metric
+from disbench.metrics.base import Metric
 from disbench.metrics.dci import Dci, DciBoosted, DciLasso
 from disbench.metrics.fairness import Fairness
 from disbench.metrics.fixed_factor import Higgins, KimMnih
@@ -36,9 +36,3 @@ METRICS: dict[str, type[Metric]] = {
     "elbo": Elbo,
     "total_correlation": TotalCorrelation,
 }
-
-
-def direction(full_name: str) -> Direction | None:
-    """The better direction of a built-in score such as "dci.completeness"; None if unknown."""
-    name, _, part = full_name.partition(".")
-    return METRICS[name].outputs.get(part) if name in METRICS else None

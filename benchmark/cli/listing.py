@@ -40,12 +40,12 @@ def _summary(kind: type) -> str:
 
 
 def _defaults(settings: "type[BaseModel]") -> str:
-    from disbench.cli.columns import shown
+    from disbench.reports.names import spelled
 
     pairs = [
         name
         if field.is_required()
-        else f"{name}={shown(field.get_default(call_default_factory=True))}"
+        else f"{name}={spelled(field.get_default(call_default_factory=True))}"
         for name, field in settings.model_fields.items()
     ]
     return f"settings: {', '.join(pairs)}" if pairs else ""

@@ -1,44 +1,18 @@
-"""`bench report`, and the options that choose runs, which `show` and `export` share."""
+"""`bench report`"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from disbench.cli import choose
 from disbench.cli.common import DEFAULT_DB, Db
-
-if TYPE_CHECKING:
-    from disbench.reports.reading import Filters
-
-
-def _filter(name: str, metavar: str, text: str, **limits: Any) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Which runs", **limits)
 
 
 def _analysis(name: str, text: str, metavar: str | None = None) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Analyses")
 
 
-Studies = Annotated[list[str] | None, _filter("--study", "NAME", "Repeat it for several.")]
-Datasets = Annotated[list[str] | None, _filter("--dataset", "NAME", "Repeat it for several.")]
-Regimes = Annotated[list[str] | None, _filter("--regime", "NAME", "Repeat it for several.")]
-Models = Annotated[list[str] | None, _filter("--model", "NAME", "Repeat it for several.")]
-Where = Annotated[
-    list[str] | None, _filter("--where", "KEY=VALUE", "A setting or the seed, as in beta=2,4.")
-]
-Current = Annotated[bool, _filter("--current", "", "Only those of a study's latest `bench run`.")]
-Step = Annotated[
-    int | None, _filter("--step", "N", "A scored step. Default: each run's last.", min=0, max=10**9)
-]
-Split = Annotated[str, _filter("--split", "NAME", "test, train or held_out.")]
 Pair = tuple[str, str] | None
-
-
-def make_filters(*names: list[str] | None, **others: Any) -> "Filters":
-    """`names` are the studies, data sets, regimes, models and conditions."""
-    from disbench.reports.reading import Filters
-
-    study, dataset, regime, model, where = (found or () for found in names)
-    return Filters(study, dataset, regime, model, where, **others)
 
 
 def report(
@@ -76,14 +50,14 @@ def report(
         str | None,
         typer.Option(metavar="PATH", help="A file, or a FOLDER/ for tables and figures."),
     ] = None,
-    study: Studies = None,
-    dataset: Datasets = None,
-    regime: Regimes = None,
-    model: Models = None,
-    where: Where = None,
-    current: Current = False,
-    step: Step = None,
-    split: Split = "test",
+    study: choose.Studies = None,
+    dataset: choose.Datasets = None,
+    regime: choose.Regimes = None,
+    model: choose.Models = None,
+    where: choose.Where = None,
+    current: choose.Current = False,
+    step: choose.Step = None,
+    split: choose.Split = "test",
     db: Db = DEFAULT_DB,
 ) -> None:
     """Analyse the scores. With no analysis named, print each model's mean in each regime."""
@@ -94,7 +68,7 @@ def report(
 
     to = Destination.of(format, out, SUFFIXES)
     at = "last" if step is None else step
-    filters = make_filters(
+    filters = choose.make_filters(
         study, dataset, regime, model, where, current=current, step=at, split=split
     )
     names = split_list(",".join(metrics or ()))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from disbench.cli import report as choose
+from disbench.cli import choose
 from disbench.cli.common import DEFAULT_DB, Db
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from disbench.metrics import Evaluation, Metric
-from disbench.spec import CODES_KEY, Estimator, Params, RunSpec
+from disbench.spec import CODES_KEY, Estimator, RunSpec
 from disbench.store.ingest import ingest, open_database
 from disbench.store.records import EvaluationRecord, ScoresRecord, StudyRecord, TrainingRecord
 
@@ -20,7 +20,6 @@ def store_external(
     regime: str = "unknown",
     study: str = "external",
     seed: int = 0,
-    params: Params | None = None,
 ) -> str:
     """Store (name, resolved metric, evaluation) triples as one run, and return its id.
 
@@ -29,7 +28,7 @@ def store_external(
     differ only in `seed` and `fingerprint` are repeats of one setting.
     """
     database = open_database(db, create=True)
-    run = RunSpec(dataset, {}, regime, {}, model, (params or {}) | {CODES_KEY: fingerprint}, seed)
+    run = RunSpec(dataset, {}, regime, {}, model, {CODES_KEY: fingerprint}, seed)
     evaluations = [
         EvaluationRecord.of(
             Estimator(name, metric.model_dump(mode="json"), str(metric.version)), metric, outcome

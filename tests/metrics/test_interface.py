@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from disbench.metrics import METRICS, Metric, Result, direction, evaluate, make_sample, score
+from disbench.metrics import METRICS, Metric, Result, evaluate, make_sample, score
 
 DSPRITES = ("shape", "scale", "orientation", "pos_x", "pos_y")
 
@@ -85,13 +85,8 @@ def test_every_metric_keeps_the_contract(name, aligned):
     assert "name" not in type(metric).model_fields
     bare = evaluate(name, metric, make_sample(aligned()[0], None), seed=0)
     assert not bare.values
-    assert [direction(key) for key in bare.missing] == list(metric.outputs.values())
+    assert list(bare.missing) == [f"{name}.{part}".rstrip(".") for part in metric.outputs]
     assert all(reason.startswith("needs") for reason in bare.missing.values())
-
-
-def test_directions():
-    names = ["reconstruction", "dci.completeness", "dci.nothing", "nothing"]
-    assert [direction(name) for name in names] == ["lower", "higher", None, None]
 
 
 def test_dci_resolves_to_the_depths_that_will_run():
