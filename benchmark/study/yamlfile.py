@@ -62,6 +62,9 @@ def _syntax_error(error: YAMLError, text: str, where: Callable[[int], str]) -> S
         problem += f" ({getattr(error, 'context', '')} from line {start.line + 1})"
     if "\\t" in problem:
         hint = "Indent with spaces, not tabs."
+    elif found := re.search(r":[^\S \t\n]", "\n".join(text.split("\n")[: line + 1])):
+        line = text.count("\n", 0, found.start())
+        hint = "Replace the non-breaking space after the colon by a plain one."
     elif "escape" in problem:
         hint = "Put a path with backslashes in single quotes."
     elif "another document" in problem:

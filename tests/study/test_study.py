@@ -158,6 +158,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("[2, 6]", "[" * 5000 + "]" * 5000, 1, "nested too deeply"),
         ("[2, 6]", "!!python/object/apply:os.getcwd []", 7, "tag"),
         ("  - independent", "\t- independent", 4, "Indent with spaces"),
+        ("name: example", "name:\u00a0example", 1, "non-breaking space"),
         ("[0, 1]", "[0, 1", 10, "from line 9"),
         ("steps: 300000", "stps: 300000", 13, "Did you mean 'steps'?"),
         ("name: factor_vae", "name: nowhere.py:Mine", 8, "cannot read the plugin"),
