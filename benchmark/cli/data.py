@@ -113,7 +113,7 @@ def preview(
     _echo_summary(rows.summary)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        draw_preview(spec.load(), rows, title).savefig(out, dpi=120)
+        draw_preview(spec.load(), rows, title).savefig(out, dpi=120, bbox_inches="tight")
     except OSError as error:
         raise DataError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from error
     typer.echo(f"Wrote {out}")

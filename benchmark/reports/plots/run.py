@@ -129,12 +129,12 @@ def draw_bars(
     """Bars from 0, or from a `reference` value that is drawn and named."""
     figure, (axes,) = style.grid(title, 1, (max(4.2, 1 + 0.3 * len(bars)), 2.7))
     base = reference[0] if reference else 0
+    axes.use_sticky_edges = reference is None  # else its line would lie on the axis
     axes.bar(range(len(bars)), bars - base, bottom=base, color=colour)
     slant = {"rotation": 40, "ha": "right"} if bars.index.str.len().max() > 3 else {}
     axes.set_xticks(range(len(bars)), bars.index, **slant)  # type: ignore[arg-type]
     axes.set_ylabel(style.wrapped(axis, 30))
     if reference:
-        axes.use_sticky_edges = False
         axes.axhline(base, color=style.GREY, linestyle="--", lw=1)
         style.legend(figure, {reference[1]: {"color": style.GREY, "linestyle": "--"}})
     return figure
