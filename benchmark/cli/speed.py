@@ -51,7 +51,7 @@ def speed(
     processes = 1 if gpu else devices.cpu_workers(0)
     benchmark = Benchmark(gpu or "cpu", processes, steps or (2000 if gpu else 80), disent_python)
     machine = torch.cuda.get_device_name(gpu) if gpu else f"{processes} {platform.machine()} cores"
-    DATASETS["dsprites"]().prepare()  # type: ignore[abstract]
+    DATASETS["dsprites"]().prepare()
     typer.echo(f"{machine}, torch {torch.__version__}. Steps per second are summed over runs.")
     typer.echo(_LAYOUT.format("", "steps/s", "ratio", "peak GB", "wall s", "").rstrip())
     for name in names:

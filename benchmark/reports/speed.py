@@ -42,7 +42,7 @@ def make_database(path: Path, count: int) -> None:
     values = (rng.normal(size=(count, 1)) + rng.normal(size=(count, SCORES))).ravel().tolist()
     skipped = rng.random(len(values)) < 0.01
     pairs = list(product(runs, estimators))
-    tables = {
+    tables: dict[str, list[tuple]] = {
         "studies": [("made_up", "", "", None)],
         "runs": [
             (r.id, *(to_json(v) if isinstance(v, dict) else v for v in r.as_dict().values()))

@@ -42,7 +42,7 @@ class _Failed(Exception):
 def _outputs(commands: list[list[str]], **options: Any) -> list[str]:
     """Run the commands at once, with one thread each."""
     env = os.environ | dict.fromkeys(THREAD_LIMITS, "1") | options.pop("env", {})
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     try:
         processes = [subprocess.Popen(command, env=env, **pipes, **options) for command in commands]
     except OSError as error:
@@ -81,7 +81,7 @@ class Benchmark:
         for size in stacks:
             # A CPU takes as long for a stack's step as for a step of each of its runs.
             steps = self.steps if self.on_gpu else max(self.steps // size, min(self.steps, 10))
-            study = {
+            study: dict[str, Any] = {
                 "dataset": "dsprites" if channels == 1 else {"path": "colour.npz"},
                 "models": [model],
                 "seeds": size * self.processes,

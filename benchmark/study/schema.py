@@ -37,7 +37,10 @@ def _entries(kinds: dict[str, Schema], *others: Schema) -> Schema:
 
 def study_schema() -> Schema:
     train = _fields(Train, grid=True)
-    plugin = [_PLUGIN, {"type": "object", "properties": {"name": _PLUGIN}, "required": ["name"]}]
+    plugin: list[Schema] = [
+        _PLUGIN,
+        {"type": "object", "properties": {"name": _PLUGIN}, "required": ["name"]},
+    ]
     data = {name: _fields(spec, grid=True) for name, spec in DATASETS.items()}
     own_data = _fields(UserData, grid=True)
     methods = {
@@ -60,7 +63,7 @@ def study_schema() -> Schema:
         "slurm": _mapping(_fields(Slurm, grid=False)),
     }
     # A profile may give a part of a data set's settings, so only `bench run` can check that key.
-    profile = {key: {"$ref": f"#/properties/{key}"} for key in keys} | {"dataset": {}}
+    profile: Schema = {key: {"$ref": f"#/properties/{key}"} for key in keys} | {"dataset": {}}
     profiles = {"type": "object", "additionalProperties": _mapping(profile)}
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "disbench study"}
     return header | _mapping(keys | {"profiles": profiles}, "dataset", "models")
