@@ -17,8 +17,9 @@ study: install
 	$(BIN)/bench report
 	$(BIN)/bench report --spearman
 
+# Three processes for two cores, since the Slurm tests mostly wait.
 test: $(VENV)/.tools install
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/.tools install
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
