@@ -1,7 +1,9 @@
 """Ways to execute a step, from the fastest to the plainest."""
 
 import os
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import platformdirs
 import torch
@@ -62,8 +64,12 @@ def keep_compiled_code() -> None:
 
     Each version has its own, since torch's keys do not cover our kernels' backward passes.
     """
-    cache = platformdirs.user_cache_path("disbench-compiled", version=disbench.__version__)
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache))
+    # Planning a study makes torch export its default, which must not pass for the user's choice.
+    chosen = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
+    defaults = [Path(folder, "torchinductor_*") for folder in ("/tmp", tempfile.gettempdir())]
+    if not chosen or any(Path(chosen).match(str(default)) for default in defaults):
+        cache = platformdirs.user_cache_path("disbench-compiled", version=disbench.__version__)
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
 
 
 def verified(mode: Mode, device: torch.device, dtype: torch.dtype, notes: list[str]) -> Mode:
