@@ -17,6 +17,9 @@ study: install
 	$(BIN)/bench report
 	$(BIN)/bench report --spearman
 
+# One thread a process: idle threads spin, and take the cores from the other processes.
+test test-slow: export OMP_NUM_THREADS = 1
+
 # Three processes for two cores, since the Slurm tests mostly wait.
 test: $(VENV)/.tools install
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
