@@ -7,18 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from disbench.api.run import RunsFailed, run_study
     from disbench.datasets import load_dataset
-    from disbench.execution.api import RunsFailed, run_study
-    from disbench.execution.trained import load_model
     from disbench.metrics import score
     from disbench.reports.frames import load_results
+    from disbench.runs.trained import load_model
 
 _HOMES = {
-    "RunsFailed": "disbench.execution.api",
+    "RunsFailed": "disbench.api.run",
     "load_dataset": "disbench.datasets",
-    "load_model": "disbench.execution.trained",
+    "load_model": "disbench.runs.trained",
     "load_results": "disbench.reports.frames",
-    "run_study": "disbench.execution.api",
+    "run_study": "disbench.api.run",
     "score": "disbench.metrics",
 }
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Self, TypeVar
 
-from disbench.errors import UsageError, first_line, suggest
+from disbench.base.errors import UsageError, first_line, suggest
 from disbench.spec import digest
 
 T = TypeVar("T")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import disbench
+from disbench.base.errors import UsageError
 from disbench.cli import (
     data,
     export,
@@ -20,7 +21,6 @@ from disbench.cli import (
     speed,
     status,
 )
-from disbench.errors import UsageError
 
 app = typer.Typer(
     help="Run disentanglement studies, and analyse their scores.",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from disbench.errors import UsageError
+from disbench.base.errors import UsageError
 
 _SCHEMA_FILE = "study.schema.json"
 _STARTER = f"""\

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from disbench.base.errors import plural
 from disbench.cli.common import DEFAULT_DB, Db, StudyName
-from disbench.errors import plural
 
 
 class Keep(StrEnum):
@@ -44,7 +44,7 @@ def prune(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Delete finished runs' checkpoints. Scores, curves and cached codes stay."""
-    from disbench.execution.status import stored_studies
+    from disbench.launch.status import stored_studies
     from disbench.store.ingest import open_database
 
     database = open_database(db)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from disbench.base.errors import UsageError
 from disbench.cli.common import DEFAULT_DB, Db
-from disbench.errors import UsageError
 
 if TYPE_CHECKING:
     from disbench.study.expand import Study
@@ -51,9 +51,9 @@ def run(
     on_slurm = launcher is Launcher.SLURM
     if (detach or site) and not on_slurm:
         raise UsageError(f"--{'detach' if detach else 'site'} needs --launcher slurm.")
-    from disbench.execution.progress import plain_console
-    from disbench.execution.runner import LocalOptions, run_locally
-    from disbench.slurm.launcher import on_device, run_on_slurm
+    from disbench.launch.progress import plain_console
+    from disbench.launch.runner import LocalOptions, run_locally
+    from disbench.launch.slurm.launcher import on_device, run_on_slurm
     from disbench.store.ingest import open_database
     from disbench.study.load import load_study
     from disbench.study.locate import default_site
@@ -78,8 +78,8 @@ def run(
 def _print_plan(study: "Study", db: Path, on_slurm: bool, stack_size: int | None) -> None:
     from disbench.cli.columns import print_columns, run_columns
     from disbench.execution.backlog import find_backlog
-    from disbench.execution.runner import describe
-    from disbench.slurm.launcher import arrays_for
+    from disbench.launch.runner import describe
+    from disbench.launch.slurm.launcher import arrays_for
     from disbench.store.folders import ResultsFolder
     from disbench.store.ingest import open_if_present
 

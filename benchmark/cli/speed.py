@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 
 if TYPE_CHECKING:
     from disbench.speed.measure import Row
@@ -37,7 +37,7 @@ def speed(
     import torch
 
     from disbench.datasets import DATASETS
-    from disbench.execution import devices
+    from disbench.launch import devices
     from disbench.speed.measure import WORKLOADS, Benchmark
 
     gpu = next(iter(devices.choose_gpus(device)), None)

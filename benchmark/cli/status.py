@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from disbench.base.errors import plural
 from disbench.cli.common import DEFAULT_DB, Db, StudyName
-from disbench.errors import plural
 
 if TYPE_CHECKING:
-    from disbench.execution.states import RunState
+    from disbench.launch.states import RunState
     from disbench.spec import RunSpec
 
     Runs = list[tuple[RunSpec, RunState]]
@@ -31,7 +31,7 @@ def status(
     """Show which runs are done, running, queued, diverged or failed, and why."""
     from rich.console import Console
 
-    from disbench.execution.status import stored_studies, study_states
+    from disbench.launch.status import stored_studies, study_states
     from disbench.store.ingest import open_database
 
     while True:
@@ -55,7 +55,7 @@ def status(
 
 
 def _counts(runs: "Runs") -> dict[str, int]:
-    from disbench.execution.states import STATES
+    from disbench.launch.states import STATES
 
     counts = Counter(state.state for _, state in runs)
     return {state: counts[state] for state in STATES}
@@ -106,8 +106,8 @@ def _print(name: str, runs: "Runs", everything: bool) -> None:
 
 def cancel(study: StudyName = None, db: Db = DEFAULT_DB) -> None:
     """Cancel a study's Slurm jobs, or all of this database's. Running ones save first."""
-    from disbench.execution.status import stored_studies
-    from disbench.slurm import commands, ledger
+    from disbench.launch.slurm import commands, ledger
+    from disbench.launch.status import stored_studies
     from disbench.store.ingest import open_database
 
     database = open_database(db)

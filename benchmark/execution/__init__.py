@@ -1,1 +1,1 @@
-"""Finding the missing work of a study, and getting it done."""
+"""What a study still lacks, and the jobs that do it."""

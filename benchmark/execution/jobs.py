@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from disbench.base.errors import StorageError, first_line
 from disbench.datasets import DatasetSpec
-from disbench.errors import StorageError, first_line
 from disbench.execution.backlog import Work
 from disbench.spec import RunSpec
 from disbench.store.folders import ResultsFolder, RunFolder

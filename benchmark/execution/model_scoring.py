@@ -10,10 +10,10 @@ from disbench.datasets import Dataset
 from disbench.execution.backlog import Target, Work
 from disbench.execution.encoding import Encoder
 from disbench.execution.jobs import Job, Outcome, Stop
-from disbench.execution.restore import Splits, model_at
 from disbench.execution.scoring import metric_of
 from disbench.metrics import Sample, evaluate_together
 from disbench.models import Method
+from disbench.runs.restore import Splits, model_at
 from disbench.spec import Estimator, RunSpec
 from disbench.store.codes import CachedCodes
 from disbench.store.files import set_aside

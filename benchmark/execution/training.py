@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from disbench.errors import first_line, plural
+from disbench.base.errors import first_line, plural
 from disbench.execution.backlog import Work
 from disbench.execution.jobs import Job, Outcome, Stop, claimed
 from disbench.execution.model_scoring import ModelScorer
-from disbench.execution.restore import Splits, latest_checkpoint, untrained_model
+from disbench.runs.restore import Splits, latest_checkpoint, untrained_model
 from disbench.spec import RunSpec
 from disbench.store.files import publish
 from disbench.store.records import TrainingRecord

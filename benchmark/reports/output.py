@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 from disbench.reports.document import Plot, Report
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.formats.html import as_html

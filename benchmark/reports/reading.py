@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 from disbench.reports.names import Named, is_number, spelled, split_list
 from disbench.reports.results import KINDS, Results, Score
 from disbench.spec import CODES_KEY, Estimator, to_json, whole_numbers

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 from disbench.reports.names import Named, differences, labels, spelled, split_list
 from disbench.spec import Estimator
 from disbench.store.database import Database

@@ -1,1 +1,1 @@
-"""The Slurm launcher. Jobs are judged by our own result files and by `squeue`."""
+"""The name under which jobs that release 1 queued look for their code."""

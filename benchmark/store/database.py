@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from disbench.errors import StorageError, UsageError
+from disbench.base.errors import StorageError, UsageError
 from disbench.store.folders import ResultsFolder
 from disbench.store.schema import APPLICATION_ID, REVISION
 

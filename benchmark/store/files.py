@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from disbench.errors import StorageError
+from disbench.base.errors import StorageError
 
 
 def publish(path: Path, data: bytes, *, durable: bool = True) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from disbench.errors import StorageError
+from disbench.base.errors import StorageError
 from disbench.plugins import Plugin
 from disbench.provenance import now
 from disbench.spec import digest

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from disbench.errors import StorageError
+from disbench.base.errors import StorageError
 from disbench.spec import RunSpec, to_json
 from disbench.store import schema
 from disbench.store.database import Database

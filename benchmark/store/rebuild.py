@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from disbench.errors import UsageError
+from disbench.base.errors import UsageError
 from disbench.store import schema
 from disbench.store.database import DamagedDatabase, Database
 from disbench.store.files import names_in, publish

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from disbench.errors import UsageError
+from disbench.base.errors import UsageError
 from disbench.metrics import Evaluation, Metric
 from disbench.provenance import now, versions
 from disbench.spec import Estimator, Params, RunSpec, Wanted

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypeVar
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 from disbench.plugins import Plugin, is_plugin
 from disbench.study.nodes import Node
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
+from disbench.base.errors import first_line
 from disbench.datasets import DatasetSpec
-from disbench.errors import first_line
 from disbench.models import MethodSettings
 from disbench.plugins import Plugin
 from disbench.spec import Estimator, Params, RunSpec, Wanted, digest

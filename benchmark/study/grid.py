@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from disbench.errors import suggest
+from disbench.base.errors import suggest
 from disbench.spec import whole_numbers
 from disbench.study.nodes import Node, StudyError
 

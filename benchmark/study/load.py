@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from disbench.errors import suggest
+from disbench.base.errors import suggest
 from disbench.provenance import git_commit
 from disbench.study.catalog import Catalog
 from disbench.study.expand import Study, expand

@@ -6,7 +6,7 @@ from pathlib import Path
 import platformdirs
 
 import disbench.studies
-from disbench.errors import suggest
+from disbench.base.errors import suggest
 from disbench.study.nodes import StudyError
 
 

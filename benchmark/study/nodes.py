@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 
 
 class StudyError(UsageError):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from disbench.errors import suggest
+from disbench.base.errors import suggest
 from disbench.study.nodes import Node, StudyError
 from disbench.study.yamlfile import parse_yaml
 

@@ -9,7 +9,7 @@ import platformdirs
 import torch
 
 import disbench
-from disbench.errors import first_line
+from disbench.base.errors import first_line
 from disbench.models import Method
 from disbench.models.kernels.check import check_kernels
 from disbench.models.networks import ConvChain

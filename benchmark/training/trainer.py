@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disbench.errors import first_line
+from disbench.base.errors import first_line
 from disbench.models import Method, MethodSettings, Setup
 from disbench.models.networks import accelerate
 from disbench.training.checkpoint import Checkpoint

@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 import disbench.store
-from disbench.errors import UsageError
+from disbench.base.errors import UsageError
 from disbench.store import schema
 from disbench.store.ingest import open_database
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import disbench
-from disbench.errors import UsageError
+from disbench.base.errors import UsageError
 from disbench.metrics import METRICS, Evaluation
 from disbench.store.external import store_external
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from disbench.base.errors import UsageError
 from disbench.cli.init import init
-from disbench.errors import UsageError
 from disbench.spec import digest
 from disbench.study.load import load_study
 from disbench.study.locate import bundled_studies

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from disbench.errors import plural
+from disbench.base.errors import plural
 from disbench.reports.document import MISSING, Cell, Plot, Section, Table, number_format
 from disbench.reports.names import listed, slug
 from disbench.reports.plots.agreement import draw_disputed, draw_heat_map

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from disbench.errors import plural
+from disbench.base.errors import plural
 from disbench.reports.names import listed, spelled
 from disbench.reports.reading import Filters
 from disbench.reports.results import Results

@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 from disbench.reports.document import Cell, Plot, Section, Table, number_format, plus_minus
 from disbench.reports.names import is_number, labels, slug, spelled
 from disbench.reports.plots.comparisons import draw_sweep

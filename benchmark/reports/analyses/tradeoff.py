@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 from disbench.reports.document import Cell, Plot, Section, Table, number_format, plus_minus
 from disbench.reports.names import is_number, slug
 from disbench.reports.plots.comparisons import draw_tradeoff

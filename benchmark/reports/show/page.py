@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
+from disbench.base.errors import UsageError
 from disbench.datasets import DataError
-from disbench.errors import UsageError
 from disbench.reports.analyses.curves import training_curves
 from disbench.reports.document import MISSING, Cell, Plot, Report, Section, Table, number_format
 from disbench.reports.formats.html import as_html
@@ -123,9 +123,9 @@ def _latents(run: _Run, notes: list[str]) -> Latents | None:
 
 def _add_images(run: _Run, latents: Latents, pictures: Section, files: dict[str, bytes]) -> Latents:
     """Returns the latents, with the variances that only the model could give."""
-    from disbench.execution.trained import open_run
     from disbench.reports.show import images
     from disbench.reports.show.decoding import Model
+    from disbench.runs.trained import open_run
 
     dataset, model, title = None, None, run.title
     try:

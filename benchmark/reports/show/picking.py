@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from disbench.errors import UsageError, plural, suggest
+from disbench.base.errors import UsageError, plural, suggest
 from disbench.reports.choosing import RULES, merits
 from disbench.reports.results import Results
 from disbench.reports.statistics import representative

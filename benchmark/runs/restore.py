@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import torch
 
+from disbench.base.errors import UsageError
 from disbench.datasets import REGIMES, DatasetSpec, Split, split
-from disbench.errors import UsageError
 from disbench.models import ARCHITECTURES, METHODS, Architecture, Method
 from disbench.spec import RunSpec
 from disbench.store.files import set_aside

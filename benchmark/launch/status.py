@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from disbench.errors import UsageError, suggest
+from disbench.base.errors import UsageError, suggest
 from disbench.execution.backlog import Backlog, find_backlog
-from disbench.execution.states import RunState, unfinished_states
-from disbench.slurm.commands import SlurmError
+from disbench.launch.slurm.commands import SlurmError
+from disbench.launch.states import RunState, unfinished_states
 from disbench.spec import RunSpec, Wanted
 from disbench.store import schema
 from disbench.store.database import Database

@@ -8,15 +8,15 @@ from dataclasses import replace
 from filelock import FileLock
 from rich.console import Console
 
-from disbench.errors import UsageError, plural
+from disbench.base.errors import UsageError, plural
 from disbench.execution.backlog import Backlog, find_backlog
-from disbench.execution.devices import default_stack_size
-from disbench.execution.progress import Meter
-from disbench.execution.runner import conclude, register, split_jobs
-from disbench.execution.states import RunState, unfinished_states
-from disbench.slurm import commands, ledger
-from disbench.slurm.commands import SlurmError
-from disbench.slurm.submit import Array, plan_arrays, submit_arrays
+from disbench.launch.devices import default_stack_size
+from disbench.launch.progress import Meter
+from disbench.launch.runner import conclude, register, split_jobs
+from disbench.launch.slurm import commands, ledger
+from disbench.launch.slurm.commands import SlurmError
+from disbench.launch.slurm.submit import Array, plan_arrays, submit_arrays
+from disbench.launch.states import RunState, unfinished_states
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import ingest

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from disbench.execution.backlog import Work
-from disbench.slurm import commands, ledger
-from disbench.slurm.ledger import Task
+from disbench.launch.slurm import commands, ledger
+from disbench.launch.slurm.ledger import Task
 from disbench.store.folders import ResultsFolder, RunFolder
 
 State = Literal["done", "running", "queued", "pending", "diverged", "failed"]

@@ -12,10 +12,10 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError
 
-from disbench.errors import UsageError
+from disbench.base.errors import UsageError
 from disbench.execution.jobs import THREAD_LIMITS, Job
-from disbench.slurm import commands, ledger
-from disbench.slurm.task import STARTED, SlurmTask
+from disbench.launch.slurm import commands, ledger
+from disbench.launch.slurm.task import STARTED, SlurmTask
 from disbench.store.folders import ResultsFolder
 from disbench.study.options import Slurm
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from rich.console import Console
 from sqlalchemy import func, select
 
-from disbench.errors import plural
-from disbench.execution import devices
+from disbench.base.errors import plural
 from disbench.execution.backlog import Backlog, Work, find_backlog
 from disbench.execution.jobs import Job, make_jobs
-from disbench.execution.local import LocalLauncher
-from disbench.execution.progress import Meter, duration
+from disbench.launch import devices
+from disbench.launch.local import LocalLauncher
+from disbench.launch.progress import Meter, duration
 from disbench.store import schema
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder

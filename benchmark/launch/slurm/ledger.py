@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from disbench.slurm import commands
-from disbench.slurm.commands import Listing
+from disbench.launch.slurm import commands
+from disbench.launch.slurm.commands import Listing
 from disbench.store.files import names_in, publish_json, read_json
 from disbench.store.folders import ResultsFolder
 

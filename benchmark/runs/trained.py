@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from sqlalchemy import select
 
+from disbench.base.errors import UsageError
 from disbench.datasets import DATASETS, DatasetSpec, Split, UserData
-from disbench.errors import UsageError
-from disbench.execution.restore import Splits, model_at
 from disbench.models import Method
+from disbench.runs.restore import Splits, model_at
 from disbench.spec import RunSpec
 from disbench.store import schema
 from disbench.store.database import Database

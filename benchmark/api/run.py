@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from disbench.execution.progress import plain_console
-from disbench.execution.runner import LocalOptions, run_locally
+from disbench.launch.progress import plain_console
+from disbench.launch.runner import LocalOptions, run_locally
 from disbench.reports.frames import load_results
 from disbench.store.ingest import open_database
 from disbench.study.load import load_study

@@ -6,7 +6,7 @@ import re
 import joblib
 import torch
 
-from disbench.errors import UsageError
+from disbench.base.errors import UsageError
 
 _WORKER_BYTES = 1.5 * 2**30
 

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from disbench.execution.jobs import Job, Outcome
-from disbench.execution.progress import Meter
-from disbench.execution.workers import Worker, cause_of_death
+from disbench.launch.progress import Meter
+from disbench.launch.workers import Worker, cause_of_death
 from disbench.store.database import Database
 from disbench.store.ingest import ingest
 

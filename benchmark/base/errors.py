@@ -1,0 +1,30 @@
+"""Errors that the command prints as a message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(ValueError):
+    """Bad input: a study, an option or a database that cannot be used. Exit status 2."""
+
+
+class StorageError(OSError):
+    """Results could not be written or read, as on a full disk. Exit status 1."""
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest one, then all of them."""
+    names = list(known)
+    lowered = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(str(word).lower(), lowered, n=1)
+    guess = f"Did you mean '{lowered[close[0]]}'? " if close else ""
+    return f"{guess}Choose from: {', '.join(names[:40])}." if names else "There are none."
+
+
+def first_line(error: BaseException) -> str:
+    text = str(error).strip().split("\n")[0][:400]
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

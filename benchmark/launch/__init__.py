@@ -1,0 +1,1 @@
+"""Where jobs run (local workers or Slurm), and how they stand."""

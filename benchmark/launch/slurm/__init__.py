@@ -1,0 +1,1 @@
+"""The Slurm launcher. Jobs are judged by our own result files and by `squeue`."""

@@ -1,0 +1,1 @@
+"""From names and stored settings to components, models and rows."""
