@@ -16,8 +16,19 @@ RIDGE = 0.01
 
 
 def _spectrum(images: Tensor) -> Tensor:
-    """[B, H, W, C] -> [B, C, H, W/2 + 1]."""
-    return torch.fft.rfft2(images.permute(0, 3, 1, 2), norm="ortho")
+    """[B, H, W, C] -> [B, C, H, W/2 + 1, 2]. torch.compile cannot fuse complex arithmetic."""
+    return torch.view_as_real(torch.fft.rfft2(images.permute(0, 3, 1, 2), norm="ortho"))
+
+
+def _images(spectrum: Tensor, sides: tuple[int, ...]) -> Tensor:
+    numbers = torch.view_as_complex(spectrum.contiguous())
+    return torch.fft.irfft2(numbers, sides, norm="ortho").permute(0, 2, 3, 1)
+
+
+def _with_turned(feature: Tensor) -> list[Tensor]:
+    """The feature and i times it: their real multiples add up to its complex multiples."""
+    real, imaginary = feature.unbind(-1)
+    return [feature, torch.stack([-imaginary, real], dim=-1)]
 
 
 def translate(u: Tensor, v: Tensor, test: Tensor, steps: int, rate: Tensor) -> Tensor:
@@ -27,20 +38,24 @@ def translate(u: Tensor, v: Tensor, test: Tensor, steps: int, rate: Tensor) -> T
     the cross-entropy, with its inputs whitened. Any `rate` below 8 lowers that at every step.
     """
     count = len(u)
+
+    def inner(a: Tensor, b: Tensor) -> Tensor:
+        """For each frequency, over the training images."""
+        parts = (a[:count] * b[:count]).mean(0)
+        return parts + parts.flip(-1)  # the sum twice over, which broadcasts faster than once
+
     logits = torch.cat([u, test]).clamp(-LIMIT, LIMIT)
-    channels = _spectrum(logits).split(1, dim=1)
-    features = [torch.ones_like(channels[0])]
-    for channel in channels:  # Gram–Schmidt over the training images
+    features: list[Tensor] = []
+    for channel in _spectrum(logits).split(1, dim=1):  # Gram–Schmidt, after the bias
+        channel = channel - channel[:count].mean(0)
         for feature in features:
-            channel = channel - feature * (feature.conj() * channel)[:count].mean(0)
-        power = torch.view_as_real(channel[:count]).square().sum(-1).mean(0)
-        features.append(channel * (power + RIDGE).rsqrt())
+            channel = channel - feature * inner(feature, channel)
+        features += _with_turned(channel * (inner(channel, channel) + RIDGE).rsqrt())
 
     def fitted(residual: Tensor) -> Tensor:
         """For every image, what M's features can explain of the training images' residual."""
         target = _spectrum(residual)
-        spectrum = sum(f * (f[:count].conj() * target).mean(0) for f in features)
-        return torch.fft.irfft2(spectrum, u.shape[1:3], norm="ortho").permute(0, 2, 3, 1)
+        return _images(sum((f * inner(f, target) for f in features), target.mean(0)), u.shape[1:3])
 
     logits = logits + fitted(v.clamp(-LIMIT, LIMIT) - logits[:count])
     wanted = v.sigmoid()
