@@ -33,6 +33,7 @@ class Job:
     data: DatasetSpec
     checkpoints: Checkpoints
     git_commit: str | None
+    stack_key: str = ""  # the same for all jobs whose runs could have shared a stack
 
     @property
     def run_ids(self) -> list[str]:
@@ -107,5 +108,5 @@ def make_jobs(
         data, size, count = study.data[group[0].run.data_key], len(group), parts[key]
         for n in range(count):
             stack = group[n * size // count : (n + 1) * size // count]
-            jobs.append(Job(results, stack, data, study.checkpoints, study.git_commit))
+            jobs.append(Job(results, stack, data, study.checkpoints, study.git_commit, key[0]))
     return jobs

@@ -28,9 +28,9 @@ class ModelScorer:
         self._job, self._splits, self._device, self._outcome = job, splits, device, outcome
         self._encoder = Encoder(dataset, device)
 
-    def model(self, run: RunSpec, step: int) -> Method:
+    def model(self, run: RunSpec, step: int, weights: dict[str, Tensor] | None = None) -> Method:
         try:
-            return model_at(run, step, self._job.data, self._job.results, self._device)
+            return model_at(run, step, self._job.data, self._job.results, self._device, weights)
         except DamagedCheckpoint:
             set_aside(self._job.folder(run).checkpoint(step))
             raise

@@ -1,6 +1,5 @@
 """The job that holds a device: it trains a stack, then does the scoring that needs the models."""
 
-import gc
 import platform
 import time
 from collections import defaultdict
@@ -14,13 +13,14 @@ from disbench.base.errors import first_line, plural
 from disbench.execution.backlog import Work
 from disbench.execution.jobs import Job, Outcome, Stop, claimed
 from disbench.execution.model_scoring import ModelScorer
-from disbench.runs.restore import Splits, latest_checkpoint, untrained_model
+from disbench.execution.stack_limit import StackLimit
+from disbench.runs.restore import Splits, latest_sound_step, untrained_model
 from disbench.spec import RunSpec
 from disbench.store.files import publish
 from disbench.store.records import TrainingRecord
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.feed import ImagePool
-from disbench.training.memory import peak_bytes
+from disbench.training.memory import is_out_of_memory, peak_bytes
 from disbench.training.modes import keep_compiled_code
 from disbench.training.trainer import CannotStack, Member, Trainer
 
@@ -54,104 +54,108 @@ class _Session:
             torch.cuda.set_device(device)
             torch.cuda.reset_peak_memory_stats(device)
             torch.backends.cudnn.benchmark = True
-            keep_compiled_code()
+            torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions keep 10 bits
+        keep_compiled_code()
         self.job, self.device, self.stop, self.outcome = job, device, stop, outcome
         self.dataset, self.splits = job.data.load(), Splits(job.data)
         self.scorer = ModelScorer(job, self.dataset, self.splits, device, outcome)
         self.notes: list[str] = []
+        self.limit = StackLimit(job, device, _describe(device))
 
     def run(self, mine: list[Work]) -> None:
-        by_step: dict[int, list[tuple[RunSpec, Checkpoint | None]]] = defaultdict(list)
         for work in mine:
-            folder = self.job.folder(work.run)
-            folder.sweep()
-            if work.train:
-                with self.outcome.catching(folder):
-                    resume, problems = latest_checkpoint(work.run, self.job.results)
-                    for problem in problems:
-                        self.outcome.note([folder], problem)
-                    by_step[resume.step if resume else 0].append((work.run, resume))
-        for stack in by_step.values():
-            self.train(stack)
+            self.job.folder(work.run).sweep()
+        runs = [work.run for work in mine if work.train]
+        size = self.limit.known() or len(runs)
+        if size < len(runs):
+            self.note(runs, f"runs train {size} at a time, since more did not fit on {self.device}")
+        self.train_in_stacks(runs, size)
         left = [work.refreshed(self.job.folder(work.run)) for work in mine]
         self.scorer.score([work for work in left if not work.train], self.stop)
 
-    def train(self, stack: list[tuple[RunSpec, Checkpoint | None]]) -> None:
-        """Train the runs together, or else in smaller stacks."""
+    def note(self, runs: list[RunSpec], text: str) -> None:
+        self.notes.append(text)
+        self.outcome.note(map(self.job.folder, runs), text)
+
+    def train_in_stacks(self, runs: list[RunSpec], size: int) -> None:
+        """Runs share a stack if their newest sound checkpoints are of the same step."""
+        by_step: dict[int, list[RunSpec]] = defaultdict(list)
+        for run in runs:
+            with self.outcome.catching(self.job.folder(run)):
+                step, problems = latest_sound_step(run, self.job.results)
+                for problem in problems:
+                    self.outcome.note([self.job.folder(run)], problem)
+                by_step[step].append(run)
+        for step, waiting in by_step.items():
+            while waiting:
+                size = min(size, self.limit.found or size)
+                self.train(waiting[:size], step)
+                waiting = waiting[size:]
+
+    def train(self, runs: list[RunSpec], step: int) -> None:
+        """Train the runs together from `step`, or else in smaller stacks."""
         if self.stop():
             self.outcome.stopped = True
             return
-        runs = [run for run, _ in stack]
-        folders = [self.job.folder(run) for run in runs]
         size = 0
-        with self.outcome.catching(*folders):
+        with self.outcome.catching(*map(self.job.folder, runs)):
             try:
-                trainer = self.trainer(stack)
-                self.advance(trainer, runs)
+                self.train_stack(runs, step)
             except CannotStack as error:
                 size, note = 1, f"{runs[0].model} trains one run at a time: {error}"
-            except torch.OutOfMemoryError as error:
-                if len(stack) == 1:
+            except Exception as error:
+                if len(runs) == 1 or not is_out_of_memory(error):
                     raise
-                size = (len(stack) + 1) // 2
-                note = f"{plural(len(stack), 'run')} do not fit on {self.device} at once, so they "
+                size = self.limit.found = (len(runs) + 1) // 2
+                note = f"{plural(len(runs), 'run')} do not fit on {self.device} at once, so they "
                 note += f"train {size} at a time ({first_line(error)[:80]})"
-            else:
-                self.conclude(trainer, runs)
-        trainer = None  # type: ignore[assignment]
-        if size:
-            gc.collect()
-            torch.cuda.empty_cache()
-            self.notes.append(note)
-            self.outcome.note(folders, note)
-            for start in range(0, len(stack), size):
-                self.train(stack[start : start + size])
+        if size:  # only now is the failed stack's memory free
+            self.limit.remember()
+            self.note(runs, note)
+            self.train_in_stacks(runs, size)
 
-    def trainer(self, stack: list[tuple[RunSpec, Checkpoint | None]]) -> Trainer:
-        members = [
-            Member(
-                untrained_model(run, self.job.data, self.job.results),
-                run.seed,
-                self.splits.of(run).train,
-                resume,
-            )
-            for run, resume in stack
-        ]
-        run, model = stack[0][0], members[0].model
-        if model.version != run.params["version"]:
-            raise RuntimeError(f"{run.model} has changed version since this job was planned")
-        if model.unstackable and len(members) > 1:
-            raise CannotStack(model.unstackable)
-        pool = ImagePool(self.dataset, [member.train_rows for member in members], self.device)
-        return Trainer(members, pool, run.params["precision"])
+    def train_stack(self, runs: list[RunSpec], step: int) -> None:
+        def member(run: RunSpec) -> Member:
+            model = untrained_model(run, self.job.data, self.job.results)
+            if model.version != run.params["version"]:
+                raise RuntimeError(f"{run.model} has changed version since this job was planned")
+            if model.unstackable and len(runs) > 1:
+                raise CannotStack(model.unstackable)
+            resume = Checkpoint.read(self.job.folder(run).checkpoint(step)) if step else None
+            return Member(model, run.seed, self.splits.of(run).train, resume)
+
+        pool = ImagePool(self.dataset, [self.splits.of(run).train for run in runs], self.device)
+        trainer = Trainer(map(member, runs), pool, runs[0].params["precision"], count=len(runs))
+        try:
+            self.advance(trainer, runs)
+            self.conclude(trainer, runs)
+        finally:
+            trainer.finish_saving()  # nothing may write once the runs' locks are gone
 
     def advance(self, trainer: Trainer, runs: list[RunSpec]) -> None:
         """Train to the end, saving at the chosen steps, every so often, and when told to stop."""
+
+        def write(index: int, checkpoint: Checkpoint) -> None:
+            publish(self.job.folder(runs[index]).checkpoint(checkpoint.step), checkpoint.to_bytes())
+            self.drop_passing_checkpoints(runs[index], keep=2)  # the older, in case this is torn
+
         last, policy = runs[0].steps, self.job.checkpoints
-        saved_at, said = time.monotonic(), 0
+        saved_step, saved_at, said = trainer.step, time.monotonic(), 0
         while trainer.step < last and len(trainer.diverged) < len(runs):
             goal = min(step for step in (*policy.at, last) if step > trainer.step)
             # A GPU stands still while each run's progress is written, perhaps over a network.
-            until = time.monotonic() + max(2, len(runs) / 4)
-            trainer.advance(goal, lambda: self.stop() or time.monotonic() > until)  # noqa: B023
+            trainer.advance(goal, self.stop, seconds=max(2, len(runs) / 4))
             for note in trainer.notes[said:]:
                 self.outcome.note([self.job.folder(run) for run in runs], note)
             said, stopping = len(trainer.notes), self.stop()
             due = time.monotonic() - saved_at > 60 * policy.minutes
-            if trainer.step == goal or stopping or due:
-                self.save(trainer, runs)
-                saved_at = time.monotonic()
+            if trainer.step > saved_step and (trainer.step == goal or stopping or due):
+                trainer.save(write)
+                saved_step, saved_at = trainer.step, time.monotonic()
             for run in runs:
                 self.job.folder(run).report_progress(trainer.step)
             if stopping:
                 return
-
-    def save(self, trainer: Trainer, runs: list[RunSpec]) -> None:
-        for index, run in enumerate(runs):
-            if index not in trainer.diverged and trainer.step:
-                path = self.job.folder(run).checkpoint(trainer.step)
-                publish(path, trainer.checkpoint(index).to_bytes())
-                self.drop_passing_checkpoints(run, keep=2)  # the older, in case this one is torn
 
     def drop_passing_checkpoints(self, run: RunSpec, keep: int) -> None:
         """Delete the checkpoints that were only for resuming, but for the newest `keep`."""
@@ -162,39 +166,46 @@ class _Session:
 
     def conclude(self, trainer: Trainer, runs: list[RunSpec]) -> None:
         """Publish how each run ended. A trained run's last checkpoint and codes come first."""
+        records = []
         for index, run in enumerate(runs):
-            diverged = index in trainer.diverged
-            if not diverged and (trainer.step < run.steps or self.stop()):
+            if index not in trainer.diverged and (trainer.step < run.steps or self.stop()):
                 self.outcome.stopped = True
                 continue
             with self.outcome.catching(self.job.folder(run)):
-                learned: dict[str, Any] = {}
-                if not diverged:
-                    model = self.scorer.model(run, run.steps)
-                    diverged = not self.scorer.encode(run, model, run.steps, "test")
-                    learned = model.learned()
-                self.job.folder(run).publish(
-                    TrainingRecord(
-                        run=run,
-                        status="diverged" if diverged else "trained",
-                        step=trainer.diverged.get(index, run.steps),
-                        factor_names=list(self.dataset.info.factor_names),
-                        seconds=trainer.seconds[index],
-                        device=_describe(self.device),
-                        precision=trainer.precision,
-                        engine=str(trainer.mode),
-                        stack_size=len(runs),
-                        peak_bytes=peak_bytes(self.device),
-                        host=platform.node(),
-                        git_commit=self.job.git_commit,
-                        notes=self.notes + trainer.notes,
-                        learned=learned,
-                        data_source=self.job.data.model_dump(mode="json"),
-                        data_summary=self.splits.of(run).summary,
-                        curves=trainer.curves[index].points(),
-                    )
-                )
-                self.drop_passing_checkpoints(run, keep=0)
+                records.append(self.ending(trainer, index, run))
+        trainer.finish_saving()
+        for record in records:
+            with self.outcome.catching(self.job.folder(record.run)):
+                self.job.folder(record.run).publish(record)
+                self.drop_passing_checkpoints(record.run, keep=0)
+
+    def ending(self, trainer: Trainer, index: int, run: RunSpec) -> TrainingRecord:
+        """Encodes the test rows from the weights in memory, while checkpoints are being written."""
+        diverged = index in trainer.diverged
+        learned: dict[str, Any] = {}
+        if not diverged:
+            model = self.scorer.model(run, run.steps, trainer.weights(index))
+            diverged = not self.scorer.encode(run, model, run.steps, "test")
+            learned = model.learned()
+        return TrainingRecord(
+            run=run,
+            status="diverged" if diverged else "trained",
+            step=trainer.diverged.get(index, run.steps),
+            factor_names=list(self.dataset.info.factor_names),
+            seconds=trainer.seconds[index],
+            device=_describe(self.device),
+            precision=trainer.precision,
+            engine=str(trainer.mode),
+            stack_size=len(trainer.curves),
+            peak_bytes=peak_bytes(self.device),
+            host=platform.node(),
+            git_commit=self.job.git_commit,
+            notes=self.notes + trainer.notes,
+            learned=learned,
+            data_source=self.job.data.model_dump(mode="json"),
+            data_summary=self.splits.of(run).summary,
+            curves=trainer.curves[index].points(),
+        )
 
 
 def _describe(device: torch.device) -> str:

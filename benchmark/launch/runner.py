@@ -82,7 +82,7 @@ def run_locally(
     study: Study, database: Database, options: LocalOptions, console: Console
 ) -> dict[str, str]:
     """Do the study's missing work on this machine. Returns the cause of each failed run."""
-    began, gpus = time.monotonic(), devices.choose_gpus(options.device)
+    began, gpus = time.monotonic(), devices.choose_gpus(options.device, console.print)
     backlog = register(study, database, console)
     failed: dict[str, str] = {}
     if backlog.work:

@@ -31,30 +31,43 @@ def untrained_model(run: RunSpec, data: DatasetSpec, results: ResultsFolder) -> 
 
 
 def model_at(
-    run: RunSpec, step: int, data: DatasetSpec, results: ResultsFolder, device: torch.device
+    run: RunSpec,
+    step: int,
+    data: DatasetSpec,
+    results: ResultsFolder,
+    device: torch.device,
+    weights: dict[str, torch.Tensor] | None = None,
 ) -> Method:
-    """The run's model at a saved step, in eval mode and without gradients."""
+    """The run's model at a step, in eval mode and without gradients.
+
+    `weights` are that step's, for a caller that has them in memory. Else they are read.
+    """
     dtype = torch.float64 if run.params["precision"] == "float64" else torch.float32
-    model, folder = untrained_model(run, data, results).to(dtype), results.run(run.id)
-    if not folder.has_model(step):
+    model, folder = untrained_model(run, data, results).to(device, dtype), results.run(run.id)
+    if weights is None and not folder.has_model(step):
         saved = ", ".join(map(str, folder.checkpoint_steps())) or "none"
         raise UsageError(f"run {run.id} has no checkpoint at step {step} (saved: {saved})")
     if step:
-        model.load_state_dict(Checkpoint.read(folder.checkpoint(step)).weights(), strict=True)
-    return model.to(device).eval().requires_grad_(False)
+        weights = weights or Checkpoint.read(folder.checkpoint(step)).weights()
+        # Weights that two layers share are stored once, under their first name.
+        own = model.state_dict(keep_vars=True)
+        tensors = {id(own[name]): weights[name] for name in own.keys() & weights.keys()}
+        shared = {name: tensors[id(t)] for name, t in own.items() if id(t) in tensors}
+        model.load_state_dict(weights | shared, strict=True)
+    return model.eval().requires_grad_(False)
 
 
-def latest_checkpoint(run: RunSpec, results: ResultsFolder) -> tuple[Checkpoint | None, list[str]]:
-    """The newest checkpoint that is whole, and what was wrong with any newer ones."""
+def latest_sound_step(run: RunSpec, results: ResultsFolder) -> tuple[int, list[str]]:
+    """The step of the newest whole checkpoint, or 0, and what was wrong with any newer ones."""
     folder = results.run(run.id)
     problems: list[str] = []
     for step in reversed(folder.checkpoint_steps()):
         try:
-            return Checkpoint.read(folder.checkpoint(step)), problems
+            return Checkpoint.read(folder.checkpoint(step)).step, problems
         except DamagedCheckpoint as error:
             set_aside(folder.checkpoint(step))
             problems.append(f"{error}; it was set aside, and those steps are trained again")
-    return None, problems
+    return 0, problems
 
 
 class Splits:

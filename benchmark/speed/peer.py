@@ -4,7 +4,6 @@ This imports nothing of disbench, so that it runs in any environment that has di
 """
 
 import json
-import resource
 import sys
 import time
 from typing import Any
@@ -33,6 +32,15 @@ class _Clock(lightning.Callback):
             self.marks[trainer.global_step] = time.perf_counter()
 
 
+def _resident_bytes() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
 def main(channels: int, device: str, steps: int) -> None:
     lit = np.random.default_rng(0).integers(20, size=(_IMAGES, 64, 64, channels), dtype=np.uint8)
     data = ArrayGroundTruthData((lit == 0) * np.uint8(255), ("row",), (_IMAGES,))
@@ -54,9 +62,7 @@ def main(channels: int, device: str, steps: int) -> None:
         enable_model_summary=False,
     ).fit(model, torch.utils.data.DataLoader(dataset, batch_size=64, shuffle=True))
     began, ended = clock.marks.values()
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    resident *= 1 if sys.platform == "darwin" else 1024
-    peak = torch.cuda.max_memory_reserved(device) if on_gpu else resident
+    peak = torch.cuda.max_memory_reserved(device) if on_gpu else _resident_bytes()
     print(json.dumps({"rate": steps / (ended - began), "bytes": peak}))
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from disbench.datasets import Dataset
 from disbench.models.noise import draw
+from disbench.training.memory import free_bytes
 
 BLOCK = 50
 """Steps whose random numbers are drawn at once. Changing it would change every run."""
@@ -32,8 +33,7 @@ class ImagePool:
         self.factors = torch.from_numpy(dataset.factors[self.rows].astype(np.int64)).to(device)
         shape = (len(self.rows), *dataset.info.image_shape)
         if budget is None:
-            on_gpu = device.type == "cuda"
-            budget = torch.cuda.mem_get_info(device)[0] // 2 if on_gpu else _CPU_BUDGET
+            budget = free_bytes(device) // 2 if device.type == "cuda" else _CPU_BUDGET
         self.images: Tensor | None = None
         if math.prod(shape) <= budget:
             self.images = torch.empty(shape, dtype=torch.uint8, device=device)

@@ -7,15 +7,17 @@ from pathlib import Path
 
 import platformdirs
 import torch
+from torch import nn
 
 import disbench
 from disbench.base.errors import first_line
 from disbench.models import Method
-from disbench.models.kernels.check import check_kernels
-from disbench.models.networks import ConvChain
+from disbench.models.kernels.check import ChainShape, check_kernels
 
-COMPILE_FROM = 1000
-"""Steps below which compiling cannot pay for itself."""
+GPU_SECONDS_TO_COMPILE = 180
+CPU_STEPS_TO_COMPILE = 50_000
+"""What each loss to be compiled must have ahead of it. docs/speed.md gives the reasons."""
+_CPU_WEIGHTS = 3_000_000  # beyond this, a CPU's time goes to products that compiling leaves alone
 
 
 @dataclass(frozen=True)
@@ -34,29 +36,45 @@ class Mode:
 
     def fallbacks(self) -> list["Mode"]:
         """This mode, then what to try when it fails."""
-        uncompiled = replace(self, compiled=False)
-        ladder = [self, uncompiled, replace(uncompiled, graphed=False), Mode(graphed=self.graphed)]
-        return list(dict.fromkeys([*ladder, Mode()]))
+        uncompiled, stock = replace(self, compiled=False), replace(self, kernels=False)
+        ladder = [self, uncompiled, Mode(self.kernels), stock, Mode(graphed=self.graphed), Mode()]
+        # The kernels alone come before any mode without them, but plain PyTorch comes last.
+        return sorted(dict.fromkeys(ladder), key=Mode().__eq__)
 
 
-def resolve_precision(precision: str, device: torch.device) -> str:
+def resolve_precision(precision: str, device: torch.device, notes: list[str]) -> str:
     """The precision that `device` will really use."""
     if device.type != "cuda":
         return "float32" if precision == "auto" else precision
-    if precision in ("auto", "bfloat16"):
-        return "bfloat16" if torch.cuda.get_device_capability(device) >= (8, 0) else "float32"
-    return precision
+    if precision not in ("auto", "bfloat16"):
+        return precision
+    if torch.cuda.get_device_capability(device) >= (8, 0):
+        return "bfloat16"
+    if precision == "bfloat16":
+        notes.append("training in float32, because this GPU has no bfloat16 arithmetic")
+    return "float32"
 
 
-def fastest_mode(model: Method, device: torch.device, precision: str) -> Mode:
-    if device.type != "cuda":
-        return Mode()
-    convolutional = any(isinstance(m, ConvChain) and m.suits_kernels for m in model.modules())
-    return Mode(
-        kernels=convolutional and precision == "bfloat16",
-        compiled=model.setup.steps >= COMPILE_FROM,
-        graphed=True,
-    )
+def first_mode(chains: set[ChainShape], device: torch.device, precision: str) -> Mode:
+    """The fastest mode that costs next to nothing to set up."""
+    on_gpu = device.type == "cuda"
+    return Mode(kernels=on_gpu and bool(chains) and precision == "bfloat16", graphed=on_gpu)
+
+
+def compiling_pays(
+    model: Method, device: torch.device, steps: int, seconds_left: float, losses: int
+) -> bool:
+    """Whether to compile so many losses, for phases that last `steps` in all.
+
+    `seconds_left` is what their remaining steps would take uncompiled, or 0 until that is timed.
+    A CPU goes by steps and never by the clock, so that it gives the same bits every time.
+    """
+    if device.type == "cuda":
+        return seconds_left > GPU_SECONDS_TO_COMPILE * losses
+    convolutions = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d)
+    dense = not any(isinstance(layer, convolutions) for layer in model.modules())
+    small = sum(weight.numel() for weight in model.parameters()) <= _CPU_WEIGHTS
+    return dense and small and steps >= CPU_STEPS_TO_COMPILE * losses
 
 
 def keep_compiled_code() -> None:
@@ -72,11 +90,13 @@ def keep_compiled_code() -> None:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
 
 
-def verified(mode: Mode, device: torch.device, dtype: torch.dtype, notes: list[str]) -> Mode:
-    """The mode, less the kernels if they fail their check on this machine."""
+def verified(
+    mode: Mode, chains: set[ChainShape], device: torch.device, dtype: torch.dtype, notes: list[str]
+) -> Mode:
+    """The mode, less the kernels if they fail their check on these chains and this machine."""
     if mode.kernels:
         try:
-            check_kernels(device, dtype)
+            check_kernels(chains, device, dtype)
         except Exception as error:
             notes.append(f"training without the Triton kernels: {first_line(error)}")
             return replace(mode, kernels=False)

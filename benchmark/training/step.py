@@ -15,30 +15,32 @@ from disbench.training.weights import StackedWeights, owner
 Tensors = dict[str, Tensor]
 Step = Callable[[], Tensors]
 """Trains on what the feed holds, and returns the terms of the losses, [runs] each."""
+Share = dict[str, slice]
+"""One phase's part of each kind of noise."""
 
 
-def noise_offsets(model: Method, device: torch.device, dtype: torch.dtype) -> list[dict[str, int]]:
-    """How much noise a step has drawn before each phase and at its end, found by trying one."""
+def noise_shares(model: Method, device: torch.device, dtype: torch.dtype) -> list[Share]:
+    """Which of a step's noise each phase draws, found by trying one step."""
     setup, noise = model.setup, SeededNoise(0, device, dtype)
     images = torch.full((setup.batch_size, *setup.image_shape), 0.5, device=device, dtype=dtype)
     factors = torch.zeros(setup.batch_size, len(setup.factor_names), device=device).long()
-    offsets = [dict(noise.drawn)]
+    shares = []
     kept: Tensors = {}
     for phase in model.phases():
+        before = dict(noise.drawn)
         loss = model(phase.loss, Batch(images, factors, images.new_zeros(()), noise, kept))
         if loss.value.ndim:
             raise ValueError(
                 f"{phase.loss} must be a scalar, not of shape {list(loss.value.shape)}"
             )
         kept |= {name: value.detach() for name, value in loss.keep.items()}
-        offsets.append(dict(noise.drawn))
-    return offsets
+        shares.append({kind: slice(before[kind], end) for kind, end in noise.drawn.items()})
+    return shares
 
 
 def _run_loss(
     model: Method,
     name: str,
-    offset: dict[str, int],
     step: Tensor,
     state: Tensors,
     pixels: Tensor,
@@ -47,7 +49,8 @@ def _run_loss(
     kept: Tensors,
 ) -> tuple[Tensor, Tensors, Tensors]:
     """One phase's loss for one run."""
-    batch = Batch(pixels.to(step.dtype) / 255, factors, step, PooledNoise(pools, offset), kept)
+    noise = PooledNoise(pools, dict.fromkeys(pools, 0))
+    batch = Batch(pixels.to(step.dtype) / 255, factors, step, noise, kept)
     loss = functional_call(model, state, (name, batch))
     terms = {term: value.detach() for term, value in loss.terms.items()}
     return loss.value, terms, {key: value.detach() for key, value in loss.keep.items()}
@@ -67,21 +70,34 @@ def _alone(function: Callable) -> Callable:
     return lambda *args: over(lambda t: t[None], function(*over(lambda t: t.squeeze(0), args)))
 
 
+class Losses:
+    """A model's losses, applied to every run. Each is compiled once, whichever phases use it."""
+
+    def __init__(self, model: Method, feed: Feed) -> None:
+        self._model, self._feed = model, feed
+        self.compiled: dict[str, Callable] = {}
+
+    def get(self, name: str, compiled: bool) -> Callable:
+        over_runs: Callable = vmap if len(self._feed.images) > 1 else _alone
+        function = over_runs(partial(_run_loss, self._model, name, self._feed.step))
+        if not compiled:
+            return function
+        if not self.compiled:
+            torch.compiler.reset()  # earlier stacks would count towards the limit of recompiles
+        if name not in self.compiled:
+            self.compiled[name] = torch.compile(function, dynamic=False, fullgraph=True)
+        return self.compiled[name]
+
+
 def make_step(
-    model: Method,
+    losses: Losses,
     weights: StackedWeights,
     feed: Feed,
-    phases: Sequence[tuple[Phase, dict[str, int]]],
+    phases: Sequence[tuple[Phase, Share]],
     compiled: bool,
 ) -> Step:
-    """`model` lends its code, and `weights` the numbers. Each phase comes with its noise offset."""
-    over_runs: Callable = vmap if len(feed.images) > 1 else _alone
-
-    def stacked_loss(phase: Phase, offset: dict[str, int]) -> Callable:
-        function = over_runs(partial(_run_loss, model, phase.loss, offset, feed.step))
-        return torch.compile(function, dynamic=False, fullgraph=True) if compiled else function
-
-    losses = [stacked_loss(phase, offset) for phase, offset in phases]
+    """`losses` lends the code, and `weights` the numbers."""
+    functions = [losses.get(phase.loss, compiled) for phase, _ in phases]
 
     def state_for(phase: Phase) -> Tensors:
         """Other modules get no gradient, and what the loss writes to their buffers is dropped."""
@@ -94,8 +110,10 @@ def make_step(
     def step() -> Tensors:
         log: Tensors = {}
         kept: Tensors = {}
-        for (phase, _), loss in zip(phases, losses, strict=True):
-            value, terms, keep = loss(state_for(phase), feed.images, feed.factors, feed.noise, kept)
+        for (phase, share), loss in zip(phases, functions, strict=True):
+            # Cut out here, or compiled code would hold the place, and serve one phase only.
+            noise = {kind: feed.noise[kind][:, part].clone() for kind, part in share.items()}
+            value, terms, keep = loss(state_for(phase), feed.images, feed.factors, noise, kept)
             names = weights.trained_by(phase.trains)
             own = [weights.parameters[name] for name in names]
             gradients = torch.autograd.grad(value.sum(), own, materialize_grads=True)

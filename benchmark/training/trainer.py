@@ -1,22 +1,30 @@
 """The training loop of one stack."""
 
+import math
+import sys
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sized
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from disbench.base.errors import first_line
-from disbench.models import Method, MethodSettings, Setup
+from disbench.models import Method, MethodSettings, Phase, Setup
+from disbench.models.kernels.check import chains_used
 from disbench.models.networks import accelerate
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.curves import Curves
 from disbench.training.feed import BLOCK, Feed, ImagePool
 from disbench.training.graphs import GraphedStep
-from disbench.training.modes import Mode, fastest_mode, resolve_precision, verified
-from disbench.training.step import Step, make_step, noise_offsets
+from disbench.training.interrupt import Interrupted, interruptible
+from disbench.training.memory import is_out_of_memory
+from disbench.training.modes import Mode, compiling_pays, first_mode, resolve_precision, verified
+from disbench.training.python_state import changed_by
+from disbench.training.saving import Writer
+from disbench.training.step import Losses, Share, Step, make_step, noise_shares
 from disbench.training.weights import StackedWeights
 
 
@@ -41,16 +49,14 @@ class Member:
     resume: Checkpoint | None = None
 
 
-def _refuse_private_state(models: Sequence[Method]) -> None:
+def _refuse_private_state(first: Method, other: Method) -> None:
     """Only parameters and buffers are stacked: any other value would come from the first run."""
-    for layers in zip(*(model.named_modules() for model in models), strict=True):
-        path, first = layers[0]
-        for name, value in vars(first).items():
-            others = [vars(layer).get(name) for _, layer in layers[1:]]
+    for (path, layer), twin in zip(first.named_modules(), other.modules(), strict=True):
+        for name, value in vars(layer).items():
             if isinstance(value, Tensor | np.ndarray):
-                same = all(np.array_equal(value, other) for other in others)
+                same = np.array_equal(value, vars(twin).get(name, ()))
             elif isinstance(value, float | int | str | tuple | list):
-                same = all(repr(value) == repr(other) for other in others)
+                same = repr(value) == repr(vars(twin).get(name))
             else:
                 continue
             if not same:
@@ -59,64 +65,151 @@ def _refuse_private_state(models: Sequence[Method]) -> None:
 
 
 class Trainer:
-    """Trains its members as one batched model, or a single member as plain PyTorch."""
+    """Trains its members as one batched model, or a single member as plain PyTorch.
+
+    Members are copied to the device one by one, so a generator of `count` of them keeps only one
+    in the host's memory. Without a `mode` it chooses one, and compiles when that pays.
+    """
 
     def __init__(
-        self, members: Sequence[Member], pool: ImagePool, precision: str, mode: Mode | None = None
+        self,
+        members: Iterable[Member],
+        pool: ImagePool,
+        precision: str,
+        mode: Mode | None = None,
+        count: int = 0,
     ) -> None:
-        models, device = [member.model for member in members], pool.device
-        _refuse_private_state(models)
-        self.precision = resolve_precision(precision, device)
         self.notes: list[str] = []
         """What fell back to a slower way, and why."""
         self.diverged: dict[int, int] = {}
         """For each member whose loss stopped being finite, the step at which it did."""
-
+        self.setup_seconds = 0.0
+        """Spent on compiling, capturing and trying steps."""
+        self.step = 0
+        self.curves: list[Curves] = []
+        self.seconds: list[float] = []
+        self._seeds: list[int] = []
+        self._device = device = pool.device
+        self.precision = resolve_precision(precision, device, self.notes)
         dtype = torch.float64 if self.precision == "float64" else torch.float32
         self._low = torch.bfloat16 if self.precision == "bfloat16" else None
-        self._weights = StackedWeights(models, device, dtype)
-        self._model = models[0].to(device, dtype).train()
-        setup = self._model.setup
-        mode = mode or fastest_mode(self._model, device, self.precision)
-        self.mode = verified(mode, device, self._low or dtype, self.notes)
 
-        *offsets, noise_sizes = noise_offsets(self._model, device, dtype)
-        self._phases = list(zip(self._model.phases(), offsets, strict=True))
-        self._seeds = [member.seed for member in members]
-        rows = [member.train_rows for member in members]
-        self._feed = Feed(pool, rows, self._seeds, setup.batch_size, noise_sizes, dtype)
+        rows = self._take_in(members, len(members) if isinstance(members, Sized) else count, dtype)
+        model = self._model.to(device, dtype).train()
+        with chains_used(model) as chains:
+            shares = noise_shares(model, device, dtype)
+        self._phases = list(zip(model.phases(), shares, strict=True))
+        sizes = {kind: part.stop for kind, part in shares[-1].items()}
+        self._feed = Feed(pool, rows, self._seeds, model.setup.batch_size, sizes, dtype)
+        if pool.images is None and device.type == "cuda":
+            self.notes.append("the images do not fit on the GPU, so they stream, which is slower")
+
+        self._may_compile = mode is None
+        mode = mode or first_mode(chains, device, self.precision)
+        self.mode = verified(mode, chains, device, self._low or dtype, self.notes)
+        self._losses, self._writer = Losses(model, self._feed), Writer(device)
         self._run_step: Step | None = None
+        self._span, self._timed = range(0), False
 
-        self.step = 0
-        self.curves = [Curves(setup.steps) for _ in members]
-        self.seconds = [0.0] * len(members)
-        for run, member in enumerate(members):
-            if member.resume:
-                self.step, self.seconds[run] = member.resume.step, member.resume.seconds
-                self.curves[run] = Curves(setup.steps, member.resume.curves)
-                self._weights.restore(run, member.resume.state)
+    def _take_in(
+        self, members: Iterable[Member], count: int, dtype: torch.dtype
+    ) -> list[np.ndarray]:
+        """Stack the members' weights, and return their rows."""
+        rows = []
+        for run, member in zip(range(count), members, strict=True):
+            if run == 0:
+                self._model = member.model
+                self._weights = StackedWeights(member.model, count, self._device, dtype)
+            else:
+                _refuse_private_state(self._model, member.model)
+            self._weights.add(run, member.model)
+            resume = member.resume
+            if resume:
+                self.step = resume.step
+                self._weights.restore(run, resume.state)
+            self.seconds.append(resume.seconds if resume else 0.0)
+            self.curves.append(Curves(self._model.setup.steps, resume.curves if resume else None))
+            self._seeds.append(member.seed)
+            rows.append(member.train_rows)
+        return rows
+
+    def weights(self, run: int) -> dict[str, Tensor]:
+        """A member's `state_dict`, as views that further training changes."""
+        return self._weights.state_dict(run)
 
     def checkpoint(self, run: int) -> Checkpoint:
+        return replace(self._progress(run), state=self._weights.export(run))
+
+    def _progress(self, run: int) -> Checkpoint:
         curves = {term: totals.copy() for term, totals in self.curves[run].totals.items()}
-        return Checkpoint(self.step, self._weights.export(run), curves, self.seconds[run])
+        return Checkpoint(self.step, {}, curves, self.seconds[run])
 
-    def advance(self, until: int, stop: Callable[[], bool] = lambda: False) -> None:
-        """Train to step `until`, or less if `stop()` turns true or every member has diverged."""
-        while self.step < until and len(self.diverged) < len(self._seeds) and not stop():
-            changes = [at for phase, _ in self._phases for at in (phase.start, phase.stop) if at]
-            if self._run_step is None or self.step in changes:
-                self._run_step = self._fastest_step()
-            ends = [until, (self.step // BLOCK + 1) * BLOCK, *changes]
-            self._train(self._run_step, min(end for end in ends if end > self.step), stop)
+    def save(self, write: Callable[[int, Checkpoint], None]) -> None:
+        """Start to hand `write` each sound member's checkpoint. Training may go on at once."""
+        self.finish_saving()
+        weights = self._weights.snapshot()
+        runs = {r: self._progress(r) for r in range(len(self._seeds)) if r not in self.diverged}
+        self._writer.start(lambda r: write(r, replace(runs[r], state=weights.export(r))), runs)
 
-    def _train(self, run_step: Step, end: int, stop: Callable[[], bool]) -> None:
+    def finish_saving(self) -> None:
+        self._writer.wait()
+
+    def advance(
+        self, until: int, stop: Callable[[], bool] = lambda: False, seconds: float = math.inf
+    ) -> None:
+        """Train to step `until`, for about `seconds` at most, unless every member has diverged.
+
+        `stop()` ends it sooner, even while it compiles.
+        """
+        deadline = time.monotonic() + seconds
+
+        def pause() -> bool:
+            return stop() or time.monotonic() > deadline
+
+        while self.step < until and len(self.diverged) < len(self._seeds) and not pause():
+            if self.step not in self._span:
+                self._span, self._timed, self._run_step = self._same_phases(), False, None
+                self._weigh_compiling(pace=0)
+            if self._run_step is None:
+                with suppress(Interrupted):
+                    self._run_step = self._fastest_step(stop)
+            if self._run_step is None:
+                return
+            first, began = self.step, time.perf_counter()
+            self._train(min(until, (self.step // BLOCK + 1) * BLOCK, self._span.stop), pause)
+            if not self._timed and self.step - first >= BLOCK // 2:
+                self._timed = True
+                self._weigh_compiling(pace=(time.perf_counter() - began) / (self.step - first))
+
+    def _active(self) -> list[tuple[Phase, Share]]:
+        return [(phase, share) for phase, share in self._phases if phase.runs_at(self.step)]
+
+    def _same_phases(self) -> range:
+        """The steps around this one that have the same phases."""
+        marks = [at for phase, _ in self._phases for at in (phase.start, phase.stop) if at]
+        marks += [0, sys.maxsize]
+        after = min(at for at in marks if at > self.step)
+        return range(max(at for at in marks if at <= self.step), after)
+
+    def _weigh_compiling(self, pace: float) -> None:
+        """`pace` is the seconds of an uncompiled step, or 0 until that is known."""
+        if self._may_compile:
+            losses = len({phase.loss for phase, _ in self._active()})
+            end = min(self._span.stop, self._model.setup.steps)
+            steps, seconds_left = end - self._span.start, pace * (end - self.step)
+            pays = compiling_pays(self._model, self._device, steps, seconds_left, losses)
+            if pays != self.mode.compiled:
+                self.mode, self._run_step = replace(self.mode, compiled=pays), None
+
+    def _train(self, end: int, stop: Callable[[], bool]) -> None:
         """Queue the steps up to `end`, and only then wait for their losses."""
+        assert self._run_step
         first, began = self.step, time.perf_counter()
         logs: list[Tensor] = []
         while self.step < end and not (logs and stop()):
             self._feed.load(self.step)
             self._seed_torch()
-            log = run_step()
+            log = self._run_step()
             logs.append(torch.stack(list(log.values()), dim=1))
             self.step += 1
         self._feed.prefetch(self.step)
@@ -144,40 +237,52 @@ class Trainer:
             if self._feed.images.is_cuda:
                 torch.cuda.manual_seed(seed)
 
-    def _fastest_step(self) -> Step:
+    def _fastest_step(self, stop: Callable[[], bool]) -> Step:
         """The step in the fastest mode that works here."""
-        self._run_step = None  # frees the memory of an earlier graph
-        before = [self._weights.export(run) for run in range(len(self._seeds))]
+        self.finish_saving()  # another thread's copies would spoil a graph's capture
+        began, failures = time.perf_counter(), []
         self._feed.load(self.step)
-        failures: list[str] = []
-        for mode in self.mode.fallbacks():
+        ladder = self.mode.fallbacks()
+        while True:
+            mode = ladder.pop(0)
             try:
-                step = self._tried_step(mode)
+                with (
+                    self._weights.undoing(),
+                    interruptible(stop) if mode.compiled else nullcontext(),
+                ):
+                    if frozen := self._would_freeze(mode):
+                        failures.append(f"{mode} would freeze {frozen}, which each step changes")
+                        ladder, self._may_compile = Mode(mode.kernels).fallbacks(), False
+                        continue
+                    step = self._tried_step(mode)
                 break
-            except torch.OutOfMemoryError:
-                raise
             except Exception as error:
-                if mode != Mode():
+                if is_out_of_memory(error) and not mode.compiled:  # compiling needs room of its own
+                    raise
+                if ladder:
                     failures.append(f"{mode} failed ({first_line(error)})")
                 elif len(self._seeds) > 1:
                     raise CannotStack(first_line(error)) from error
                 else:
                     raise
-            finally:
-                for run, state in enumerate(before):
-                    self._weights.restore(run, state)
         if failures:
             self.notes.append(f"training as {mode}, because {'; '.join(failures)}")
+        if self.mode.compiled and not mode.compiled:
+            self._may_compile = False
         self.mode = mode
+        self.setup_seconds += time.perf_counter() - began
         return step
+
+    def _would_freeze(self, mode: Mode) -> str:
+        if not (mode.compiled or mode.graphed):
+            return ""
+        step = self._tried_step(Mode(mode.kernels))  # which may fill caches, once
+        return ", ".join(changed_by(step, self._model))
 
     def _tried_step(self, mode: Mode) -> Step:
         """Build the step and take it once, so that whatever cannot work fails now."""
         accelerate(self._model, self._low, mode.kernels)
-        if mode.compiled:
-            torch.compiler.reset()  # earlier stacks would count towards the limit of recompiles
-        phases = [(phase, offset) for phase, offset in self._phases if phase.runs_at(self.step)]
-        step = make_step(self._model, self._weights, self._feed, phases, mode.compiled)
+        step = make_step(self._losses, self._weights, self._feed, self._active(), mode.compiled)
         if mode.graphed:
             step = GraphedStep(step)
         step()

@@ -1,7 +1,10 @@
 """The weights and optimiser state of a stack: each tensor has a leading axis of runs."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -23,36 +26,38 @@ def _numbers(optimiser: Adam) -> Adam:
 class StackedWeights:
     """Parameters, buffers and Adam's moments of several runs of one method."""
 
-    def __init__(self, models: Sequence[Method], device: torch.device, dtype: torch.dtype) -> None:
-        def stacked(per_run: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-            tensors = {
-                name: torch.stack([t[name].detach() for t in per_run]) for name in per_run[0]
-            }
+    def __init__(self, like: Method, runs: int, device: torch.device, dtype: torch.dtype) -> None:
+        """Room for so many runs, which `add` fills one by one: the host never holds them all."""
+
+        def stacked(named: Iterator[tuple[str, Tensor]]) -> dict[str, Tensor]:
             return {
-                name: t.to(device, dtype if t.is_floating_point() else t.dtype)
-                for name, t in tensors.items()
+                name: torch.zeros(
+                    runs, *t.shape, device=device, dtype=dtype if t.is_floating_point() else t.dtype
+                )
+                for name, t in named
             }
 
-        self.parameters = stacked([dict(model.named_parameters()) for model in models])
-        self.buffers = stacked([dict(model.named_buffers()) for model in models])
-        self.saved = set(models[0].state_dict())  # leaves out the settings
-        self._trained = [name for name, p in models[0].named_parameters() if p.requires_grad]
+        self.parameters = stacked(like.named_parameters())
+        self.buffers = stacked(like.named_buffers())
+        self.saved = set(like.state_dict())  # leaves out the settings
+        self._trained = [name for name, p in like.named_parameters() if p.requires_grad]
         for name in self._trained:
             self.parameters[name].requires_grad_()
         self._means = {name: torch.zeros_like(self.parameters[name]) for name in self._trained}
         self._squares = {name: torch.zeros_like(self.parameters[name]) for name in self._trained}
-        self._counts = {name: torch.zeros(len(models), device=device) for name in self._trained}
-        self._spans = {module: self._group(models, module) for module in models[0].trainable()}
+        self._counts = {name: torch.zeros(runs, device=device) for name in self._trained}
+        # For each module, neighbouring runs with the same optimiser: one fused call updates them.
+        self._spans: dict[str, list[tuple[slice, Adam]]] = {name: [] for name in like.trainable()}
 
-    @staticmethod
-    def _group(models: Sequence[Method], module: str) -> list[tuple[slice, Adam]]:
-        """Neighbouring runs with the same optimiser, which one fused call can update."""
-        spans, start = [], 0
-        for optimiser, runs in groupby(_numbers(model.optimiser(module)) for model in models):
-            end = start + len(list(runs))
-            spans.append((slice(start, end), optimiser))
-            start = end
-        return spans
+    def add(self, run: int, model: Method) -> None:
+        """Copy in the next run's first weights, and note its optimisers."""
+        own = dict(model.named_parameters()) | dict(model.named_buffers())
+        for name, stack in (self.parameters | self.buffers).items():
+            stack.detach()[run].copy_(own[name].detach())
+        for module, spans in self._spans.items():
+            optimiser = _numbers(model.optimiser(module))
+            start = spans.pop()[0].start if spans and spans[-1][1] == optimiser else run
+            spans.append((slice(start, run + 1), optimiser))
 
     def trained_by(self, modules: Sequence[str]) -> list[str]:
         return [name for name in self._trained if owner(name) in modules]
@@ -82,9 +87,13 @@ class StackedWeights:
                     maximize=False,
                 )
 
-    def _views(self, run: int) -> dict[str, Tensor]:
+    def state_dict(self, run: int) -> dict[str, Tensor]:
+        """Views of one run's weights."""
         tensors = self.parameters | self.buffers
-        views = {f"model.{n}": t.detach()[run] for n, t in tensors.items() if n in self.saved}
+        return {name: t.detach()[run] for name, t in tensors.items() if name in self.saved}
+
+    def _views(self, run: int) -> dict[str, Tensor]:
+        views = {f"model.{name}": view for name, view in self.state_dict(run).items()}
         for name in self._trained:
             first = next(runs.start for runs, _ in self._spans[owner(name)] if run < runs.stop)
             views[f"adam.mean.{name}"] = self._means[name][run]
@@ -97,6 +106,28 @@ class StackedWeights:
         return {name: view.to("cpu", copy=True) for name, view in self._views(run).items()}
 
     def restore(self, run: int, state: dict[str, Tensor]) -> None:
-        """Overwrite one run's state in place, so that a captured graph still sees it."""
+        """Overwrite one run's state."""
         for name, view in self._views(run).items():
             view.copy_(state[name])
+
+    def _groups(self) -> list[dict[str, Tensor]]:
+        return [self.parameters, self.buffers, self._means, self._squares, self._counts]
+
+    def snapshot(self) -> Self:
+        """A copy on the same device, which training leaves alone."""
+        twin = copy.copy(self)
+        twin.parameters, twin.buffers, twin._means, twin._squares, twin._counts = (
+            {name: t.detach().clone() for name, t in group.items()} for group in self._groups()
+        )
+        return twin
+
+    @contextmanager
+    def undoing(self) -> Iterator[None]:
+        """Put everything back afterwards, in place, so that a captured graph still sees it."""
+        before = self.snapshot()
+        try:
+            yield
+        finally:
+            for group, saved in zip(self._groups(), before._groups(), strict=True):
+                for name, tensor in group.items():
+                    tensor.detach().copy_(saved[name])

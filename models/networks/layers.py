@@ -55,7 +55,7 @@ class ConvChain(nn.Module):
 
     def __init__(self, channels: Sequence[int], up: bool = False) -> None:
         super().__init__()
-        self.up = up
+        self.channels, self.up = tuple(channels), up
         kind = nn.ConvTranspose2d if up else nn.Conv2d
         layers = [kind(n, out, 4, 2, 1) for n, out in pairwise(channels)]
         for layer in layers:

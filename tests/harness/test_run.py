@@ -167,34 +167,6 @@ def test_plugins_train_stacked_and_an_edit_makes_new_runs(project):
     assert [len(set(column)) for column in zip(*values, strict=True)] == [3, 4, 2]
 
 
-def test_a_stack_that_does_not_fit_is_halved(project, monkeypatch):
-    from disbench.execution import training
-    from disbench.execution.backlog import find_backlog
-    from disbench.execution.jobs import make_jobs
-    from disbench.store.ingest import ingest, open_database
-    from disbench.study.load import load_study
-
-    class Cramped(training.Trainer):
-        def advance(self, *args):
-            if len(self.curves) > 2:
-                raise torch.OutOfMemoryError("CUDA out of memory")
-            super().advance(*args)
-
-    monkeypatch.setattr(training, "Trainer", Cramped)
-    project.write(seeds=5)
-    study, database = (
-        load_study(project.path / "study.yaml"),
-        open_database(project.db, create=True),
-    )
-    work = find_backlog(database, study.runs, study.wanted).work.values()
-    (job,) = make_jobs(study, database.folder, work, 8)
-    outcome = training.train_job(job, "cpu", lambda: False)
-    ingest(database)
-    assert not outcome.failed
-    assert "5 runs do not fit on cpu at once, so they train 3 at a time" in outcome.notes[0]
-    assert project.sql("SELECT stack_size FROM trainings ORDER BY 1") == [(1,), *[(2,)] * 4]
-
-
 @pytest.mark.parametrize("args", [["--help"], ["status"], ["report"], ["report", "--spearman"]])
 def test_light_commands_do_not_import_torch(finished, args):
     command = [sys.executable, "-X", "importtime", "-m", "disbench", *args]

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
@@ -91,13 +92,23 @@ def test_a_stack_traces_as_one_graph(lab, member, monkeypatch):
     torch.testing.assert_close(traced.checkpoint(1).state, eager.checkpoint(1).state)
 
 
-def test_the_model_encodes_and_decodes(member):
-    model = member().model.float().eval()
-    codes = model.encode(torch.rand(5, 16, 16, 1)).mean
-    assert model.decode(codes).shape == (5, 16, 16, 1)
-    assert model.sample_prior(5, SeededNoise(0)).shape == codes.shape
+def test_a_rows_code_and_image_depend_on_that_row_and_no_other(lab, member):
+    """Scoring encodes in chunks, so a model in eval mode must not mix the rows of a batch."""
+    weights = lab.train([member(steps=2)]).checkpoint(0).weights()
+    model = member().model.double().eval()
+    model.load_state_dict(weights)
+    images = torch.from_numpy(lab.dataset.images(np.arange(5))).double() / 255
+    codes = model.encode(images).mean
+    decoded = model.decode(codes)
+    assert decoded.shape == images.shape and decoded.isfinite().all()
+    torch.testing.assert_close(model.encode(images[3:]).mean, codes[3:])
+    torch.testing.assert_close(model.decode(codes[3:]), decoded[3:])
+    drawn = model.sample_prior(5, SeededNoise(0, dtype=torch.float64))
+    assert drawn.shape == codes.shape
+    assert len(model.decode(drawn).unique(dim=0)) == 5
     if blocks := model.blocks():
         assert sorted(j for block in blocks for j in block) == list(range(codes.shape[1]))
-    assert all(
-        t.shape == (5,) for t in model.bound(torch.rand(5, 16, 16, 1), SeededNoise(0)).values()
-    )
+    if bound := model.bound(images, SeededNoise(0, dtype=torch.float64)):
+        assert all(term.shape == (5,) for term in bound.values())
+        # Hardly trained, a model gives each of the 256 pixels about even odds.
+        np.testing.assert_allclose(bound["nll"].detach(), 256 * np.log(2), rtol=0.3)

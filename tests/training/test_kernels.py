@@ -1,16 +1,18 @@
 """The Triton kernels against torch: on the GPU if there is one, else in Triton's interpreter."""
 
 import importlib.util
+import json
 import os
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from disbench.models.kernels.check import kernel_error
+from disbench.models.kernels.check import ChainShape, kernel_error
 from disbench.models.networks import Conv
 from disbench.training.modes import Mode
 
@@ -28,7 +30,7 @@ DTYPE, TOLERANCE = (torch.bfloat16, 0.02) if GPU else (torch.float32, 1e-5)
 def test_outputs_and_gradients_match_torch(channels, side, up):
     if up:
         channels, side = channels[::-1], side >> (len(channels) - 1)
-    assert kernel_error(channels, side, up, DEVICE, DTYPE) < TOLERANCE
+    assert kernel_error(ChainShape(tuple(channels), up, side, 3), DEVICE, DTYPE) < TOLERANCE
 
 
 def losses(trainer):
@@ -80,27 +82,19 @@ def test_wrong_kernels_are_not_used(lab, monkeypatch):
     assert "without the Triton kernels: RuntimeError: the kernels differ" in trainer.notes[0]
 
 
-COMPILE = """
-import triton
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
-from disbench.models.kernels import convolutions as c
-
-TYPES = {"BIAS": "*fp32", "D": "*fp32", "R": "i32", "NB": "i32"}
-sizes = {"S": 16, "CB": 32, "CS": 32}
-for kernel, constants in [
-    (c._down, sizes | {"GATE": None, "RELU": True, "BM": 128, "BK": 64}),
-    (c._up, sizes | {"BIAS": None, "RELU": False, "BM": 64, "BN": 128}),
-    (c._weight_gradient, sizes | {"CHUNK": 1024, "BM": 64, "BK": 128}),
-]:
-    types = {n: "constexpr" if n in constants else TYPES.get(n, "*bf16") for n in kernel.arg_names}
-    built = triton.compile(ASTSource(kernel, types, constants), GPUTarget("cuda", 90, 32))
-    print("mma" in built.asm["ptx"] and len(built.asm["cubin"]) > 0)
-"""
-
-
-def test_the_kernels_compile_for_an_h100(tmp_path):
+def test_each_kernel_of_conv_fits_an_a100_and_an_h100(tmp_path):
     """The interpreter accepts code that the compiler refuses, and compiling needs no GPU."""
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", COMPILE], env=env, capture_output=True, text=True)
-    assert done.stdout.split() == ["True"] * 3, done.stderr
+    command = [sys.executable, Path(__file__).with_name("kernel_resources.py"), "80,90", "conv"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    kernels = [json.loads(line) for line in done.stdout.splitlines()]
+    assert {(k["sm"], k["kernel"]) for k in kernels} == {
+        (sm, name) for sm in (80, 90) for name in ("_down", "_up", "_weight_gradient")
+    }
+    for kernel in kernels:
+        # A pixel of the image has only 2 or 8 bytes, and its neighbour may lie outside.
+        widest = min(16, 2 * kernel["CB"]) if kernel["kernel"] == "_up" else 16
+        assert kernel["store_bytes"] == [widest], kernel
+        assert kernel["tensor_cores"] and not kernel["spilled"], kernel
+        assert kernel["sm"] == 90 or kernel["shared"] <= 101_376, kernel  # an A10's limit

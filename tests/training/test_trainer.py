@@ -1,4 +1,7 @@
 import copy
+import gc
+import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -10,7 +13,7 @@ from disbench.models import VAE, BetaVAE, MethodSettings
 from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
 from disbench.training.feed import Feed, ImagePool
 from disbench.training.modes import Mode
-from disbench.training.trainer import CannotStack
+from disbench.training.trainer import CannotStack, Trainer
 
 
 def test_the_engine_equals_a_textbook_factor_vae_loop(lab):
@@ -147,3 +150,50 @@ def test_a_damaged_checkpoint_is_recognised(lab, tmp_path, damage):
     (tmp_path / "c").write_bytes(damage(lab.train([lab.member("vae")]).checkpoint(0).to_bytes()))
     with pytest.raises(DamagedCheckpoint):
         Checkpoint.read(tmp_path / "c")
+
+
+def test_the_host_holds_only_a_few_members_at_a_time(lab):
+    saved = lab.train([lab.member("vae", steps=1)]).checkpoint(0)
+    seen, alive = [], []
+
+    def members():
+        for seed in range(6):
+            gc.collect()
+            alive.append(sum(ref() is not None for ref in seen))
+            member = lab.member("vae", seed, resume=copy.deepcopy(saved))
+            seen.extend([weakref.ref(member.model), weakref.ref(member.resume)])
+            yield member
+
+    pool = ImagePool(lab.dataset, [np.arange(200)], torch.device("cpu"))
+    trainer = Trainer(members(), pool, "float64", count=6)
+    assert max(alive) <= 5  # the first model, and the last two members with their checkpoints
+    torch.testing.assert_close(trainer.checkpoint(5).state, saved.state, rtol=0, atol=0)
+
+
+def test_training_goes_on_while_an_earlier_step_is_saved(lab):
+    trainer = lab.trainer([lab.member("vae", seed) for seed in range(6)])
+    trainer.advance(3)
+    expected, written, go = trainer.checkpoint(5), {}, threading.Event()
+
+    def write(run, checkpoint):
+        go.wait()
+        written[run] = checkpoint
+
+    trainer.save(write)  # the last runs wait for a thread, so they are read only after step 8
+    trainer.advance(8)
+    assert not written
+    go.set()
+    trainer.finish_saving()
+    assert {checkpoint.step for checkpoint in written.values()} == {3}
+    torch.testing.assert_close(written[5].state, expected.state, rtol=0, atol=0)
+    torch.testing.assert_close(written[5].curves, expected.curves, rtol=0, atol=0)
+
+
+def test_a_failure_to_save_is_raised(lab):
+    def write(run, checkpoint):
+        raise OSError("the disk is full")
+
+    trainer = lab.train([lab.member("vae")])
+    trainer.save(write)
+    with pytest.raises(OSError, match="full"):
+        trainer.finish_saving()

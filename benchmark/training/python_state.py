@@ -1,0 +1,67 @@
+"""Values that a loss keeps in Python, which a CUDA graph or compiled code would freeze."""
+
+import itertools
+import random
+from collections import deque
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+_BOOKKEEPING = set(vars(nn.Module()))
+
+
+def _summary(value: Any, depth: int = 3) -> Any:
+    """Something comparable that changes when the value does, got without waiting for a GPU."""
+    if isinstance(value, int | float | complex | str | bytes | np.generic | itertools.count):
+        return repr(value)
+    if isinstance(value, Tensor):
+        return id(value), value._version
+    if isinstance(value, np.ndarray):
+        return hash(value.tobytes())
+    if isinstance(value, random.Random):
+        return value.getstate()
+    if isinstance(value, np.random.Generator):
+        return _summary(value.bit_generator.state)
+    if isinstance(value, np.random.RandomState):
+        return _summary(value.get_state())
+    if isinstance(value, torch.Generator):
+        return _summary(value.get_state().tolist())
+    if not depth or isinstance(value, nn.Module | type | ModuleType):
+        return id(value)
+    if isinstance(value, dict):
+        return {key: _summary(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | deque):
+        return [_summary(item, depth - 1) for item in value]
+    return _summary(vars(value), depth) if hasattr(value, "__dict__") else id(value)
+
+
+def _values(model: nn.Module) -> Iterator[tuple[str, Any]]:
+    """What the layers hold, and what a user's classes and their files do."""
+    for path, layer in model.named_modules():
+        for name in vars(layer).keys() - _BOOKKEEPING:
+            yield f"self.{path}.{name}".replace("..", "."), vars(layer)[name]
+    for kind in {base for layer in model.modules() for base in type(layer).__mro__}:
+        if not kind.__module__.startswith(("builtins", "torch.", "disbench.models.")):
+            for name, value in vars(kind).items():
+                yield f"{kind.__name__}.{name}", value
+                if isinstance(value, FunctionType):
+                    yield from value.__globals__.items()
+
+
+def _state(model: nn.Module) -> dict[str, Any]:
+    return {
+        "Python's random generator": random.getstate(),
+        "NumPy's random generator": _summary(np.random.get_state()),
+        "torch's CPU generator": _summary(torch.default_generator),
+    } | {f"`{name}`": _summary(value) for name, value in _values(model) if "__" not in name}
+
+
+def changed_by(step: Callable[[], object], model: nn.Module) -> list[str]:
+    """Take the step, and name the Python values that it changed."""
+    before = _state(model)
+    step()
+    return sorted(name for name, value in _state(model).items() if before.get(name) != value)
