@@ -11,7 +11,7 @@ from disbench.base.errors import plural
 from disbench.cli.common import DEFAULT_DB, Db, StudyName
 
 if TYPE_CHECKING:
-    from disbench.launch.states import RunState
+    from disbench.launch.unfinished import RunState
     from disbench.spec import RunSpec
 
     Runs = list[tuple[RunSpec, RunState]]
@@ -55,7 +55,7 @@ def status(
 
 
 def _counts(runs: "Runs") -> dict[str, int]:
-    from disbench.launch.states import STATES
+    from disbench.launch.unfinished import STATES
 
     counts = Counter(state.state for _, state in runs)
     return {state: counts[state] for state in STATES}

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from disbench.base.errors import UsageError, suggest
 from disbench.execution.backlog import Backlog, find_backlog
 from disbench.launch.slurm.commands import SlurmError
-from disbench.launch.states import RunState, unfinished_states
+from disbench.launch.unfinished import RunState, unfinished_states
 from disbench.spec import RunSpec, Wanted
 from disbench.store import schema
 from disbench.store.database import Database

@@ -16,7 +16,7 @@ from disbench.launch.runner import conclude, register, split_jobs
 from disbench.launch.slurm import commands, ledger
 from disbench.launch.slurm.commands import SlurmError
 from disbench.launch.slurm.submit import Array, plan_arrays, submit_arrays
-from disbench.launch.states import RunState, unfinished_states
+from disbench.launch.unfinished import RunState, unfinished_states
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import ingest
