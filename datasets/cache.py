@@ -35,21 +35,25 @@ def build_once(target: Path, build: Callable[[Path], None], *, replace: bool = F
     """
     if target.exists() and not replace:
         return
-    from filelock import FileLock
+    from disbench.base.locks import locked
 
     scratch = target.with_name(f"{target.name}.partial-{uuid.uuid4().hex}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_name(f".{target.name}.lock")):
+        with locked(target.with_name(f".{target.name}.lock")) as alone:
             if target.exists() and not replace:
                 return
-            for left_by_a_crash in target.parent.glob(f"{target.name}.partial-*"):
+            for left_by_a_crash in target.parent.glob(f"{target.name}.partial-*") if alone else ():
                 shutil.rmtree(left_by_a_crash, ignore_errors=True)
             scratch.mkdir()
             build(scratch)
             if replace and target.exists():
                 shutil.rmtree(target.rename(scratch.with_name(f"{scratch.name}-old")))
-            scratch.rename(target)
+            try:
+                scratch.rename(target)
+            except OSError:
+                if alone or not target.exists():  # else another process was quicker
+                    raise
     except OSError as error:
         raise DataError(
             f"Cannot write {target}: {error}. Free some space, or set DISBENCH_DATA to a folder "

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
+from disbench.base import locks
 from disbench.base.errors import StorageError
 from disbench.plugins import Plugin
 from disbench.provenance import now
@@ -84,15 +85,13 @@ class RunFolder:
 
     def try_lock(self, timeout: float = 0) -> BaseFileLock | None:
         """The run's lock, held, or None if another process has it. Death releases it."""
-        lock = FileLock(self.path / "lock")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout)
+            return locks.acquire(self.path / "lock", timeout)
         except Timeout:
             return None
         except OSError as error:
             raise StorageError(f"cannot lock {self.path}: {error.strerror or error}") from error
-        return lock
 
     def is_locked(self) -> bool:
         if not (self.path / "lock").exists():
