@@ -1,10 +1,12 @@
 """A user's own data, converted once into the same kind of cache as the built-in sets."""
 
+import filecmp
 import hashlib
 import json
 import logging
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -94,38 +96,49 @@ class UserData(DatasetSpec):
         return np.array(read_array(cache, "factors")), lambda rows: images[order[rows]]
 
     def _about(self) -> dict[str, Any]:
-        cache = self._cache()
-        with reading(cache, "Delete that folder and it is made again."):
-            return dict(json.loads((cache / "about.json").read_text()))
+        return _read_about(self._cache())
 
     @cached_property
     def _stamps_seen(self) -> dict[Path, str]:
+        return {}
+
+    @cached_property
+    def _contents_seen(self) -> dict[str, tuple[str, list[str]]]:
         return {}
 
     def _cache(self, progress: Progress = silent) -> Path:
         """The converted data, as the source was when this object first looked.
 
         So a fingerprint and the images loaded later agree, even if the source is edited between.
+        A new stamp only says when to read again: `chmod` and `touch` give one too.
         """
         path = self.path.expanduser().absolute()
         if path not in self._stamps_seen:
             self._stamps_seen[path] = source_stamp(path)
-        stamp = self._stamps_seen[path]
         settings = self.model_dump_json(exclude={"path", "train_size", "test_size", "split_seed"})
         source = hashlib.sha256(ascii((str(path), settings, _RECIPE)).encode()).hexdigest()[:16]
-        cache = data_home() / "user" / source / stamp
+        cache = data_home() / "user" / source / self._stamps_seen[path]
+        if not cache.exists():
+            cache = cache.with_name(source_stamp(path))
+        changed = DataError(f"{path} changed while it was in use. Start again.", "path")
 
         def build(folder: Path) -> None:
-            if source_stamp(path) != stamp:
-                raise DataError(f"{path} changed while it was in use. Start again.", "path")
+            if source_stamp(path) != cache.name:
+                raise changed
             with open_source(path, self.layout, self.resolution is not None) as opened:
                 notes = self._convert(opened, folder, progress)
             for outdated in cache.parent.glob("[0-9a-f]" * 16):
-                shutil.rmtree(outdated, ignore_errors=True)
+                if outdated != cache:
+                    _retire(outdated, folder)
             for note in notes:
                 logging.getLogger(__name__).warning(note)
 
         build_once(cache, build)
+        about = _read_about(cache)
+        content = about["sha256"], about["categorical"]
+        if cache.name != self._stamps_seen[path] and content != self._contents_seen.get(source):
+            raise changed
+        self._stamps_seen[path], self._contents_seen[source] = cache.name, content
         return cache
 
     def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
@@ -248,6 +261,19 @@ class UserData(DatasetSpec):
                 "pixel_range",
             )
         return scaled.astype(np.uint8)
+
+
+def _read_about(cache: Path) -> dict[str, Any]:
+    with reading(cache, "Delete that folder and it is made again."):
+        return dict(json.loads((cache / "about.json").read_text()))
+
+
+def _retire(outdated: Path, new: Path) -> None:
+    """Delete a conversion. Unchanged images move over, since jobs on other hosts may map them."""
+    with suppress(OSError):
+        if filecmp.cmp(outdated / "images.npy", new / "images.npy", shallow=False):
+            (outdated / "images.npy").replace(new / "images.npy")
+    shutil.rmtree(outdated, ignore_errors=True)
 
 
 def _labels(values: np.ndarray, indices: np.ndarray) -> list[str]:

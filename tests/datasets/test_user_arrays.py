@@ -1,3 +1,4 @@
+import os
 import pickle
 import shutil
 
@@ -121,6 +122,22 @@ def test_a_file_edited_during_a_study_never_loads_under_its_old_fingerprint(save
     assert edited.fingerprint() != UserData(path=save("old.npz", images=grid[0])).fingerprint()
     with pytest.raises(DataError, match="changed while it was in use"):
         in_a_worker.load()
+
+
+@pytest.mark.parametrize("cache", ["converted again", "deleted"])
+def test_a_chmod_does_not_fail_a_queued_job(save, grid, empty_home, cache):
+    planned = UserData(path=save(images=grid[0]))
+    planned.fingerprint()
+    in_a_worker = pickle.loads(pickle.dumps(planned))
+    (mapped,) = (path.stat().st_ino for path in empty_home.rglob("images.npy"))
+    planned.path.chmod(0o440)
+    os.utime(planned.path, (0, 0))
+    if cache == "deleted":
+        shutil.rmtree(empty_home / "user")
+    else:
+        assert UserData(path=planned.path).fingerprint() == planned.fingerprint()
+        assert [path.stat().st_ino for path in empty_home.rglob("images.npy")] == [mapped]
+    assert np.array_equal(in_a_worker.load().images(slice(None)), grid[0])
 
 
 def test_what_is_left_out_is_said(save, grid, caplog):
