@@ -4,13 +4,12 @@ Each figure comes from a fresh process with one thread, after a warm-up that doe
 """
 
 import multiprocessing
-import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+from disbench.base.memory import peak_resident_bytes
 from disbench.metrics import METRICS, Sample, evaluate, make_sample
 from disbench.metrics.dci import DSPRITES_DEPTHS
 
@@ -54,8 +53,7 @@ def _measure(name: str, rows: int) -> tuple[float, float]:
             start = time.process_time()
             _run(name, sample)
             seconds.append(time.process_time() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return float(np.median(seconds)), peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return float(np.median(seconds)), peak_resident_bytes() / 1e6
 
 
 def main() -> None:

@@ -13,18 +13,19 @@ from pathlib import Path
 
 from disbench.execution.jobs import Job, Outcome
 from disbench.launch.progress import Meter
-from disbench.launch.workers import Worker, cause_of_death
+from disbench.launch.workers import HANGUPS, Worker, cause_of_death
 from disbench.store.database import Database
 from disbench.store.ingest import ingest
 
 
 @contextmanager
-def _on_interrupt(handler: Callable[[], None]) -> Iterator[None]:
+def _on_interrupt(handler: Callable[[int], None]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, lambda *_: handler()) for number in numbers]
+    hangups = [n for n in HANGUPS if signal.getsignal(n) != signal.SIG_IGN]  # else under nohup
+    numbers = (signal.SIGINT, signal.SIGTERM, *hangups)
+    before = [signal.signal(number, lambda number, _: handler(number)) for number in numbers]
     try:
         yield
     finally:
@@ -49,23 +50,31 @@ class LocalLauncher:
         self.failed: dict[str, str] = {}
 
     def run(self, training: list[Job], scoring: list[Job]) -> None:
-        """Raises KeyboardInterrupt after Ctrl-C or SIGTERM, once the workers have saved."""
+        """Raises KeyboardInterrupt after Ctrl-C, SIGTERM or SIGHUP, once the workers have saved."""
         self._queues[True] += training
         self._queues[False] += scoring
-        try:
-            with _on_interrupt(self._interrupt):
+        with _on_interrupt(self._interrupt):
+            try:
                 while self._interrupts < 2 and self._turn():
                     pass
-        finally:
-            for worker in self._workers:
-                worker.close()
-            self._stop_file.unlink(missing_ok=True)
+            finally:
+                self._close()
         if self._interrupts:
             raise KeyboardInterrupt
 
-    def _interrupt(self) -> None:
-        self._interrupts += 1
+    def _interrupt(self, number: int) -> None:
+        # A closed terminal can send two hangups, and neither means "stop at once".
+        self._interrupts = max(self._interrupts, 1) if number in HANGUPS else self._interrupts + 1
         self._stop_file.touch()
+
+    def _close(self) -> None:
+        """The workers save first, also after an error here, such as printing to a closed pipe."""
+        self._stop_file.touch()
+        while self._interrupts < 2 and wait(self._running, timeout=0.5).not_done:
+            pass
+        for worker in self._workers:
+            worker.close()
+        self._stop_file.unlink(missing_ok=True)
 
     def _turn(self) -> bool:
         """Start what can start, and wait a moment for something to end. False when all has."""

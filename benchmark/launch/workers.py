@@ -8,9 +8,12 @@ import time
 from concurrent.futures import Future
 from pathlib import Path
 
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 from disbench.execution.jobs import THREAD_LIMITS, Job, Outcome
+
+HANGUPS = [signal.SIGHUP] if hasattr(signal, "SIGHUP") else []  # a closed terminal; not on Windows
 
 _stop = threading.Event()
 # Threads that spin while they wait are dozens of times slower once other programs want the cores.
@@ -19,11 +22,13 @@ _PATIENT = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 def _start(parent: int, stop_file: Path) -> None:
     """Stop when asked, and die with the parent, whose next run would wait for our locks."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    for number in signal.SIGINT, *HANGUPS:  # the parent decides what these mean
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: _stop.set())
 
     def watch() -> None:
-        while os.getppid() == parent:
+        # On Windows, os.getppid() goes on naming a parent that has died.
+        while (living := psutil.Process().parent()) and living.pid == parent:
             if stop_file.exists():
                 _stop.set()
             time.sleep(0.1)

@@ -85,6 +85,31 @@ class Project:
     def run(self, *args, **options):
         return self.bench("run", "study.yaml", "--device", "cpu", *args, **options)
 
+    def run_here(self, **options):
+        """`run`, in this process. Gives the cause of each failed run."""
+        import disbench
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TEST_FOLDER", str(self.path))
+            try:
+                disbench.run_study(self.path / "study.yaml", self.db, device="cpu", **options)
+            except disbench.RunsFailed as error:
+                return list(error.causes.values())
+        return []
+
+    def states(self):
+        """How each run stands, asked in this process."""
+        from disbench.launch.status import stored_studies, study_states
+        from disbench.store.ingest import open_database
+
+        database = open_database(self.db)
+        return [state for _, state in study_states(database, stored_studies(database)[0])]
+
+    def write_long(self, seeds=1, **changes):
+        """Up to three of the runs that `undisturbed` has, which are long enough to interrupt."""
+        train = {"steps": 60, "batch_size": 16, "precision": "float64"}
+        self.write({"name": "odd.py:Odd"}, seeds=seeds, train=train, **changes)
+
     def sql(self, query):
         with closing(sqlite3.connect(self.db)) as connection:
             return connection.execute(query).fetchall()
@@ -128,6 +153,15 @@ def project(tmp_path):
 def twin(tmp_path):
     """A second folder, for the same study undisturbed."""
     return Project(tmp_path / "twin")
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """The scores of `write_long`'s three seeds, when nothing goes wrong."""
+    calm = Project(tmp_path_factory.mktemp("undisturbed"))
+    calm.write_long(seeds=3)
+    assert not calm.run_here(workers=1)
+    return set(calm.scores())
 
 
 @pytest.fixture(scope="session")

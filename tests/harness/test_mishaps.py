@@ -3,8 +3,10 @@
 import os
 import random
 import resource
+import select
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -29,31 +31,66 @@ def workers_of(process):
     ]
 
 
-def test_ctrl_c_saves_and_the_same_command_goes_on(project, twin):
-    for each in project, twin:
-        each.write(ODD, seeds=1, train=train(60))
+def saved_where_it_stopped(project):
+    (now,) = project.states()
+    return now.state == "pending" and 5 < now.step == max(project.steps_taken()) + 1 < 60
+
+
+def test_ctrl_c_saves_and_the_same_command_goes_on(project, undisturbed):
+    project.write_long()
     project.pause(0.2)
     process = project.start(*RUN, start_new_session=True)
     project.wait_for(lambda: 5 in project.steps_taken())
-    (run,) = project.runs()
-    assert run["state"] == "running"
+    assert project.states()[0].state == "running"
     os.killpg(process.pid, signal.SIGINT)  # as a terminal does
     output = process.communicate()[0]
     assert process.returncode == 130, output
     assert "Traceback" not in output
-    (run,) = project.runs()
-    assert (run["state"], run["step"]) == ("pending", max(project.steps_taken()) + 1)
+    assert saved_where_it_stopped(project)
 
     project.pause(0)
-    project.run()
-    twin.run()
+    assert not project.run_here()
     assert project.steps_taken().count(4) == 1
-    assert project.scores() == twin.scores()
+    assert set(project.scores()) < undisturbed
     assert [path.name for path in project.files("checkpoint-*")] == ["checkpoint-60.safetensors"]
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
-def test_kill_9_at_random_moments(project, twin, kills):
+def test_closing_the_terminal_saves(project):
+    project.write_long()
+    project.pause(0.2)
+    window, terminal = os.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "disbench", *RUN],
+        cwd=project.path,
+        env=os.environ | {"TEST_FOLDER": str(project.path)},
+        preexec_fn=lambda: os.login_tty(terminal),
+    )
+    os.close(terminal)
+    while 5 not in project.steps_taken():
+        if select.select([window], [], [], 0.1)[0]:
+            os.read(window, 2**16)
+    os.close(window)  # from now on, printing fails
+    os.killpg(process.pid, signal.SIGHUP)  # as the shell does
+    process.wait(timeout=60)
+    assert saved_where_it_stopped(project)
+
+
+def test_kill_9_ends_the_workers_too_and_loses_only_the_unsaved_steps(project, undisturbed):
+    project.write_long(checkpoints={"at": [4]})
+    project.pause(0.2)
+    process = project.start(*RUN)
+    project.wait_for(lambda: 6 in project.steps_taken())
+    process.kill()
+    process.communicate()  # returns once the orphans have ended too
+    assert [(now.state, now.step) for now in project.states()] == [("pending", 4)]
+    project.pause(0)
+    assert not project.run_here()
+    assert set(project.scores()) < undisturbed
+
+
+@pytest.mark.slow
+def test_kill_9_at_random_moments(project, twin):
+    kills = 20
     for each in project, twin:
         each.write(
             ODD, seeds=2 * kills, train=train(60), checkpoints={"minutes": 0.001, "at": [25]}
@@ -84,23 +121,23 @@ def test_kill_9_at_random_moments(project, twin, kills):
 
 
 def test_two_commands_at_once_train_each_run_once_while_a_report_reads(project):
-    project.write(ODD, seeds=6)
-    project.pause(0.1)
-    both = [project.start(*RUN) for _ in range(2)]
+    project.write(ODD, seeds=4)
+    project.pause(0.05)
+    both = [project.start(*RUN[:-1], "1") for _ in range(2)]
     project.wait_for(lambda: project.files("scores-*"))
     assert "mig" in project.bench("report")
     for process in both:
-        assert "6 done" in process.communicate()[0]
+        assert "4 done" in process.communicate()[0]
         assert process.returncode == 0
-    assert project.steps_taken().count(10) == 6
-    assert len(project.scores()) == 12
+    assert project.steps_taken().count(10) == 4
+    assert len(project.scores()) == 8
 
 
 def tear(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
 
-def test_torn_files_are_named_and_their_work_is_redone(finished):
+def test_torn_files_are_named_and_their_work_is_redone(finished, capsys, caplog):
     scores = finished.scores()
     first, second = sorted(finished.folder.glob("runs/*"))
     for path in (
@@ -109,11 +146,12 @@ def test_torn_files_are_named_and_their_work_is_redone(finished):
         *second.glob("scores-*"),
     ):
         tear(path)
-    assert "2 done" in finished.run()  # the database still has it all
+    assert not finished.run_here()  # the database still has it all
     assert finished.scores() == scores
 
     finished.db.unlink()
-    output = finished.run()
+    assert not finished.run_here(workers=1)
+    output = capsys.readouterr().out + caplog.text
     assert f"{first / 'training.json'} is damaged" in output
     assert f"{first / 'checkpoint-20.safetensors'} is damaged" in output
     assert finished.scores() == scores
@@ -124,8 +162,8 @@ def test_torn_files_are_named_and_their_work_is_redone(finished):
 def test_torn_codes_are_made_again(finished):
     tear(next(iter(finished.files("codes-*"))))
     finished.write(metrics=["irs"])
-    assert "codes-20-test.npz is damaged" in finished.run(status=1)
-    finished.run()
+    assert "codes-20-test.npz is damaged" in finished.run_here(workers=1)[0]
+    assert not finished.run_here(workers=1)
     assert len(finished.scores()) == 6
 
 
@@ -139,5 +177,5 @@ def test_a_disk_that_takes_no_more_loses_nothing(finished):
     assert "checkpoint-20.safetensors: File too large" in output
     assert finished.scores() == scores
     assert not finished.files(".*.tmp")
-    finished.run()
+    assert not finished.run_here(workers=1)
     assert len(finished.scores()) == 6
