@@ -1,15 +1,20 @@
-"""`disbench.run_study`: what `bench run` does on this machine, from Python."""
+"""`disbench.run_study`: what `bench run` does, from Python."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
+from disbench.base.errors import UsageError, suggest
 from disbench.launch.progress import plain_console
 from disbench.launch.runner import LocalOptions, run_locally
 from disbench.reports.frames import load_results
 from disbench.store.ingest import open_database
+from disbench.study.expand import Study
 from disbench.study.load import load_study
+from disbench.study.locate import default_site
 
 
 class RunsFailed(RuntimeError):
@@ -19,6 +24,50 @@ class RunsFailed(RuntimeError):
         run_id, cause = next(iter(causes.items()))
         super().__init__(f"{len(causes)} of the runs failed; {run_id} because: {cause}")
         self.causes = causes
+
+
+@dataclass(frozen=True)
+class LaunchOptions(LocalOptions):
+    launcher: str = "local"
+    site: str | os.PathLike[str] | None = None
+    detach: bool = False
+
+    def __post_init__(self) -> None:
+        if self.launcher not in (known := ("local", "slurm")):
+            raise UsageError(f"unknown launcher '{self.launcher}'. {suggest(self.launcher, known)}")
+        if (self.detach or self.site) and not self.on_slurm:
+            raise UsageError(f"--{'detach' if self.detach else 'site'} needs --launcher slurm.")
+
+    @property
+    def on_slurm(self) -> bool:
+        return self.launcher == "slurm"
+
+
+def read_study(
+    path: str | os.PathLike[str],
+    profile: str | None,
+    overrides: Sequence[str],
+    options: LaunchOptions,
+) -> Study:
+    """The study as it will be launched: on Slurm, with the site's settings under its own."""
+    if not options.on_slurm:
+        return load_study(path, profile, overrides)
+    from disbench.launch.slurm.launcher import for_cluster
+
+    site = Path(options.site) if options.site else default_site()
+    return for_cluster(load_study(path, profile, overrides, site), options.device)
+
+
+def launch_study(
+    study: Study, db: str | os.PathLike[str], options: LaunchOptions, quiet: bool = False
+) -> dict[str, str]:
+    """Do or submit the missing work. Returns the cause of each failed run."""
+    database, console = open_database(db, create=True), plain_console(quiet)
+    if not options.on_slurm:
+        return run_locally(study, database, options, console)
+    from disbench.launch.slurm.launcher import run_on_slurm
+
+    return run_on_slurm(study, database, options.stack_size, options.detach, console)
 
 
 def run_study(
@@ -31,14 +80,18 @@ def run_study(
     workers: int | None = None,
     stack_size: int | None = None,
     quiet: bool = False,
+    launcher: str = "local",
+    site: str | os.PathLike[str] | None = None,
+    detach: bool = False,
 ) -> pd.DataFrame:
     """Do the missing work of a study (a file or a bundled name), and return its results.
 
     `overrides` are `KEY=VALUE` texts, as for `--set`. A wrong study raises a ValueError before any
-    work, and failed runs raise `RunsFailed` after all of it.
+    work, and failed runs raise `RunsFailed` after all of it. With `launcher="slurm"` and `detach`,
+    it returns once the jobs are submitted, with the results so far.
     """
-    study = load_study(path, profile, overrides)
-    options = LocalOptions(device, workers, stack_size)
-    if failed := run_locally(study, open_database(db, create=True), options, plain_console(quiet)):
+    options = LaunchOptions(device, workers, stack_size, launcher, site, detach)
+    study = read_study(path, profile, overrides, options)
+    if failed := launch_study(study, db, options, quiet):
         raise RunsFailed(failed)
     return load_results(db, study=study.name)

@@ -54,9 +54,8 @@ def _state(
     listed = task.listing.state if task and task.listing else None
     if folder.is_locked() or listed == "RUNNING":
         return RunState("running", max(saved, folder.progress()), None, log, task)
-    if task and task.listing and task.queued and not task.stuck:
-        reason = None if task.listing.reason == "None" else task.listing.reason
-        return RunState("queued", saved, reason, log, task)
+    if task and task.queued and not task.stuck:
+        return RunState("queued", saved, task.waiting_for, log, task)
     if failure := folder.failure():
         return RunState("failed", saved, failure["cause"], failure["log"], task)
     if task and not task.finished:

@@ -53,17 +53,27 @@ class Slurm(Section):
     gpus: int = Field(default=1, ge=0, le=1)
     gpu_type: str | None = None
     cpus: int = Field(default=2, ge=1)
-    memory_gb: float = Field(default=8, gt=0)
+    memory_gb: Annotated[float, Field(gt=0)] | Literal[False] = 8
     minutes: int = Field(default=240, ge=1)
     array_parallelism: int = Field(default=256, ge=1)
+    array_size: int | None = Field(default=None, ge=1)
     setup: tuple[str, ...] = ()
     sbatch: dict[str, str | int | bool] = {}
     requeues: int = Field(default=10, ge=0)
     signal_seconds: int = Field(default=90, ge=1)
     score_jobs: bool | None = None
     score_partition: str | None = None
+    score_qos: str | None = None
+    score_sbatch: dict[str, str | int | bool] = {}
 
-    @field_validator("sbatch")
+    @field_validator("memory_gb", mode="before")
+    @classmethod
+    def _zero_is_not_false(cls, given: Any) -> Any:
+        if given == 0 and given is not False:  # to sbatch, 0 means all of a node's memory
+            raise ValueError("memory_gb must be above 0, or false to leave sbatch's --mem out.")
+        return given
+
+    @field_validator("sbatch", "score_sbatch")
     @classmethod
     def _leave_ours_alone(cls, options: dict[str, Any]) -> dict[str, Any]:
         named = {option.lstrip("-").replace("_", "-"): value for option, value in options.items()}

@@ -9,13 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from disbench.base.errors import UsageError
+
 ODD = {"name": "odd.py:Odd"}
-SLURM = ("--launcher", "slurm")
 SMALL = {"cpus": 1, "memory_gb": 1.5, "minutes": 10}
-
-
-def train(steps):
-    return {"steps": steps, "batch_size": 16, "precision": "float64"}
 
 
 def free_ports():
@@ -60,84 +57,157 @@ def slurm_says(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+@pytest.fixture(autouse=True)
+def empty_queue(slurm):
+    yield
+    slurm_says("scancel", f"--user={os.getuid()}")
+
+
 def logs(project):
     return "".join(path.read_text() for path in project.folder.glob("slurm/*/*_log.out"))
 
 
-def test_a_detached_study_gives_the_local_scores_despite_later_edits(project, twin):
-    """Four GPU stacks need two arrays here, each with its array of scoring jobs."""
-    settings = {"cpus": 1, "memory_gb": 1.5, "setup": ["echo set-up ran"], "sbatch": {"hold": True}}
-    for each in project, twin:
-        each.write(ODD, seeds=4, slurm=settings)
-    command = ("run", "study.yaml", *SLURM, "--stack-size", "1")
-    plan = [line for line in project.bench(*command, "--dry-run").splitlines() if "sbatch" in line]
-    assert ["--gres=gpu:1" in line for line in plan] == [True, False, True, False]
-    assert all("--partition=main" in line and "--time=7" in line for line in plan)
+def submit(project, **options):
+    assert not project.run_here(launcher="slurm", detach=True, **options)
 
-    assert project.bench(*command, "--detach").count("Submitted job") == 4
-    assert "Already queued or running: 4 runs" in project.bench(*command, "--detach")
-    assert {run["state"] for run in project.runs()} == {"queued"}
+
+def wait_until_ended(project):
+    project.wait_for(lambda: not slurm_says("squeue", "--noheader"))
+    return project.states()
+
+
+def wait_for_steps(project):
+    taken = len(project.steps_taken())
+    project.wait_for(lambda: len(project.steps_taken()) > taken + 4)
+
+
+def preempt():
+    slurm_says("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
+
+
+def test_queued_jobs_give_the_local_scores_despite_the_sites_variables_and_later_edits(
+    project, undisturbed, monkeypatch, capsys
+):
+    project = type(project)(project.path / "it's 100% of %20x")
+    settings = {"cpus": 1, "array_size": 2, "score_jobs": True, "setup": ["echo set-up ran"]}
+    project.write_long(3, slurm=settings | {"sbatch": {"hold": True, "mem-per-cpu": "1G"}})
+    with monkeypatch.context() as site:
+        site.setenv("SBATCH_EXPORT", "NONE")
+        site.setenv("SRUN_EXPORT_ENV", "NONE")
+        site.setenv("SBATCH_PARTITION", "nowhere")
+        site.setenv("SBATCH_JOB_NAME", "other")
+        site.setenv("SQUEUE_PARTITION", "urgent")
+        submit(project)
+        assert capsys.readouterr().out.count("Submitted job") == 4
+        (project.path / "dots.npz").chmod(0o440)
+        submit(project)
+        assert "Already queued or running: 3 runs" in capsys.readouterr().out
+        assert {now.state for now in project.states()} == {"queued"}
     (project.path / "odd.py").write_text("raise SystemExit")
     (project.path / "study.yaml").unlink()
     slurm_says("scontrol", "release", ",".join(slurm_says("squeue", "-h", "-o", "%F").split()))
-    assert "4 runs: 4 done" in project.bench("status", "--watch")
-    twin.run()
-    assert project.scores() == twin.scores()
-    assert logs(project).count("set-up ran") == 8
+    assert [now.state for now in wait_until_ended(project)] == ["done"] * 3, logs(project)
+    assert set(project.scores()) == undisturbed
+    assert logs(project).count("set-up ran") == 6
+    assert logs(project).count("Loading pickle") == 6  # one worker a job, on its two CPUs
 
 
-def test_runs_survive_a_time_limit_a_requeue_and_a_preemption(project, twin):
-    for each in project, twin:
-        each.write(ODD, seeds=1, train=train(400), slurm=SMALL | {"minutes": 1})
+def test_a_preemption_with_a_grace_time_saves_and_requeues(project, undisturbed):
+    project.write_long(slurm=SMALL | {"partition": "grace", "requeues": 0})
     project.pause(0.5)
-    process = project.start("run", "study.yaml", "--device", "cpu", *SLURM)
+    submit(project)
+    wait_for_steps(project)
+    preempt()
+    project.wait_for(lambda: "saved because of a preemption" in logs(project), seconds=60)
+    project.pause(0)
+    assert [now.state for now in wait_until_ended(project)] == ["done"]
+    assert set(project.scores()) < undisturbed
+    assert logs(project).count("job starting") == 2
+    assert project.steps_taken().count(1) == 1  # it went on from where it was
 
-    def training_again():
-        taken = len(project.steps_taken())
-        project.wait_for(lambda: len(project.steps_taken()) > taken + 4)
+
+@pytest.mark.slow
+def test_runs_survive_a_time_limit_a_requeue_and_a_preemption(project, undisturbed):
+    project.write_long(slurm=SMALL | {"minutes": 1})
+    project.pause(1.5)
+    process = project.start("run", "study.yaml", "--device", "cpu", "--launcher", "slurm")
 
     def restarted(times):
         project.wait_for(lambda: logs(project).count("job starting") > times, seconds=300)
 
-    training_again()
-    slurm_says("scontrol", "requeue", project.runs()[0]["job"])
+    wait_for_steps(project)
+    slurm_says("scontrol", "requeue", project.states()[0].task.job_id)
     restarted(1)
-    training_again()
-    slurm_says("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
+    wait_for_steps(project)
+    preempt()
     restarted(2)
     project.wait_for(lambda: "requeue 1 of 10" in logs(project))
     project.pause(0)
     assert "1 done" in process.communicate(timeout=400)[0]
     assert "PREEMPTION" in logs(project)
-    twin.run()
-    assert project.scores() == twin.scores()
-    assert project.steps_taken().count(1) == 1  # it went on from where it was, every time
+    assert set(project.scores()) < undisturbed
+    assert project.steps_taken().count(1) == 1
 
 
+@pytest.mark.slow
 def test_lost_jobs_are_reported_with_their_causes_and_retried(project):
     project.write(ODD | {"trouble": ["none", "raise", "die", "hoard"]}, seeds=1, slurm=SMALL)
-    assert "1 done, 3 failed" in project.run(*SLURM, status=1)
+    assert "1 done, 3 failed" in project.run("--launcher", "slurm", status=1)
     runs = {run["params"]["trouble"]: run for run in project.runs()}
     assert runs["raise"]["cause"] == "RuntimeError: a bug in the loss"
     assert "killed" in runs["die"]["cause"]
     assert "out of memory" in runs["hoard"]["cause"]
     assert Path(runs["hoard"]["log"]).exists()
     (project.path / "mended").touch()
-    assert "4 done" in project.run(*SLURM)
+    assert "4 done" in project.run("--launcher", "slurm")
 
 
-def test_cancelling_ends_the_wait_and_keeps_the_progress(project):
-    project.write(ODD, train=train(900), slurm=SMALL | {"array_parallelism": 1})
-    project.pause(0.2)
-    process = project.start("run", "study.yaml", "--device", "cpu", *SLURM)
-    project.wait_for(lambda: 3 in project.steps_taken())
+def test_cancelling_keeps_the_progress_and_requeues_nothing(project):
+    project.write_long(2, slurm=SMALL | {"partition": "grace", "array_parallelism": 1})
+    project.pause(0.5)
+    submit(project)
+    wait_for_steps(project)
     assert "Cancelled 2 Slurm jobs" in project.bench("cancel", "dots")
-    assert "0 done, 2 failed" in process.communicate(timeout=120)[0]
-    runs = project.runs()
-    assert all("cancelled" in run["cause"] for run in runs)
-    assert sorted(run["step"] for run in runs) == [0, max(project.steps_taken()) + 1]
+    states = wait_until_ended(project)
+    assert all(now.state == "failed" and "cancelled" in now.cause for now in states)
+    assert sorted(now.step for now in states) == [0, max(project.steps_taken()) + 1]
 
 
-def test_a_refused_job_says_why(project):
-    project.write(slurm={"partition": "nowhere"})
-    assert "invalid partition" in project.run(*SLURM, status=2).lower()
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("no-such-module load", "exit code 127 at: no-such-module load"),
+        ("exit 3", "exit code 3 at: exit 3"),
+    ],
+)
+def test_a_failing_setup_line_is_named_with_its_exit_code(project, line, words):
+    (project.path / "env.sh").write_text("false\ntrue\n")
+    harmless = [f". {project.path}/env.sh", "false && echo never", "false || true"]
+    project.write(seeds=1, slurm=SMALL | {"setup": [*harmless, line, "echo too far"]})
+    (cause,) = project.run_here(launcher="slurm")
+    assert f"slurm.setup failed with {words}" in cause
+    assert "too far" not in logs(project)
+
+
+def test_a_job_that_can_never_start_names_the_setting_and_is_replaced(project):
+    project.write(seeds=1, slurm=SMALL | {"partition": "lean"})
+    (cause,) = project.run_here(launcher="slurm")
+    assert "cannot start: MaxMemPerLimit: change slurm.memory_gb" in cause
+    project.write(seeds=1, slurm=SMALL | {"partition": "theirs"})
+    (cause,) = project.run_here(launcher="slurm")
+    assert "change slurm.account or slurm.partition" in cause
+    assert slurm_says("squeue", "-h", "-o", "%P").split() == ["theirs"]
+
+
+def test_a_refused_job_names_the_setting_and_leaves_no_half_of_a_pair(project):
+    project.write(slurm={"score_jobs": True, "score_partition": "nowhere"})
+    with pytest.raises(UsageError, match=r"(?s)invalid partition.*change slurm\.score_partition"):
+        submit(project)
+    assert {now.state for now in wait_until_ended(project)} == {"failed"}
+
+
+def test_a_path_that_would_take_job_ids_is_refused_before_any_work(project):
+    project = type(project)(project.path / "50%all")
+    with pytest.raises(UsageError, match=r"because of the '%a'.*--db"):
+        submit(project)
+    assert not project.folder.exists()

@@ -5,17 +5,18 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from filelock import FileLock
 from rich.console import Console
 
 from disbench.base.errors import UsageError, plural
+from disbench.base.locks import locked
 from disbench.execution.backlog import Backlog, find_backlog
 from disbench.launch.devices import default_stack_size
 from disbench.launch.progress import Meter
 from disbench.launch.runner import conclude, register, split_jobs
-from disbench.launch.slurm import commands, ledger
+from disbench.launch.slurm import commands, ledger, variables
+from disbench.launch.slurm.arrays import Array, plan_arrays
 from disbench.launch.slurm.commands import SlurmError
-from disbench.launch.slurm.submit import Array, plan_arrays, submit_arrays
+from disbench.launch.slurm.submit import check_folder, submit_arrays
 from disbench.launch.unfinished import RunState, unfinished_states
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
@@ -26,11 +27,12 @@ _ACTIVE = ("running", "queued")
 _PATIENCE = 600  # seconds for which Slurm may stay unreachable
 
 
-def on_device(study: Study, device: str) -> Study:
+def for_cluster(study: Study, device: str) -> Study:
+    """The study with the `slurm` settings that `--device` and the site's variables give."""
     if device not in ("auto", "cpu", "cuda"):
         raise UsageError("Slurm chooses the GPUs: use --device auto, cpu or cuda.")
     gpus = study.slurm.gpus if device == "auto" else int(device == "cuda")
-    return replace(study, slurm=study.slurm.model_copy(update={"gpus": gpus}))
+    return replace(study, slurm=variables.completed(study.slurm).model_copy(update={"gpus": gpus}))
 
 
 def arrays_for(
@@ -51,6 +53,7 @@ def run_on_slurm(
         raise UsageError(
             "--launcher slurm needs sbatch and srun, which this machine does not have."
         )
+    check_folder(database.folder)
     began = time.monotonic()
     backlog = register(study, database, console)
     causes: dict[str, str] = {}
@@ -86,7 +89,7 @@ class _Waiting:
 
     def submit(self, only: set[str] | None = None) -> None:
         results = self._database.folder
-        with FileLock(results.path / "submit.lock"):  # two commands at once submit each run once
+        with locked(results.path / "submit.lock"):  # two commands at once submit each run once
             backlog = self._backlog()
             backlog.work = {i: w for i, w in backlog.work.items() if only is None or i in only}
             arrays = arrays_for(self._study, results, backlog, self._stack_size)
@@ -125,6 +128,9 @@ class _Waiting:
                 counts = Counter(state.state for state in states.values())
                 running = [i for i, state in states.items() if state.state == "running"]
                 meter.update(running, f"{counts['running']:,} running, {counts['queued']:,} queued")
+                for state in states.values():
+                    if state.state == "queued" and "slurm." in (state.cause or ""):
+                        meter.say(f"Jobs are waiting for {state.cause}.")
                 # Another command's job has ended well, but was asked for less than we want.
                 if more := {i for i, s in states.items() if s.state == "pending"} - self._submitted:
                     self.submit(more)

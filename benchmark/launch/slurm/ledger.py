@@ -1,17 +1,18 @@
 """Which Slurm jobs were given which runs, and what has become of them."""
 
 import getpass
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from disbench.launch.slurm import commands
+from disbench.launch.slurm import commands, reasons
 from disbench.launch.slurm.commands import Listing
 from disbench.store.files import names_in, publish_json, read_json
 from disbench.store.folders import ResultsFolder
 
-_MEMORY = "it ran out of memory: raise slurm.memory_gb"
+_MEMORY = "it ran out of memory: raise slurm.memory_gb, or the memory in slurm.sbatch"
 _TIME = "it reached its time limit: raise slurm.minutes or slurm.signal_seconds"
 _SIGNS = {  # in the log, or as the job's state; the first that is found counts
     "exceeded memory limit": _MEMORY,
@@ -29,6 +30,7 @@ _SIGNS = {  # in the log, or as the job's state; the first that is found counts
     ": killed": "it was killed (SIGKILL), which is also how a lack of memory can show",
 }
 START_MARK = "disbench: job starting"
+SETUP_MARK = "disbench: slurm.setup failed"
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,18 @@ class Task:
         """Whether the job got to the end of its work, even if some of its runs failed."""
         return finished_mark(self.log.parent, self.job_id).exists()
 
+    @property
+    def waiting_for(self) -> str | None:
+        """Slurm's reason why the job is pending, with what to change if that can help."""
+        if self.listing is None or self.listing.reason == "None":
+            return None
+        advice = reasons.advice(self.listing.reason, self.trains)
+        return f"{self.listing.reason}: {advice}" if advice else self.listing.reason
+
     def cause(self, accounted: str | None) -> str:
         """Why this job left its work undone."""
-        if self.listing and self.stuck:
-            return f"Slurm job {self.job_id} cannot start: {self.listing.reason}"
+        if self.stuck:
+            return f"Slurm job {self.job_id} cannot start: {self.waiting_for}"
         state = self.listing.state if self.listing else accounted
         try:
             log = self.log.read_text(errors="replace").rpartition(START_MARK)[2].strip()
@@ -69,6 +79,8 @@ class Task:
         why = next((why for sign, why in _SIGNS.items() if sign in evidence), None)
         if why is None and log is None:
             why = "it never started: it was cancelled, or its node cannot write to this folder"
+        elif why is None and (setup := re.search(rf"(?:(.*)\n)?{SETUP_MARK}(.*)", log or "")):
+            why = f"slurm.setup failed{setup[2]}" + (f" ({setup[1][:200]})" if setup[1] else "")
         elif why is None:
             lines = [line for line in (log or "").splitlines() if not line.startswith("srun:")]
             why = f"it left no result ({state or 'no state known'}: {''.join(lines[-1:])[:200]})"

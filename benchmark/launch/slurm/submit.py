@@ -1,88 +1,43 @@
-"""Turning jobs into Slurm arrays, through submitit."""
+"""Handing arrays to Slurm, through submitit."""
 
 import os
+import re
 import shlex
-import shutil
 import sys
 import time
 import uuid
-from dataclasses import dataclass
-from typing import Any
 
 import submitit
 from submitit.core.utils import FailedJobError
 
 from disbench.base.errors import UsageError
-from disbench.execution.jobs import THREAD_LIMITS, Job
-from disbench.launch.slurm import commands, ledger
+from disbench.datasets.cache import data_home
+from disbench.execution.jobs import THREAD_LIMITS
+from disbench.launch.slurm import commands, ledger, reasons, variables
+from disbench.launch.slurm.arrays import Array, Options
 from disbench.launch.slurm.task import STARTED, SlurmTask
 from disbench.store.folders import ResultsFolder
 from disbench.study.options import Slurm
 
-_GPU_OPTIONS = ("gres", "gpu", "constraint", "nodelist")
-# The warning of the time limit would kill a Python that has not yet set its handlers.
-_PYTHON = f"""sh -c 'trap "" USR2; exec "$0" "$@"' {shlex.quote(sys.executable)}"""
+_PYTHON = " ".join(
+    [
+        # Left alone, srun starts a task on each CPU, and Slurm may allot more than were asked for.
+        'srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK"',
+        "--unbuffered --export=ALL",
+        # A warning of the time limit or of a preemption would kill a Python that is still starting.
+        """sh -c 'trap "" USR2 TERM; exec "$0" "$@"'""",
+        shlex.quote(sys.executable),
+    ]
+)
 
 
-@dataclass(frozen=True)
-class Array:
-    """One call of sbatch."""
-
-    jobs: list[Job]
-    trains: bool
-    scores: bool
-    parallelism: int
-    follows: bool = False  # each task waits for its counterpart in the array before
-
-    def parameters(self, slurm: Slurm) -> dict[str, Any]:
-        """submitit's names for sbatch's options."""
-        gpus = slurm.gpus if self.trains else 0
-        extra = {
-            option: value
-            for option, value in slurm.sbatch.items()
-            if value is not False and (self.trains or not any(g in option for g in _GPU_OPTIONS))
-        }
-        parameters = {
-            "partition": slurm.partition
-            if self.trains
-            else slurm.score_partition or slurm.partition,
-            "account": slurm.account,
-            "qos": slurm.qos,
-            "gres": ":".join(filter(None, ["gpu", slurm.gpu_type, str(gpus)])) if gpus else None,
-            "cpus_per_task": slurm.cpus if self.trains else 1,
-            "mem": f"{round(slurm.memory_gb * 1024)}M",
-            "time": slurm.minutes,
-            "array_parallelism": self.parallelism,
-        }
-        chosen = {key: value for key, value in parameters.items() if value is not None}
-        return chosen | {"additional_parameters": extra}
-
-    def describe(self, slurm: Slurm) -> str:
-        parameters = self.parameters(slurm)
-        parameters |= parameters.pop("additional_parameters")
-        parameters["array"] = f"0-{len(self.jobs) - 1}%{parameters.pop('array_parallelism')}"
-        options = " ".join(
-            f"--{key.replace('_', '-')}={value}" for key, value in parameters.items()
+def check_folder(results: ResultsFolder) -> None:
+    """submitit puts job ids in place of these, and Slurm reads a backslash as "no job ids"."""
+    if found := re.search(r"%[jtaA]|\\", str(results.path)):
+        raise UsageError(
+            f"Slurm jobs cannot keep their files in {results.path}, because of the '{found[0]}' "
+            "in that path. Rename the folder, or choose another with --db."
         )
-        what = " and ".join(w for w, on in [("train", self.trains), ("score", self.scores)] if on)
-        after = ", each job after its stack has trained" if self.follows else ""
-        runs = sum(len(job.work) for job in self.jobs)
-        return f"sbatch {options}  # {what} {runs:,} of the runs{after}"
-
-
-def plan_arrays(training: list[Job], scoring: list[Job], slurm: Slurm) -> list[Array]:
-    """Split at the cluster's limit, and share the parallelism among the parts."""
-    limit = commands.largest_array() if shutil.which("scontrol") else 1000
-    apart = slurm.gpus > 0 if slurm.score_jobs is None else slurm.score_jobs
-    arrays = []
-    for jobs, trains in (training, True), (scoring, False):
-        for start in range(0, len(jobs), limit):
-            part = jobs[start : start + limit]
-            share = min(len(part), max(1, slurm.array_parallelism * len(part) // len(jobs)))
-            arrays.append(Array(part, trains, not (trains and apart), share))
-            if trains and apart:
-                arrays.append(Array(part, False, True, share, follows=True))
-    return arrays
 
 
 def submit_arrays(arrays: list[Array], slurm: Slurm, results: ResultsFolder) -> list[str]:
@@ -90,54 +45,71 @@ def submit_arrays(arrays: list[Array], slurm: Slurm, results: ResultsFolder) -> 
     submitted: list[str] = []
     name = ""
     for array in arrays:
-        parameters = array.parameters(slurm)
+        options = array.options(slurm)
         if array.follows:
             name += "-score"
             kind = "aftercorr" if len(array.jobs) > 1 else "afterok"
-            parameters["dependency"] = f"{kind}:{submitted[-1]}"
-            parameters["additional_parameters"]["kill-on-invalid-dep"] = "yes"
+            options |= {"dependency": f"{kind}:{submitted[-1]}", "kill-on-invalid-dep": "yes"}
         else:
             name = f"disbench-{uuid.uuid4().hex[:8]}"
         try:
-            submitted.append(_submit(array, name, parameters, slurm, results))
+            submitted.append(_submit(array, name, options, slurm, results))
         except FailedJobError as error:
+            if array.follows:  # or the next command would find the runs queued, and add no scoring
+                commands.cancel([submitted.pop()])
+            said = str(error).strip()
+            fix = reasons.remedy(said, array.trains) or "change the `slurm` settings"
+            no_gpus = " (with no GPUs: --device cpu)" if "gres" in options else ""
             kept = " The jobs before it stay queued; the same command submits the rest."
             raise UsageError(
-                f"Slurm refused a job: {str(error).strip()}\n{array.describe(slurm)}\nChange the "
-                f"`slurm` settings (with no GPUs: --device cpu).{kept if submitted else ''}"
+                f"Slurm refused a job: {said}\n{array.describe(slurm)}\n"
+                f"To mend it, {fix}{no_gpus}.{kept if submitted else ''}"
             ) from error
     return submitted
 
 
-def _submit(
-    array: Array, name: str, parameters: dict[str, Any], slurm: Slurm, results: ResultsFolder
-) -> str:
+def _preamble(slurm: Slurm, threads: int) -> list[str]:
+    """The job script's lines before srun."""
+    report = f'echo "{ledger.SETUP_MARK} with exit code $? at: $BASH_COMMAND"'
+    return [
+        f"export {STARTED}=$(date +%s) DISBENCH_DATA={shlex.quote(str(data_home()))}",
+        *(f"export {variable}={threads}" for variable in THREAD_LIMITS),
+        "unset SLURM_CLUSTERS  # the job is on that cluster now",
+        f"echo '{ledger.START_MARK}'",
+        # Not `set -e`: `module` and sourced scripts run commands that may fail harmlessly.
+        "trap 'code=$?; (( ${#BASH_SOURCE[@]} > 1 )) || exit $code' ERR",
+        f"trap '${{disbench_ready:+:}} {report}' EXIT",
+        *slurm.setup,
+        "trap - ERR; disbench_ready=1",
+    ]
+
+
+def _submit(array: Array, name: str, options: Options, slurm: Slurm, results: ResultsFolder) -> str:
     folder = results.slurm / f"{time.time_ns()}-{name}"
-    on_gpu = "gres" in parameters
-    threads = 1 if on_gpu else parameters["cpus_per_task"]
+    on_gpu = array.trains and slurm.gpus > 0
     warning = min(slurm.signal_seconds, slurm.minutes * 15)
-    parameters["additional_parameters"] |= {"requeue": True}
+    log = ledger.log_path(folder, "%A_%a" if len(array.jobs) > 1 else "%j")
+    ours = {
+        "output": f"{str(folder).replace('%', '%%')}/{log.name}",
+        "signal": f"USR2@{warning}",
+        "requeue": True,
+    }
     executor = submitit.SlurmExecutor(folder, python=_PYTHON)
     executor.update_parameters(
-        **parameters,
         job_name=name,
+        time=slurm.minutes,
+        array_parallelism=array.parallelism,
         wckey=None,
-        signal_delay_s=warning,
         stderr_to_stdout=True,
-        srun_args=["--open-mode=append", f"--cpus-per-task={parameters['cpus_per_task']}"],
-        setup=[
-            f"export {STARTED}=$(date +%s)",
-            *(f"export {variable}={threads}" for variable in THREAD_LIMITS),
-            f"echo '{ledger.START_MARK}'",
-            *slurm.setup,
-        ],
+        use_srun=False,
+        additional_parameters={"export": "ALL"} | options | ours,
+        setup=_preamble(slurm, threads=1 if on_gpu else int(options["cpus-per-task"])),
     )
     seconds = 60 * slurm.minutes - warning
     task = SlurmTask(folder, array.trains, array.scores, on_gpu, seconds, slurm.requeues)
-    # Inside a job, the variables that describe it would leak into the new ones.
-    kept = {k: v for k, v in os.environ.items() if k == "SLURM_CONF" or k.startswith("SBATCH_")}
+    address = variables.address()
     with submitit.helpers.clean_env():
-        os.environ.update(kept)
+        os.environ.update(address)
         jobs = executor.map_array(task, array.jobs)
     runs = {handle.job_id: job.run_ids for handle, job in zip(jobs, array.jobs, strict=True)}
     ledger.record(folder, name, array.trains, runs)

@@ -54,6 +54,10 @@ class SlurmTask:
         job_id = submitit.JobEnvironment().job_id
         if not any(outcome.stopped for outcome in outcomes):
             ledger.finished_mark(self.folder, job_id).touch()
+        elif signals and commands.in_grace_time(job_id):
+            # Slurm takes a job that ends within its grace time for complete.
+            print("saved because of a preemption; requeueing")
+            commands.requeue(job_id)
         elif signal.SIGTERM not in signals:  # else Slurm is cancelling or requeueing it already
             self._requeue(job, job_id)
 
