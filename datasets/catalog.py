@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from disbench.base.errors import unknown
+from disbench.base.settings import explain
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.dataset import Dataset
-from disbench.datasets.errors import DataError, suggest
+from disbench.datasets.errors import DataError
 from disbench.datasets.loaders.cars3d import Cars3D
 from disbench.datasets.loaders.celeba import CelebA
 from disbench.datasets.loaders.dsprites import DSprites
@@ -55,7 +57,7 @@ def find_dataset(name_or_path: str | os.PathLike[str], settings: Mapping[str, An
         if not set(name_or_path) & set("./\\~") and not (
             name_or_path and Path(name_or_path).exists()
         ):
-            raise DataError(f"Unknown data set '{name_or_path}'. {suggest(name_or_path, DATASETS)}")
+            raise DataError(unknown("data set", name_or_path, DATASETS))
     return validated(UserData, {**settings, "path": name_or_path})
 
 
@@ -64,10 +66,5 @@ def validated(model: type[Settings], settings: Mapping[str, Any]) -> Settings:
     try:
         return model.model_validate(dict(settings))
     except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        if first["type"] in ("extra_forbidden", "invalid_key"):
-            raise DataError(
-                f"Unknown setting '{name}'. {suggest(name, model.model_fields)}", name
-            ) from None
-        raise DataError(f"{name}: {first['msg']}, but is {settings.get(name)!r}.", name) from None
+        setting, message = explain(error, settings, model.model_fields)
+        raise DataError(message, setting) from None

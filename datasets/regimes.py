@@ -7,8 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from disbench.base.errors import suggest
 from disbench.datasets.dataset import DatasetInfo
-from disbench.datasets.errors import DataError, suggest
+from disbench.datasets.errors import DataError
 
 Pair = tuple[str, str]
 Ranges = dict[str, int | tuple[int, int]]

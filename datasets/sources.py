@@ -3,17 +3,17 @@
 import hashlib
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from disbench.base.cells import TextColumn
 from disbench.datasets.arrays import ArrayFile
 from disbench.datasets.errors import DataError, reading
-from disbench.datasets.table import parse_column, read_table
+from disbench.datasets.labels import read_labels
 
 _IMAGE_SUFFIXES = (
     ".bmp",
@@ -32,15 +32,15 @@ _TABLE_SUFFIXES = (".csv", ".tsv")
 
 @dataclass(frozen=True)
 class Source:
-    """`blocks()` yields raw pixels [n, H, W, C], and `columns[name]()` a factor's values [N].
+    """`blocks()` yields raw pixels [n, H, W, C], and `columns` holds each factor's values [N].
 
-    Columns are parsed on demand, so that one which the user leaves out may hold anything.
+    Columns are unchecked, so that one which the user leaves out may hold anything.
     """
 
     rows: int
     image_shape: tuple[int, int, int]
     blocks: Callable[[], Iterator[np.ndarray]]
-    columns: dict[str, Callable[[], np.ndarray]]
+    columns: Mapping[str, np.ndarray | TextColumn]
     notes: tuple[str, ...] = ()
 
 
@@ -113,7 +113,7 @@ def _guess_layout(shape: tuple[int, ...], path: Path) -> str:
     )
 
 
-def _array_columns(file: ArrayFile, rows: int) -> dict[str, Callable[[], np.ndarray]]:
+def _array_columns(file: ArrayFile, rows: int) -> dict[str, np.ndarray | TextColumn]:
     factors = file.read("factors")
     if factors.ndim not in (1, 2) or len(factors) != rows:
         raise DataError(
@@ -137,20 +137,12 @@ def _array_columns(file: ArrayFile, rows: int) -> dict[str, Callable[[], np.ndar
             "different names.",
             "path",
         )
-
-    def parse(name: str, values: np.ndarray) -> np.ndarray:
-        def where(row: int) -> str:
-            return f"{file.path}, row {row} of factor '{name}'"
-
-        if values.dtype.kind not in "biuf":
-            return parse_column(_texts(values), where)
-        if (bad := np.flatnonzero(~np.isfinite(values))).size:
-            raise DataError(
-                f"{where(bad[0])} is {values[bad[0]]}. Fill it in, or remove that image.", "path"
-            )
-        return values
-
-    return {name: partial(parse, name, values) for name, values in zip(names, columns, strict=True)}
+    return {
+        name: values
+        if values.dtype.kind in "biuf"
+        else TextColumn(name, _texts(values), str(file.path))
+        for name, values in zip(names, columns, strict=True)
+    }
 
 
 def _texts(values: np.ndarray) -> list[str]:
@@ -164,23 +156,16 @@ def _from_folder(path: Path, any_sizes: bool) -> Source:
     names = _image_names(folder)
     if not names:
         raise DataError(f"{folder} holds no images ({', '.join(_IMAGE_SUFFIXES)}).", "path")
-    columns: dict[str, Callable[[], np.ndarray]] = {}
+    columns: dict[str, TextColumn] = {}
     if table_path:
-        table = read_table(table_path, _image_finder(names))
-        if path.is_dir() and (unlisted := sorted(set(names) - set(table.images))):
+        labelled, columns = read_labels(table_path, _image_finder(names))
+        if path.is_dir() and (unlisted := sorted(set(names) - set(labelled))):
             raise DataError(
                 f"{table_path} has no row for {len(unlisted):,} of the images, such as "
                 f"{unlisted[0]}. Add them, or set path to that file to use only its images.",
                 "path",
             )
-
-        def parse(name: str) -> np.ndarray:
-            def where(row: int) -> str:
-                return f"{table_path}, line {table.lines[row]}, column '{name}'"
-
-            return parse_column(table.columns[name], where, table.delimiter)
-
-        names, columns = table.images, {name: partial(parse, name) for name in table.columns}
+        names = labelled
     paths = [folder / name for name in names]
     mode = _common_mode(paths, any_sizes)
 

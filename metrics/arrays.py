@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from disbench.metrics.errors import InputError, unknown
+from disbench.base.errors import unknown
+from disbench.metrics.errors import InputError
 
 # scikit-learn's trees and SVMs refuse anything much larger.
 LARGEST = 1e30
@@ -144,5 +145,5 @@ def factor_index(factor: object, names: Sequence[str]) -> int:
             raise InputError(f"there is no factor {factor}: {len(names)} factors, counted from 0")
         return int(factor)
     if factor not in names:
-        raise unknown("factor", factor, names)
+        raise InputError(unknown("factor", factor, names))
     return list(names).index(str(factor))

@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from disbench.metrics.errors import InputError, listed, unknown
+from disbench.base.errors import listed, unknown
+from disbench.metrics.errors import InputError
 
 MISSING = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "-", "?"}
 _UNNAMED = re.compile(r"|unnamed:_\d+(\.\d+)?|__index_level_\d+__|\.\.\.1")
@@ -62,7 +63,7 @@ def select(patterns: Sequence[str], header: Sequence[str], kind: str = "column")
     for pattern in patterns:
         found = matching(pattern, header)
         if not found:
-            raise unknown(kind, pattern, filter(None, header))
+            raise InputError(unknown(kind, pattern, filter(None, header)))
         if len(found) > 1 and not set(pattern) & set("*?["):
             raise InputError(f"{len(found)} columns are called {pattern!r}; rename all but one")
         chosen += found

@@ -11,9 +11,10 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from disbench.base.errors import listed
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
-from disbench.metrics.errors import InputError, NotApplicable, listed
+from disbench.metrics.errors import InputError, NotApplicable
 from disbench.metrics.numerics import draw_seed, entropy, fit_capped, standardise, varies
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ALL_CONSTANT, ONE_FACTOR, SupervisedMetric

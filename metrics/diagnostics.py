@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from disbench.metrics.errors import listed
+from disbench.base.errors import listed
 from disbench.metrics.numerics import joint_counts, standardise, varies
 from disbench.metrics.sample import CONTINUOUS_BINS, Sample
 

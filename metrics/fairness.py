@@ -7,9 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from disbench.base.errors import listed
 from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Direction, Metric, Result
-from disbench.metrics.errors import NotApplicable, listed
+from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import draw_seed, standardise
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import MIN_ROWS

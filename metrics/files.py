@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from disbench.base.errors import listed
 from disbench.metrics import columns
 from disbench.metrics.arrays import real_matrix
 from disbench.metrics.cells import CellReader
 from disbench.metrics.columns import Layout
 from disbench.metrics.delimited import decode, split_table
-from disbench.metrics.errors import InputError, listed
+from disbench.metrics.errors import InputError
 
 _NPY, _ZIP, _PARQUET, _GZIP = b"\x93NUMPY", b"PK", b"PAR1", b"\x1f\x8b"
 _PICKLES = {".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib"}

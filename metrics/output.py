@@ -4,7 +4,8 @@ import json
 import math
 from typing import Any
 
-from disbench.metrics.errors import listed
+from disbench.base.errors import listed
+from disbench.base.text import aligned
 from disbench.metrics.sample import Sample
 from disbench.metrics.scoring import Scored, flatten
 
@@ -37,8 +38,7 @@ def table(scored: list[Scored]) -> str:
                 ]
             )
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+    return "\n".join(aligned(list(zip(*columns, strict=True))))
 
 
 def _json_safe(value: Any) -> Any:

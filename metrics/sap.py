@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from disbench.base.errors import listed
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
-from disbench.metrics.errors import listed
 from disbench.metrics.numerics import (
     draw_seed,
     fit_capped,

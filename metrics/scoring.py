@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from disbench.base.errors import unknown
+from disbench.base.settings import explain
 from disbench.metrics.base import Evaluation, Metric, evaluate
-from disbench.metrics.errors import InputError, MetricWarning, unknown
+from disbench.metrics.errors import InputError, MetricWarning
 from disbench.metrics.likelihood import Elbo, Reconstruction, TotalCorrelation
 from disbench.metrics.registry import METRICS
 from disbench.metrics.sample import Sample, make_sample
@@ -59,17 +61,13 @@ def _build(spec: MetricSpec) -> tuple[str, Metric]:
     if not isinstance(name, str):
         raise InputError(f'a metric is a name, a dict with a "name" or a Metric, got {spec!r}')
     if name not in METRICS:
-        raise unknown("metric", name, METRICS)
-    for key in settings:
-        if key not in METRICS[name].model_fields:
-            raise unknown(f"{name} setting", key, METRICS[name].model_fields)
+        raise InputError(unknown("metric", name, METRICS))
     try:
         text = json.dumps(settings, default=_plain)
         return name, METRICS[name].model_validate_json(text, strict=True)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = f"{name}.{first['loc'][0]}" if first["loc"] else name
-        raise InputError(f"{place}: {first['msg']} (got {first['input']!r})") from None
+        _, message = explain(error, settings, METRICS[name].model_fields)
+        raise InputError(f"{name}: {message}") from None
 
 
 def _variant(metric: Metric, siblings: list[Metric]) -> str:

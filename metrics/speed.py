@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from disbench.base.memory import peak_resident_bytes
+from disbench.base.text import aligned
 from disbench.metrics import METRICS, Sample, evaluate, make_sample
 from disbench.metrics.dci import DSPRITES_DEPTHS
 
@@ -59,14 +60,16 @@ def _measure(name: str, rows: int) -> tuple[float, float]:
 def main() -> None:
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        print(f"{'':14}{ROWS:>10,} rows{10 * ROWS:>10,} rows{'growth':>9}{'peak':>10}")
+        rows = [["", f"{ROWS:,} rows", f"{10 * ROWS:,} rows", "growth", "peak"]]
         total = 0.0
         for name in (*FIVE, "mig_sampling"):
             small, _ = pool.submit(_measure, name, ROWS).result()
             large, peak = pool.submit(_measure, name, 10 * ROWS).result()
             total += small * (name in FIVE)
-            print(f"{name:14}{small:13.3f} s{large:13.3f} s{large / small:8.1f}x{peak:7.0f} MB")
+            times = [f"{small:.3f} s", f"{large:.3f} s", f"{large / small:.1f}x"]
+            rows.append([name, *times, f"{peak:.0f} MB"])
         forests, _ = pool.submit(_measure, FORESTS, ROWS).result()
+    print("\n".join(aligned(rows, right=range(1, 5))))
     print(f"n log n grows {10 * np.log(10 * ROWS) / np.log(ROWS):.1f}x")
     print(f"{', '.join(FIVE)}: {total:.2f} s, {total / forests:.1%} of {FORESTS} ({forests:.1f} s)")
 

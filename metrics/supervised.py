@@ -7,9 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from disbench.base.errors import listed
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Metric, Result
-from disbench.metrics.errors import NotApplicable, listed
+from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import varies
 from disbench.metrics.sample import Sample
 

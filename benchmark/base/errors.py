@@ -1,11 +1,11 @@
 """Errors that the command prints as a message, without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class UsageError(ValueError):
-    """Bad input: a study, an option or a database that cannot be used. Exit status 2."""
+    """The base of all errors for bad input: a study, option, file or database. Exit status 2."""
 
 
 class StorageError(OSError):
@@ -18,7 +18,18 @@ def suggest(word: object, known: Iterable[str]) -> str:
     lowered = {name.lower(): name for name in names}
     close = difflib.get_close_matches(str(word).lower(), lowered, n=1)
     guess = f"Did you mean '{lowered[close[0]]}'? " if close else ""
-    return f"{guess}Choose from: {', '.join(names[:40])}." if names else "There are none."
+    return f"{guess}Choose from: {listed(names, 40)}." if names else "There are none."
+
+
+def unknown(kind: str, word: object, known: Iterable[str]) -> str:
+    """The whole message about an unknown name."""
+    return f"unknown {kind} '{word}'. {suggest(word, known)}"
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    """Join names for a message, cutting a long list short."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
 
 
 def first_line(error: BaseException) -> str:

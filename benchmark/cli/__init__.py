@@ -61,19 +61,10 @@ def _options(
     pass
 
 
-def _is_bad_input(error: Exception) -> bool:
-    from disbench.datasets import DataError
-    from disbench.metrics import InputError
-
-    return isinstance(error, UsageError | DataError | InputError)
-
-
 def main() -> None:
     logging.basicConfig(format="warning: %(message)s")
     try:
         app(prog_name="bench")
-    except (ValueError, OSError) as error:
-        if isinstance(error, ValueError) and not _is_bad_input(error):
-            raise
+    except (UsageError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
-        sys.exit(2 if isinstance(error, ValueError) else 1)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,17 +1,17 @@
-"""Plain aligned columns, quick enough for a hundred thousand rows."""
+"""Runs as aligned columns."""
 
 from collections.abc import Sequence
 
 import typer
 
+from disbench.base.text import aligned
 from disbench.reports.names import Named, labels
 from disbench.spec import RunSpec
 
 
 def print_columns(columns: dict[str, list[str]]) -> None:
     rows = [list(columns), *zip(*columns.values(), strict=True)]
-    widths = [max(map(len, [name, *cells])) for name, cells in columns.items()]
-    typer.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    typer.echo("\n".join(aligned(rows)))
 
 
 def run_columns(runs: Sequence[RunSpec]) -> dict[str, list[str]]:

@@ -56,9 +56,9 @@ def import_files(
     ] = False,
 ) -> None:
     """Check and convert official files that you downloaded yourself."""
+    from disbench.base.errors import suggest
     from disbench.datasets import DATASETS, DataError
     from disbench.datasets.catalog import validated
-    from disbench.datasets.errors import suggest
 
     if name not in DATASETS:
         raise DataError(
@@ -164,9 +164,9 @@ def _parse_settings(settings: list[str] | None) -> dict[str, Any]:
 
 
 def _parse_regime(text: str) -> tuple[str, "Regime"]:
+    from disbench.base.errors import suggest
     from disbench.datasets import REGIMES, DataError
     from disbench.datasets.catalog import validated
-    from disbench.datasets.errors import suggest
 
     given = _parse_value(text, "--regime")
     settings = given if isinstance(given, dict) else {"name": given}

@@ -202,13 +202,13 @@ def _with_settings(names: list[str], assignments: list[str]) -> list[dict[str, A
     """One spec per metric and combination of its swept settings."""
     from ruamel.yaml import YAML, YAMLError
 
+    from disbench.base.errors import unknown
     from disbench.metrics import METRICS, InputError
-    from disbench.metrics.errors import unknown
 
     axes: dict[str, dict[str, list[Any]]] = {name: {} for name in names}
     for name in names:
         if name not in METRICS:
-            raise unknown("metric", name, METRICS)
+            raise InputError(unknown("metric", name, METRICS))
     for assignment in assignments:
         target, equals, text = assignment.partition("=")
         name, _, key = target.strip().partition(".")
@@ -219,7 +219,7 @@ def _with_settings(names: list[str], assignments: list[str]) -> list[dict[str, A
         if name not in axes:
             raise InputError(f"--set {assignment}: {name} is not among the --metrics")
         if key not in METRICS[name].model_fields:
-            raise unknown(f"{name} setting", key, METRICS[name].model_fields)
+            raise InputError(unknown(f"{name} setting", key, METRICS[name].model_fields))
         try:
             value = YAML(typ="safe").load(text)
         except YAMLError:

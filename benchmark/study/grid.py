@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from disbench.base.errors import suggest
+from disbench.base.settings import explain
 from disbench.spec import whole_numbers
 from disbench.study.nodes import Node, StudyError
 
@@ -31,32 +31,14 @@ def validate(kind: type[S], entry: Node, values: dict[str, Node]) -> S:
     try:
         return kind.model_validate_json(json.dumps(plain), strict=True)
     except ValidationError as error:
-        raise _explained(error, entry, values) from None
+        raise _explained(error, kind, entry, values) from None
 
 
-def _explained(error: ValidationError, entry: Node, values: dict[str, Node]) -> StudyError:
-    first, *others = error.errors()
-    key = str(first["loc"][0]) if first["loc"] else ""
-    if first["type"] == "missing" and key not in values:
-        return entry.error(f"'{key}' is required here. Add `{key}: ...`.")
-    node = values.get(key, entry)
-    if first["type"] == "value_error":
-        return node.error(first["msg"].removeprefix("Value error, "))
-    if first["type"] == "missing":
-        return node.error(f"{key} has too few items: {node.shown()}")
-    expected = dict.fromkeys(
-        problem["msg"].removeprefix("Input should be ").replace("a valid array", "a list")
-        for problem in [first, *others]
-        if problem["loc"][:1] == first["loc"][:1]
-    )
-    if not first["msg"].startswith("Input should be "):
-        return node.error(f"{key}: {first['msg']}; got {node.shown()}")
-    message = f"{key} must be {' or '.join(expected)}, not {node.shown()}."
-    if first["type"] == "literal_error":
-        message += " " + suggest(first["input"], first["ctx"]["expected"].split("'")[1::2])
-    elif isinstance(node.value, str) and node.value[:1].isdigit():
-        message += " Write a number without quotes, commas or units, and several as [1, 2]."
-    return node.error(message)
+def _explained(
+    error: ValidationError, kind: type[BaseModel], entry: Node, values: dict[str, Node]
+) -> StudyError:
+    key, message = explain(error, Node(values, entry.where).plain(), kind.model_fields)
+    return values.get(key, entry).error(message)
 
 
 class Grid(Generic[S]):
@@ -82,7 +64,7 @@ class Grid(Generic[S]):
         except StudyError:
             raise
         except ValidationError as error:
-            raise _explained(error, self.entry, self.values) from None
+            raise _explained(error, self.kind, self.entry, self.values) from None
         except ValueError as error:
             node = self.values.get(getattr(error, "setting", ""), self.entry)
             raise node.error(str(error)) from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from disbench.base.errors import UsageError, suggest
+from disbench.base.settings import shown
 
 
 class StudyError(UsageError):
@@ -30,9 +31,7 @@ class Node:
         return self.value
 
     def shown(self) -> str:
-        """The value, short enough for a message."""
-        text = "nothing" if self.value is None else repr(self.plain())
-        return text if len(text) <= 60 else f"{text[:57]}..."
+        return shown(self.plain())
 
     def depth(self) -> int:
         """How many lists deep the value is."""

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from disbench.base.errors import suggest
-from disbench.study.nodes import Node, StudyError
+from disbench.base.settings import split_assignment
+from disbench.study.nodes import Node
 from disbench.study.yamlfile import parse_yaml
 
 
@@ -22,13 +23,14 @@ def merge(base: Node | None, change: Node) -> Node:
     return replace(base, value={key: node for key, node in entries.items() if key not in reset})
 
 
+def parse_set(assignment: str, example: str) -> tuple[list[str], Node]:
+    """The keys and the value of any command's `--set KEY=VALUE`. VALUE is YAML, as in a study."""
+    keys, text = split_assignment(assignment, example)
+    return keys, parse_yaml(text, lambda line: f"--set {assignment}")
+
+
 def apply_set(study: Node, assignment: str) -> Node:
-    """Apply `KEY=VALUE`, where KEY is dotted and VALUE is YAML."""
-    where = f"--set {assignment}"
-    key, equals, text = assignment.partition("=")
-    if not equals or not all(key.strip().split(".")):
-        raise StudyError(f"{where}: expected KEY=VALUE, such as train.steps=500")
-    return _assign(study, key.strip().split("."), parse_yaml(text, lambda line: where))
+    return _assign(study, *parse_set(assignment, "train.steps=500"))
 
 
 def _assign(node: Node, path: list[str], value: Node) -> Node:

@@ -1,6 +1,5 @@
 """Reading YAML 1.2 into nodes, refusing what would be misread or would never finish."""
 
-import codecs
 import re
 import warnings
 from collections.abc import Callable
@@ -10,18 +9,13 @@ from pathlib import Path
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml import nodes as yaml_nodes
 
+from disbench.base.text import decode
 from disbench.study.nodes import Node, StudyError
 
 MOST_BYTES = 2**21
 MOST_VALUES = 250_000
 MOST_DEPTH = 20
 _TAG = "tag:yaml.org,2002:"
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def read_yaml(path: Path) -> Node:
@@ -32,12 +26,7 @@ def read_yaml(path: Path) -> Node:
         raise StudyError(f"{path}: cannot read it: {error.strerror}") from None
     if len(data) > MOST_BYTES:
         raise StudyError(f"{path}:1: this file is over 2 MB, which is too large for a study")
-    encoding = next((name for bom, name in _BOMS.items() if data.startswith(bom)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # what Windows calls ANSI
-    return parse_yaml(text, lambda line: f"{path}:{line}")
+    return parse_yaml(decode(data), lambda line: f"{path}:{line}")
 
 
 def parse_yaml(text: str, where: Callable[[int], str]) -> Node:

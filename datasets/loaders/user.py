@@ -14,6 +14,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from disbench.base.cells import TextColumn
+from disbench.base.errors import suggest
 from disbench.datasets.cache import (
     Progress,
     build_once,
@@ -23,7 +25,7 @@ from disbench.datasets.cache import (
     write_images,
 )
 from disbench.datasets.dataset import Reader
-from disbench.datasets.errors import DataError, reading, suggest
+from disbench.datasets.errors import DataError, reading
 from disbench.datasets.factors import equal_bins, ranks
 from disbench.datasets.resize import area_resize
 from disbench.datasets.sources import Source, open_source, source_stamp
@@ -150,7 +152,7 @@ class UserData(DatasetSpec):
                 "of 4 × 4 are needed, with the images along the first axis.",
                 "path",
             )
-        columns = self._columns(source)
+        columns, notes = self._columns(source)
         indexed = {name: self._index(name, values) for name, values in columns.items()}
         constant = [name for name, indices in indexed.items() if not indices.any()]
         names = [name for name in columns if name not in constant]
@@ -191,9 +193,10 @@ class UserData(DatasetSpec):
             f"The factor '{name}' of {self.path} never varies, so it is left out."
             for name in constant
         ]
-        return [*source.notes, *dropped]
+        return [*source.notes, *notes, *dropped]
 
-    def _columns(self, source: Source) -> dict[str, np.ndarray]:
+    def _columns(self, source: Source) -> tuple[dict[str, np.ndarray], list[str]]:
+        """The chosen factors' values, and notes on how they were read."""
         wanted = list(source.columns if self.factors is None else self.factors)
         for setting, given, known in (
             ("factors", wanted, list(source.columns)),
@@ -204,7 +207,25 @@ class UserData(DatasetSpec):
                     raise DataError(
                         f"{self.path} has no factor '{name}'. {suggest(name, known)}", setting
                     )
-        return {name: parse() for name, parse in source.columns.items() if name in wanted}
+        columns, notes = {}, []
+        for name, column in source.columns.items():
+            if name not in wanted:
+                continue
+            if isinstance(column, TextColumn):
+                columns[name], said = column.factor(name in self.categorical, order_only=True)
+                notes += said
+                # Such a factor is stored as categorical, which is part of its runs' ids.
+                if {cell.lower() for cell in column.cells} == {"true", "false"}:
+                    columns[name] = column.labels()
+            elif (bad := np.flatnonzero(~np.isfinite(column))).size:
+                raise DataError(
+                    f"{self.path}, row {bad[0]} of factor '{name}' is {column[bad[0]]}. Fill it "
+                    "in, or remove that image.",
+                    "path",
+                )
+            else:
+                columns[name] = column
+        return columns, notes
 
     def _is_categorical(self, name: str, values: np.ndarray) -> bool:
         return name in self.categorical or values.dtype.kind == "U"

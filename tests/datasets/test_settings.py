@@ -44,7 +44,7 @@ def test_default_sizes_are_the_intervention_papers():
     [
         ("dsprite", {}, None, "Did you mean 'dsprites'"),
         ("Fashion-MNIST", {}, None, "Did you mean 'fashion_mnist'"),
-        ("", {}, None, "Unknown data set"),
+        ("", {}, None, "unknown data set"),
         ("nowhere.npz", {}, "path", "does not exist"),
         ("dsprites", {"resolutoin": 32}, "resolutoin", "Did you mean 'resolution'"),
         ("dsprites", {"resolution": 128}, "resolution", "less than or equal to 64"),

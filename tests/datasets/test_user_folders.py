@@ -37,6 +37,7 @@ def lines(change):
         TABLE.replace("2.5", '"2,5"').replace("-1", "−1").encode(),
         TABLE.replace("10", '"1,000.5"').encode(),
         ("My factors, version 2\n,,\n" + TABLE.replace("\n", ",,\n\n") + "# the end").encode(),
+        TABLE.replace("oval,-1", "Oval,-1").encode(),
         TABLE.replace(",", " , ").encode(),
         lines(lambda k, line: f"{k or ''},{line}").encode(),
         lines(lambda k, line: f"{line} px" if k else f"# {line}").encode(),
@@ -56,7 +57,8 @@ def test_tables_as_people_save_them(folder, content):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("", "No row .* names an image"),
+        ("", "the file is empty"),
+        (TABLE.replace("png", "jpg"), "No row .* names an image"),
         (TABLE.partition("\n")[2], "line 1: no header"),
         (TABLE.replace("a.png", "z.png"), "line 2: 'z.png' does not name one image"),
         (TABLE.replace("a.png", "a"), "line 2: 'a' does not name one image"),
@@ -67,10 +69,9 @@ def test_tables_as_people_save_them(folder, content):
         (TABLE.replace("2.5", ""), "line 3, column 'size': '' is a missing value"),
         (TABLE.replace("oval,-1", "N/A,-1"), "line 4, column 'shape': 'N/A' is a missing"),
         (TABLE.replace("2.5", "big"), "line 3, column 'size': 'big' is not a number"),
-        (TABLE.replace("2.5", "2,5"), "line 3: 4 values under a header of 3"),
-        (TABLE.replace("2.5", '"2,500"'), "line 3, .*different numbers"),
-        (TABLE.replace(",", ";").replace("2.5", "2.500"), "line 3, .*different numbers"),
-        (TABLE.replace("oval,-1", "Oval,-1"), "line 4, .*only in case"),
+        (TABLE.replace("2.5", "2,5"), "line 3: 4 cells under a header of 3"),
+        (TABLE.replace("2.5", '"2,500"'), "line 3, .*may separate thousands"),
+        (TABLE.replace(",", ";").replace("2.5", "2.500"), "line 3, .*may separate thousands"),
         (TABLE.replace("size", "shape"), "column 3 needs a name of its own"),
     ],
 )

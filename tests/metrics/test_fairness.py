@@ -85,7 +85,7 @@ def test_data_without_the_factors_is_skipped_with_the_reason(biased):
 def test_settings_are_checked_and_put_in_order():
     assert Fairness(attributes=("scale", "shape")).resolve(None, NAMES) == Fairness()
     assert Fairness().resolve("mnist", ["digit"]) == Fairness()
-    with pytest.raises(ValueError, match="did you mean 'shape'"):
+    with pytest.raises(ValueError, match="Did you mean 'shape'"):
         Fairness(attributes=("shap",)).resolve(None, NAMES)
     with pytest.raises(ValueError, match="both the target and"):
         Fairness(target="shape").resolve(None, NAMES)

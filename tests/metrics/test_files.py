@@ -101,7 +101,7 @@ REFUSED = {
     "'frame' looks like row numbers": TABLE.assign(frame=[2, 1, 3, 4]).to_csv(),
     "2 columns are called 'shape'": CSV.replace("z1", "shape"),
     "several columns are called z0": CSV.replace("z1", "z0"),
-    "did you mean 'shapes'": CSV.replace("shape", "shapes"),
+    "Did you mean 'shapes'": CSV.replace("shape", "shapes"),
     "1 logvar columns .* for 2 latents": TABLE.assign(logvar_0=0.5).to_csv(),
     "none below the header": CSV.splitlines()[0],
     "empty": "",

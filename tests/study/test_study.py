@@ -185,7 +185,7 @@ def test_mistakes_are_refused_with_their_line(load, old, new, line, words):
     ],
 )
 def test_a_wrong_set_names_itself(load, assignment, words):
-    with pytest.raises(StudyError, match=f"--set {assignment}: .*{re.escape(words)}"):
+    with pytest.raises(UsageError, match=f"--set {assignment}: .*{re.escape(words)}"):
         load(EXAMPLE, assignment)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from rich.cells import cell_len
 
+from disbench.base.text import aligned
 from disbench.reports.document import Report, Table
 
 _INDENT = "  "
@@ -47,13 +48,8 @@ def _table(table: Table, gap: int, width: int) -> str:
         for texts in ([cell.text + cell.mark for cell in row], [cell.detail for cell in row]):
             if any(texts):
                 lines.append([indent + texts[0], *texts[1:]])
-    lines = [[printable(text) for text in line] for line in lines]
-    full = [line for line in lines if len(line) > 1]
-    widths = [max(map(cell_len, column)) for column in zip(*full, strict=True)]
-    padded = [
-        (" " * gap).join(t + " " * (w - cell_len(t)) for t, w in zip(line, widths, strict=False))
-        for line in lines
-    ]
-    padded.insert(1, "-" * min(width, cell_len(padded[0])))
+    padded = aligned([[printable(text) for text in line] for line in lines], gap)
+    rule = max(cell_len(text) for text, line in zip(padded, lines, strict=True) if len(line) > 1)
+    padded.insert(1, "-" * min(width, rule))
     title = [paragraphs([table.title], width)] if table.title else []
-    return "\n".join([*title, *(line.rstrip() for line in padded)])
+    return "\n".join([*title, *padded])

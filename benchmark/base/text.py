@@ -1,0 +1,36 @@
+"""Text in and out: from bytes, as names to compare, and as aligned columns."""
+
+import re
+import unicodedata
+from collections.abc import Container, Sequence
+
+
+def decode(data: bytes) -> str:
+    """A text file's content: UTF-8, Windows-1252, or what its byte order mark says."""
+    from bs4 import UnicodeDammit
+
+    if not data:
+        return ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def fold(name: str) -> str:
+    """A name without the differences that people do not mean: case, spaces, `_` and `-`."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def aligned(rows: Sequence[Sequence[str]], gap: int = 2, right: Container[int] = ()) -> list[str]:
+    """Lines in which the cells form columns. A row of one cell is a heading, and sets no width.
+
+    The columns in `right` are aligned to the right.
+    """
+    from rich.cells import cell_len
+
+    full = [row for row in rows if len(row) > 1]
+    widths = [max(map(cell_len, column)) for column in zip(*full, strict=True)] or [0]
+
+    def padded(k: int, cell: str) -> str:
+        room = " " * (widths[k] - cell_len(cell))
+        return room + cell if k in right else cell + room
+
+    return [(" " * gap).join(map(padded, range(len(row)), row)).rstrip() for row in rows]
