@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from disbench.api.run import RunsFailed, run_study
+    from disbench.api.score import save_codes, score, score_codes
     from disbench.datasets import load_dataset
-    from disbench.metrics import score
     from disbench.reports.frames import load_results
     from disbench.runs.trained import load_model
 
@@ -19,10 +19,21 @@ _HOMES = {
     "load_model": "disbench.runs.trained",
     "load_results": "disbench.reports.frames",
     "run_study": "disbench.api.run",
-    "score": "disbench.metrics",
+    "save_codes": "disbench.api.score",
+    "score": "disbench.api.score",
+    "score_codes": "disbench.api.score",
 }
 
-__all__ = ["RunsFailed", "load_dataset", "load_model", "load_results", "run_study", "score"]
+__all__ = [
+    "RunsFailed",
+    "load_dataset",
+    "load_model",
+    "load_results",
+    "run_study",
+    "save_codes",
+    "score",
+    "score_codes",
+]
 
 
 def __getattr__(name: str) -> Any:

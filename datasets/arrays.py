@@ -21,12 +21,11 @@ class ArrayFile:
         import h5py
 
         self.path = path
-        with path.open("rb") as file:
-            self._is_npz = file.read(2) == b"PK"
+        self._is_npz = zipfile.is_zipfile(path)
         if not self._is_npz and not h5py.is_hdf5(path):
             raise DataError(
-                f"{path} is neither an .npz nor an HDF5 file. Save the data with "
-                "numpy.savez(path, images=..., factors=..., factor_names=...).",
+                f"{path} is cut short, or is neither an .npz nor an HDF5 file. Save the arrays "
+                "with numpy.savez.",
                 "path",
             )
         self._file: Any = np.load(path) if self._is_npz else h5py.File(path, "r")
@@ -56,8 +55,8 @@ class ArrayFile:
             shape, _, dtype = _read_header(member)
         if dtype.hasobject:
             raise DataError(
-                f"'{name}' in {self.path} holds Python objects, which are not safe to load. Save "
-                "it as an array of numbers or of strings, such as numpy.array(values, dtype=str).",
+                f"'{name}' in {self.path} holds Python objects, so it is a pickle, which is not "
+                "safe to load. Save it as numbers or strings, as with .astype(str).",
                 "path",
             )
         return shape, dtype

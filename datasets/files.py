@@ -4,8 +4,7 @@ import gzip
 import hashlib
 import io
 import os
-import time
-import uuid
+import shutil
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,6 @@ from pathlib import Path
 from disbench.datasets.cache import Progress
 from disbench.datasets.errors import DataError
 
-RETRY_WAITS = (1.0, 4.0)  # seconds before the second and the third attempt
 _TIMEOUT = 60
 _CHUNK = 1 << 20
 
@@ -80,7 +78,7 @@ def digests(
     """The file's hashes, each as "algorithm:hex", from one reading."""
     hashers = [hashlib.new(name, usedforsecurity=False) for name in algorithms]
     size = path.stat().st_size
-    description = f"Checking {path.name.partition('.download-')[0]}"
+    description = f"Checking {path.name}"
     with open_unpacked(path) if unpack else path.open("rb") as file:
         while chunk := file.read(_CHUNK):
             for hasher in hashers:
@@ -95,45 +93,27 @@ def offline() -> bool:
 
 def download(file: OfficialFile, url: str, folder: Path, progress: Progress) -> Path:
     """Fetch and check one file, with retries. Only a file that passed appears under its name."""
-    for left_by_a_crash in folder.glob(f"{file.name}.download-*"):
-        left_by_a_crash.unlink(missing_ok=True)
-    scratch = folder / f"{file.name}.download-{uuid.uuid4().hex}"
-    try:
-        for wait in (0.0, *RETRY_WAITS):
-            time.sleep(wait)
-            fault, may_pass = _attempt(file, url, scratch, progress)
-            if fault is None:
-                return scratch.replace(folder / file.name)
-            if not may_pass:
-                break
-        raise DataError(f"Could not download {url}: {fault}.")
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def _attempt(
-    file: OfficialFile, url: str, target: Path, progress: Progress
-) -> tuple[str | None, bool]:
-    """(what went wrong, whether another attempt could go better)."""
     import pooch
+    from requests import RequestException
 
+    pooch.get_logger().setLevel("WARNING")
+    scratch = folder / f"{file.name}.download"
+    shutil.rmtree(scratch, ignore_errors=True)  # left by a crash
     bar = _Bar(f"Downloading {file.name}", progress)
-    fetch = pooch.HTTPDownloader(progressbar=bar, chunk_size=_CHUNK, timeout=_TIMEOUT)
+    source = pooch.Pooch(scratch, "", {file.name: None}, {file.name: url}, retry_if_failed=2)
     try:
-        fetch(url, str(target), None)
-    except OSError as error:
-        if not hasattr(error, "response"):
-            raise  # The disk's fault: the network's errors all carry a response, if only None.
-        if error.response is not None:
-            status = error.response.status_code
-            answer = f"the server answered {status} {error.response.reason}"
-            return answer, status >= 500 or status in (408, 429)
-        if bar.total is not None:
-            return "the download was cut off before its end", True
-        return f"no connection ({type(error).__name__})", True
-    # A complete download with the wrong content would only arrive the same again, so it is
-    # repeated only where the server gave no length by which to tell that it is complete.
-    return file.fault(target, progress), not bar.total
+        http = pooch.HTTPDownloader(progressbar=bar, chunk_size=_CHUNK, timeout=_TIMEOUT)
+        path = Path(source.fetch(file.name, downloader=http))
+        if (fault := file.fault(path, progress)) is None:
+            return path.replace(folder / file.name)
+    except RequestException as error:
+        if (answer := error.response) is not None:
+            fault = f"the server answered {answer.status_code} {answer.reason}"
+        else:
+            fault = f"no connection, or it was cut off ({type(error).__name__})"
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    raise DataError(f"Could not download {url}: {fault}.")
 
 
 class _Bar:
@@ -141,10 +121,16 @@ class _Bar:
 
     def __init__(self, description: str, progress: Progress) -> None:
         self._description, self._progress = description, progress
-        self._done = 0
-        self.total: int | None = (
-            None  # Set by pooch once the server answers; 0 if it gave no length.
-        )
+        self._done = self._total = 0
+
+    @property
+    def total(self) -> int:
+        return self._total
+
+    @total.setter
+    def total(self, size: int) -> None:
+        """pooch sets it at the start of each attempt; to 0 if the server gave no length."""
+        self._done, self._total = 0, size
 
     def update(self, count: int) -> None:
         self._done += count

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from disbench.base.cells import TextColumn
+from disbench.base.cells import TextColumn, tidy
 from disbench.datasets.arrays import ArrayFile
 from disbench.datasets.errors import DataError, reading
 from disbench.datasets.labels import read_labels
@@ -248,8 +247,7 @@ def _image_finder(names: list[str]) -> Callable[[str], str | None]:
     """Finds an image by its relative path, or else by the end of a path, if only one ends so."""
 
     def parts(name: str) -> tuple[str, ...]:
-        tidy = " ".join(unicodedata.normalize("NFC", name).split())
-        return PurePosixPath(tidy.replace("\\", "/")).parts
+        return PurePosixPath(tidy(name).replace("\\", "/")).parts
 
     exact = {parts(name): name for name in names}
     endings: dict[tuple[str, ...], str | None] = {}

@@ -4,11 +4,16 @@ Importing this package is quick: it never imports torch, and imports scikit-lear
 pandas only when they are used.
 """
 
+from importlib import import_module
+from typing import Any
+
 from disbench.metrics.base import Evaluation, Metric, Result, evaluate, evaluate_together
 from disbench.metrics.errors import InputError, MetricWarning, NotApplicable
 from disbench.metrics.registry import METRICS
 from disbench.metrics.sample import Sample, make_sample
-from disbench.metrics.scoring import Scored, score, score_sample
+from disbench.metrics.scoring import Scored, score_sample
+
+score: Any
 
 __all__ = [
     "METRICS",
@@ -26,3 +31,10 @@ __all__ = [
     "score",
     "score_sample",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`score` knows data sets and files, so it lives above this package, and is only named here."""
+    if name != "score":
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return import_module("disbench").score

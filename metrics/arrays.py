@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from disbench.base.errors import unknown
+from disbench.base.text import known_name
 from disbench.metrics.errors import InputError
 
 # scikit-learn's trees and SVMs refuse anything much larger.
@@ -144,6 +145,7 @@ def factor_index(factor: object, names: Sequence[str]) -> int:
         if not 0 <= int(factor) < len(names):
             raise InputError(f"there is no factor {factor}: {len(names)} factors, counted from 0")
         return int(factor)
+    factor = known_name(str(factor), names)
     if factor not in names:
         raise InputError(unknown("factor", factor, names))
-    return list(names).index(str(factor))
+    return list(names).index(factor)

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from disbench.base.errors import listed
+from disbench.base.text import known_name
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.errors import InputError, NotApplicable
@@ -137,8 +138,9 @@ class Dci(_DciFamily):
             return self
         if dataset != "dsprites" or self.cross_validate:
             return self.model_copy(update={"cross_validate": True})
-        if factor_names and set(factor_names) <= set(DSPRITES_DEPTHS):
-            depths = tuple(DSPRITES_DEPTHS[name] for name in factor_names)
+        names = [known_name(name, DSPRITES_DEPTHS) for name in factor_names]
+        if names and set(names) <= set(DSPRITES_DEPTHS):
+            depths = tuple(DSPRITES_DEPTHS[name] for name in names)
         else:
             depths = tuple(DSPRITES_DEPTHS.values())
         return self.model_copy(update={"max_depth": depths}).resolve(dataset, factor_names)

@@ -1,7 +1,10 @@
 """The built-in metrics by name."""
 
+from disbench.base.errors import unknown
+from disbench.base.text import known_name
 from disbench.metrics.base import Metric
 from disbench.metrics.dci import Dci, DciBoosted, DciLasso
+from disbench.metrics.errors import InputError
 from disbench.metrics.fairness import Fairness
 from disbench.metrics.fixed_factor import Higgins, KimMnih
 from disbench.metrics.infomec import InfoMec
@@ -36,3 +39,10 @@ METRICS: dict[str, type[Metric]] = {
     "elbo": Elbo,
     "total_correlation": TotalCorrelation,
 }
+
+
+def metric_name(given: str) -> str:
+    """The built-in metric that `given` spells."""
+    if (name := known_name(given, METRICS)) not in METRICS:
+        raise InputError(unknown("metric", given, METRICS))
+    return name

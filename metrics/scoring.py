@@ -1,8 +1,7 @@
-"""Score users' own codes."""
+"""Run several metrics on one sample."""
 
 import json
 import math
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +9,12 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from disbench.base.errors import unknown
 from disbench.base.settings import explain
 from disbench.metrics.base import Evaluation, Metric, evaluate
-from disbench.metrics.errors import InputError, MetricWarning
+from disbench.metrics.errors import InputError
 from disbench.metrics.likelihood import Elbo, Reconstruction, TotalCorrelation
-from disbench.metrics.registry import METRICS
-from disbench.metrics.sample import Sample, make_sample
+from disbench.metrics.registry import METRICS, metric_name
+from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import MIN_ROWS
 from disbench.metrics.uncertainty import margins, shuffled_scores
 
@@ -60,8 +58,7 @@ def _build(spec: MetricSpec) -> tuple[str, Metric]:
     name = settings.pop("name", None)
     if not isinstance(name, str):
         raise InputError(f'a metric is a name, a dict with a "name" or a Metric, got {spec!r}')
-    if name not in METRICS:
-        raise InputError(unknown("metric", name, METRICS))
+    name = metric_name(name)
     try:
         text = json.dumps(settings, default=_plain)
         return name, METRICS[name].model_validate_json(text, strict=True)
@@ -90,7 +87,10 @@ def score_sample(
     shuffled: bool = False,
     seed: int = 0,
 ) -> list[Scored]:
-    """Like `score`, but keep each metric's settings, matrix, per-factor scores and warnings."""
+    """Each metric's scores, settings, matrix and warnings.
+
+    `dataset` settles only the metrics' settings: the sample says which factors are categorical.
+    """
     rows, latents = sample.codes.shape
     if rows < MIN_ROWS:
         hint = "; are the codes transposed?" if latents > rows else ""
@@ -159,56 +159,3 @@ def flatten(scored: Sequence[Scored]) -> dict[str, float]:
             if key in item.shuffled:
                 flat[f"{label}:shuffled"] = item.shuffled[key]
     return flat
-
-
-def score(
-    codes: Any,
-    factors: Any,
-    metrics: MetricSpec | Iterable[MetricSpec] = DEFAULT_METRICS,
-    *,
-    logvar: Any = None,
-    categorical: Iterable[int | str] = (),
-    train_rows: int | None = None,
-    seed: int = 0,
-    factor_names: Sequence[str] | None = None,
-    blocks: Iterable[Iterable[int]] | None = None,
-    dataset: str | None = None,
-    intervals: bool = False,
-    shuffled: bool = False,
-) -> dict[str, float]:
-    """Score codes [N, D] against factors [N, K]; each may be an array, a tensor or a DataFrame.
-
-    Args:
-        metrics: names, dicts such as `{"name": "irs", "quantile": 1.0}`, or `Metric` instances.
-        logvar: [N, D] log-variances of Gaussian posteriors whose means are the codes.
-        categorical: the factors that have no order, by name or position. Text factors always are.
-        train_rows: fit on this many first rows and test on the rest. By default two thirds of a
-            shuffle by `seed`.
-        blocks: lists of latents that act as one.
-        dataset: "dsprites" gives `dci` its published depths.
-        intervals: add a 95% sampling interval, as "NAME:low" and "NAME:high".
-        shuffled: add the score of the same codes shuffled, as "NAME:shuffled".
-
-    Returns:
-        Scores by full name, such as "dci.disentanglement". A missing one is NaN, and a
-        `MetricWarning` gives the reason.
-
-    Raises:
-        InputError: a ValueError that names what is wrong with the input.
-    """
-    sample = make_sample(
-        codes,
-        factors,
-        factor_names=factor_names,
-        categorical=categorical,
-        train_rows=train_rows,
-        logvar=logvar,
-        blocks=blocks,
-        seed=seed,
-    )
-    scored = score_sample(
-        sample, metrics, dataset=dataset, intervals=intervals, shuffled=shuffled, seed=seed
-    )
-    for note in notes(scored):
-        warnings.warn(note, MetricWarning, stacklevel=2)
-    return flatten(scored)

@@ -1,1 +1,1 @@
-"""What every other package may use: errors, wording, settings and delimited text."""
+"""What every other package may use: errors, text, settings and delimited tables."""

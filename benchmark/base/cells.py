@@ -1,6 +1,7 @@
 """A column of text as numbers or as labels, without guessing where it matters."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -58,9 +59,7 @@ class TextColumn:
         if not words and len(set(units.values())) == 1:
             values = self._read(numerals, order_only)
         else:
-            plain = [
-                cell for cell, unit in units.items() if not unit and cell.lower() not in _TRUTH
-            ]
+            plain = [cell for cell in numerals if not units[cell] and cell.lower() not in _TRUTH]
             if plain and not categorical:
                 raise self.refuse(
                     [*words, *filter(units.get, units)][0],
@@ -123,12 +122,17 @@ class TextColumn:
             ranks = [np.unique(each, return_inverse=True)[1] for each in readings.values()]
             if mark in self.usual_marks:
                 numbers = readings[mark]
-            elif not (order_only and np.array_equal(*ranks)):
+            elif not (order_only and np.array_equal(ranks[0], ranks[1])):
                 raise self.refuse(cell, f"is ambiguous: '{mark}' may separate thousands. {fix}")
         if np.isinf(numbers).any():
             raise self.refuse(list(numerals)[np.isinf(numbers).argmax()], "is infinite")
         lookup = dict(zip(numerals, numbers.tolist(), strict=True))
         return np.array([lookup[cell] for cell in self.cells])
+
+
+def tidy(cell: str) -> str:
+    """Without padding, with single spaces, and with accents in one encoding."""
+    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def _fits(numeral: str, mark: str) -> bool:

@@ -3,12 +3,11 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from disbench.base.cells import TextColumn, is_number
+from disbench.base.cells import TextColumn, is_number, tidy
 from disbench.base.errors import UsageError
 from disbench.base.text import decode
 
@@ -67,7 +66,7 @@ def _rows(text: str, delimiter: str) -> Iterator[_Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            cells = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in row]
+            cells = list(map(tidy, row))
             if any(cells):
                 yield _Row(reader.line_num, cells)
     except csv.Error as error:
@@ -83,6 +82,7 @@ def _names(row: _Row, delimiter: str) -> list[str]:
 def _find_header(text: str, headings: Recogniser, keys: Recogniser | None) -> tuple[str, int]:
     """The delimiter, and the header's place among the rows. Titles above it are narrower."""
     found: dict[tuple[str, int], tuple[int, ...]] = {}
+    rank: tuple[int, ...]
     for delimiter in DELIMITERS:
         rows = list(islice(_rows(text, delimiter), HEADER_WITHIN))
         keyed = [place for place, row in enumerate(rows) if keys and keys(row.cells)]
@@ -96,8 +96,7 @@ def _find_header(text: str, headings: Recogniser, keys: Recogniser | None) -> tu
             else:
                 below = len(rows[place + 1].cells) if place + 1 < len(rows) else len(names)
                 fits = len(names) > 1 and abs(below - len(names)) <= 1
-                rank = (bool(names), headings(names) > 0, 0, 0)
-                rank += (headings(names), fits, min(sum(map(bool, names)), below - 1))
+                rank = (headings(names), fits, min(sum(map(bool, names)), below - 1))
             found[delimiter, place] = (len(keyed), *rank)
     if not found:
         raise UsageError(": the file is empty")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 
 def decode(data: bytes) -> str:
@@ -17,6 +17,12 @@ def decode(data: bytes) -> str:
 def fold(name: str) -> str:
     """A name without the differences that people do not mean: case, spaces, `_` and `-`."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def known_name(given: str, known: Iterable[str]) -> str:
+    """The one known name that `given` spells, or else `given` itself."""
+    found = [name for name in known if fold(name) == fold(given)]
+    return found[0] if len(found) == 1 else given
 
 
 def aligned(rows: Sequence[Sequence[str]], gap: int = 2, right: Container[int] = ()) -> list[str]:

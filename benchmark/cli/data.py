@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from disbench.base.errors import UsageError
+from disbench.base.text import aligned
+
 if TYPE_CHECKING:
-    from disbench.datasets import DatasetSpec, Regime
+    from disbench.datasets import DatasetSpec
 
 app = typer.Typer(help="List, fetch, import and preview data sets.", no_args_is_help=True)
 
@@ -26,22 +29,28 @@ def list_sets() -> None:
     from disbench.datasets import DATASETS
     from disbench.datasets.cache import data_home
 
-    for name, kind in DATASETS.items():
-        spec = kind()
-        shape = "×".join(map(str, spec.info().image_shape))
-        typer.echo(f"{name:<14} {len(spec.contents()):>9,} images  {shape}  {spec.status()}")
-        typer.echo(f"{'':<14} {_factors(spec, most=7)}")
+    specs = {name: kind() for name, kind in DATASETS.items()}
+    rows = [
+        [
+            name,
+            f"{len(s.contents()):,} images",
+            "×".join(map(str, s.info().image_shape)),
+            s.status(),
+        ]
+        for name, s in specs.items()
+    ]
+    for line, spec in zip(aligned(rows, right=[1]), specs.values(), strict=True):
+        typer.echo(f"{line}\n    {_factors(spec, most=7)}")
     typer.echo(f"\nData folder: {data_home()} (set DISBENCH_DATA to change it)")
 
 
 @app.command()
 def fetch(name: NameOrPath, settings: Settings = None) -> None:
     """Download, check and convert a data set, unless it is ready."""
-    from disbench.datasets.catalog import find_dataset
+    from disbench.api.data import fetch_dataset
 
-    spec = find_dataset(name, _parse_settings(settings))
     with _progress_bars() as progress:
-        spec.prepare(progress)
+        spec = fetch_dataset(name, _settings(settings), progress)
     typer.echo(f"{name} is ready: {len(spec.contents()):,} images; {_factors(spec)}.")
 
 
@@ -56,21 +65,14 @@ def import_files(
     ] = False,
 ) -> None:
     """Check and convert official files that you downloaded yourself."""
-    from disbench.base.errors import suggest
-    from disbench.datasets import DATASETS, DataError
-    from disbench.datasets.catalog import validated
+    from disbench.api.data import import_dataset
 
-    if name not in DATASETS:
-        raise DataError(
-            f"Unknown data set '{name}'. {suggest(name, DATASETS)} Your own data needs no import: "
-            f"give a study `dataset: {{path: {path}}}`."
-        )
-    # Only dSprites' official source has a file to import.
-    given = ({"source": "official"} if name == "dsprites" else {}) | _parse_settings(settings)
-    spec = validated(DATASETS[name], given)
     with _progress_bars() as progress:
-        spec.import_files(path, progress, check_hashes=not skip_hash)
-    entry = ", ".join(f"{key}: {value}" for key, value in {"name": name, **given}.items())
+        spec = import_dataset(name, path, _settings(settings), progress, check_hashes=not skip_hash)
+    given = spec.model_dump(mode="json", exclude_unset=True)
+    entry = ", ".join(
+        f"{key}: {value}" for key, value in {"name": spec.info().name, **given}.items()
+    )
     typer.echo(f"{name} is ready in {spec.cache()}.\nUse it in a study as `dataset: {{{entry}}}`.")
 
 
@@ -85,37 +87,24 @@ def preview(
     out: Annotated[Path, typer.Option(help="A .png, .pdf or .svg file.")] = Path("preview.png"),
 ) -> None:
     """Draw sample images beside the joint distribution that a regime trains on."""
-    from disbench.datasets import DataError, UserData, split
-    from disbench.datasets.catalog import find_dataset
-    from disbench.datasets.preview import draw_preview
+    from disbench.api.data import preview_dataset
+    from disbench.datasets import UserData
+    from disbench.study.yamlfile import parse_yaml
 
     if out.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise DataError(f"--out must end in .png, .pdf or .svg, but is {out}.")
-    spec = find_dataset(name, _parse_settings(settings))
-    regime_name, chosen = _parse_regime(regime)
+        raise UsageError(f"--out must end in .png, .pdf or .svg, but is {out}.")
+    entry = parse_yaml(regime, lambda line: "--regime").plain()
     with _progress_bars() as progress:
-        if not isinstance(spec, UserData):  # Refuse bad settings before a long download.
-            chosen.resolve(spec.info())
-        spec.prepare(progress)
-    chosen = chosen.resolve(spec.info())
-    rows = split(spec, chosen)
-
-    details = chosen.model_dump(mode="json", exclude_none=True)
-    described = ", ".join([regime_name, *(f"{key}: {value}" for key, value in details.items())])
-    title = f"{name}: {described}".replace("'", "")
-    typer.echo(
-        f"{title}\n{len(spec.contents()):,} images of {spec.info().image_shape}; {_factors(spec)}"
-    )
+        found = preview_dataset(name, entry, _settings(settings), progress)
+    spec = found.spec
+    typer.echo(found.title)
+    typer.echo(f"{len(spec.contents()):,} images of {spec.info().image_shape}; {_factors(spec)}")
     if isinstance(spec, UserData):
         for factor, values in spec.factor_values().items():
             shown = ", ".join(f"{index}={value}" for index, value in enumerate(values[:20]))
             typer.echo(f"  {factor}: {shown}{', …' if len(values) > 20 else ''}")
-    _echo_summary(rows.summary)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        draw_preview(spec.load(), rows, title).savefig(out, dpi=120, bbox_inches="tight")
-    except OSError as error:
-        raise DataError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from error
+    _echo_summary(found.rows.summary)
+    found.save(out)
     typer.echo(f"Wrote {out}")
 
 
@@ -140,40 +129,11 @@ def _factors(spec: "DatasetSpec", most: int | None = None) -> str:
     return ", ".join(factors) or "no factors"
 
 
-def _parse_value(text: str, option: str) -> Any:
-    from ruamel.yaml import YAML, YAMLError
+def _settings(assignments: list[str] | None) -> dict[str, Any]:
+    from disbench.study.overrides import parse_set
 
-    from disbench.datasets import DataError
-
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError:
-        raise DataError(f"{option} takes YAML, as in a study, and cannot read: {text}") from None
-
-
-def _parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    from disbench.datasets import DataError
-
-    parsed = {}
-    for setting in settings or ():
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise DataError(f"--set takes KEY=VALUE, such as resolution=32, but got '{setting}'.")
-        parsed[key.strip()] = _parse_value(value, "--set")
-    return parsed
-
-
-def _parse_regime(text: str) -> tuple[str, "Regime"]:
-    from disbench.base.errors import suggest
-    from disbench.datasets import REGIMES, DataError
-    from disbench.datasets.catalog import validated
-
-    given = _parse_value(text, "--regime")
-    settings = given if isinstance(given, dict) else {"name": given}
-    name = str(settings.pop("name", ""))
-    if name not in REGIMES:
-        raise DataError(f"Unknown regime '{name}'. {suggest(name, REGIMES)}")
-    return name, validated(REGIMES[name], settings)
+    parsed = (parse_set(assignment, "resolution=32") for assignment in assignments or ())
+    return {".".join(keys): value.plain() for keys, value in parsed}
 
 
 @contextmanager

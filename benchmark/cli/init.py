@@ -6,46 +6,6 @@ from typing import Annotated
 
 import typer
 
-from disbench.base.errors import UsageError
-
-_SCHEMA_FILE = "study.schema.json"
-_STARTER = f"""\
-# yaml-language-server: $schema={_SCHEMA_FILE}
-# A study is data sets x regimes x models x seeds. `bench list` shows every name and setting, and
-# `bench run FILE --dry-run` the runs. Running it again does only what is new.
-
-# Or your own images: {{path: mine.npz}}
-dataset: {{name: dsprites, resolution: 32, train_size: 20000, test_size: 6000}}
-
-# How the training rows are drawn. The test rows are balanced, and the same for all.
-regimes:
-  - independent
-  - {{name: correlated, factors: [scale, pos_x], sigma: 0.2}}
-
-# A list in place of one value is a grid axis. Your own loss: {{name: my_loss.py:MyVAE}}
-models:
-  - {{name: beta_tcvae, beta: [1, 4], architecture: mlp_small, lr: 1e-3}}
-
-seeds: 2 # a count, or a list such as [0, 7]
-train: {{steps: 1000, batch_size: 64}}
-metrics: [mig, dci, sap, irs, reconstruction]
-
-# Changes that `--profile NAME` applies. For one value, there is `--set train.steps=500`.
-profiles:
-  gpu:
-    dataset: {{resolution: 64, train_size: 200000, test_size: 50000}}
-    models:
-      - {{name: beta_tcvae, beta: [1, 2, 4, 8]}}
-    seeds: 8
-    train: {{steps: 150000}}
-"""
-
-
-def _schema_text() -> str:
-    from disbench.study.schema import study_schema
-
-    return json.dumps(study_schema())
-
 
 def init(
     path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("study.yaml"),
@@ -54,19 +14,14 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented starter study, and its schema for editors."""
-    from disbench.study.locate import find_study
+    from disbench.api.init import SCHEMA_FILE, init_study
 
-    if path.exists():
-        raise UsageError(f"{path} exists already, and was left as it is. Name another file.")
-    text = _STARTER
-    if source:
-        text = f"{_STARTER.splitlines()[0]}\n{find_study(source).read_text(encoding='utf-8')}"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    path.with_name(_SCHEMA_FILE).write_text(_schema_text(), encoding="utf-8")
-    typer.echo(f"Wrote {path} and {_SCHEMA_FILE}. Next: bench run {path}")
+    init_study(path, source)
+    typer.echo(f"Wrote {path} and {SCHEMA_FILE}. Next: bench run {path}")
 
 
 def schema() -> None:
     """Print the JSON Schema of study files."""
-    typer.echo(_schema_text())
+    from disbench.study.schema import study_schema
+
+    typer.echo(json.dumps(study_schema()))

@@ -1,12 +1,23 @@
 """Scores of models that were trained elsewhere, stored so that reports compare them with ours."""
 
+import hashlib
+import json
 import os
 from collections.abc import Sequence
 
-from disbench.metrics import Evaluation, Metric
+from disbench.metrics import Evaluation, Metric, Sample
 from disbench.spec import CODES_KEY, Estimator, RunSpec
 from disbench.store.ingest import ingest, open_database
 from disbench.store.records import EvaluationRecord, ScoresRecord, StudyRecord, TrainingRecord
+
+
+def sample_fingerprint(sample: Sample, seed: int) -> str:
+    """A hash of all that the scores depend on, besides the metrics' settings."""
+    options = [sample.factor_names, sample.categorical, sample.train_rows, sample.blocks, int(seed)]
+    digest = hashlib.sha256(json.dumps([sample.codes.shape, *options]).encode())
+    for array in (sample.codes, sample.factors, sample.logvar):
+        digest.update(b"" if array is None else array.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def store_external(

@@ -1,9 +1,13 @@
 """Profiles and `--set`: changes that are laid over a study before it is read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from disbench.base.errors import suggest
 from disbench.base.settings import split_assignment
+from disbench.metrics import METRICS, Metric
+from disbench.metrics.registry import metric_name
+from disbench.study.grid import Grid
 from disbench.study.nodes import Node
 from disbench.study.yamlfile import parse_yaml
 
@@ -31,6 +35,20 @@ def parse_set(assignment: str, example: str) -> tuple[list[str], Node]:
 
 def apply_set(study: Node, assignment: str) -> Node:
     return _assign(study, *parse_set(assignment, "train.steps=500"))
+
+
+def swept_metrics(names: Sequence[str], assignments: Sequence[str]) -> list[Metric]:
+    """Built-in metrics with `METRIC.KEY=VALUE` applied. A list is a grid axis, as in a study."""
+    chosen: dict[str, dict[str, Node]] = {metric_name(name): {} for name in names}
+    for assignment in assignments:
+        (name, *keys), value = parse_set(assignment, "dci.trees=10")
+        if len(keys) != 1:
+            raise value.error("expected METRIC.KEY=VALUE, such as dci.trees=10")
+        if (name := metric_name(name)) not in chosen:
+            raise value.error(f"{name} is not among the --metrics")
+        chosen[name] |= Node({keys[0]: value}, "").mapping(name, METRICS[name].model_fields)
+    grids = (Grid(METRICS[name], Node(None, "--set"), values) for name, values in chosen.items())
+    return [metric for grid in grids for metric in grid]
 
 
 def _assign(node: Node, path: list[str], value: Node) -> Node:

@@ -3,8 +3,9 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from disbench.base.errors import UsageError
 from disbench.cli.data import app
-from disbench.datasets import DATASETS, REGIMES, DataError, UserData, split
+from disbench.datasets import DATASETS, REGIMES, UserData, split
 from disbench.datasets.preview import draw_preview
 
 
@@ -73,5 +74,5 @@ def test_the_preview_shows_the_splits_images_and_joint(mine):
     ],
 )
 def test_bad_commands_are_refused(empty_home, arguments, message):
-    with pytest.raises(DataError, match=message):
+    with pytest.raises(UsageError, match=message):
         bench_data(*arguments.split())

@@ -47,7 +47,7 @@ def mirror(shrink, monkeypatch):
     shrink(DATASETS["mpi3d"], (1, 1, 1, 1, 1, 2, 2))
     hashes = {"real": f"md5:{hashlib.md5(FILE).hexdigest()}"}
     monkeypatch.setattr("disbench.datasets.loaders.mpi3d._HASHES", hashes)
-    monkeypatch.setattr("disbench.datasets.files.RETRY_WAITS", (0, 0))
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.answers, server.asked = [WHOLE], []
         address = f"http://127.0.0.1:{server.server_port}/"
@@ -86,11 +86,11 @@ def test_passing_faults_are_retried(mirror):
     ("answer", "message", "attempts"),
     [
         (CUT_OFF, "cut off", 3),
-        (CUT_OFF_UNANNOUNCED, "its hash is md5:", 3),
+        (CUT_OFF_UNANNOUNCED, "its hash is md5:", 1),
         (ALTERED, "its hash is md5:", 1),
         (PAGE, "HTML page", 1),
-        ((200, b"", 0), "empty", 3),
-        ((404, b"", 0), "404 Not Found", 1),
+        ((200, b"", 0), "empty", 1),
+        ((404, b"", 0), "404 Not Found", 3),
         ((None, b"", 0), "no connection", 3),
     ],
 )

@@ -213,7 +213,7 @@ def test_unknown_factor_names_get_a_suggestion(save, grid):
         assert refusal.value.setting == setting
 
 
-@pytest.mark.parametrize(("keep", "message"), [(500, "damaged or incomplete"), (0, "neither")])
+@pytest.mark.parametrize(("keep", "message"), [(500, "cut short"), (0, "neither")])
 def test_cut_off_files_are_refused(save, grid, keep, message):
     path = save(images=grid[0])
     path.write_bytes(path.read_bytes()[:keep])

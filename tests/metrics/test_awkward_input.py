@@ -175,7 +175,7 @@ REFUSALS = {
     "different names": lambda z, v: score(z, v, factor_names=["a", "a", "b"]),
     "each once at most": lambda z, v: score(z, v, blocks=[[0, 1], [1, 2]]),
     "same index in a different order": lambda z, v: score(pd.DataFrame(z), pd.DataFrame(v)[::-1]),
-    "Did you mean 'kim_mnih'": lambda z, v: score(z, v, ["kim-mnih"]),
+    "Did you mean 'kim_mnih'": lambda z, v: score(z, v, ["kim_minh"]),
     "Did you mean 'quantile'": lambda z, v: score(z, v, [{"name": "irs", "quantil": 1}]),
     "irs: quantile must be less than": lambda z, v: score(z, v, [{"name": "irs", "quantile": 99}]),
     "mig: bins must be .* integer": lambda z, v: score(z, v, [{"name": "mig", "bins": "20"}]),

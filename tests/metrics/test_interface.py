@@ -102,7 +102,7 @@ def test_mig_sampling_resolves_its_factors_to_names():
     metric = METRICS["mig_sampling"]
     assert metric(factors=("pos_x", 1)).resolve(None, DSPRITES).factors == ("scale", "pos_x")
     with pytest.raises(ValueError, match="Did you mean 'pos_x'"):
-        metric(factors=("posx",)).resolve(None, DSPRITES)
+        metric(factors=("pos_xx",)).resolve(None, DSPRITES)
 
 
 class ActiveUnits(Metric):

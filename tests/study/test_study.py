@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from disbench.api.init import init_study
 from disbench.base.errors import UsageError
-from disbench.cli.init import init
 from disbench.spec import digest
 from disbench.study.load import load_study
 from disbench.study.locate import bundled_studies
@@ -233,7 +233,7 @@ def test_the_schema_finds_mistakes(editor, old, new):
 
 
 def test_the_starter_study_is_valid_and_overwrites_nothing(tmp_path):
-    init(tmp_path / "study.yaml")
+    init_study(tmp_path / "study.yaml")
     assert len(load_study(tmp_path / "study.yaml", "gpu").runs) == 64
     with pytest.raises(UsageError, match="exists already"):
-        init(tmp_path / "study.yaml")
+        init_study(tmp_path / "study.yaml")

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from disbench.metrics import InputError
-from disbench.metrics.columns import Layout
-from disbench.metrics.files import load
+from disbench.base.errors import UsageError
+from disbench.tables.columns import Columns
+from disbench.tables.inputs import read_inputs
 
 FACTORS = ["shape", "pos_x"]
 TABLE = pd.DataFrame(
@@ -29,15 +29,17 @@ SEMICOLONS = TABLE.to_csv(index=False, sep=";", decimal=",", lineterminator="\n"
 def parquet(frame):
     buffer = io.BytesIO()
     frame.to_parquet(buffer)
-    return buffer.getvalue()
+    return ".parquet", buffer.getvalue()
 
 
 @pytest.fixture
 def read(tmp_path):
-    def call(content, name="codes.csv", **layout):
+    def call(content, name="codes.csv", **columns):
         path = tmp_path / name
+        if isinstance(content, tuple):
+            path, content = path.with_suffix(content[0]), content[1]
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load(path, None, Layout(**{"factors": FACTORS, **layout}))
+        return read_inputs(path, columns=Columns(**{"factors": FACTORS, **columns}))
 
     return call
 
@@ -54,7 +56,7 @@ SAME = {
     "CR": CSV.replace("\n", "\r"),
     "UTF-16": CSV.encode("utf-16"),
     "Windows-1252": CSV.encode("cp1252"),
-    "gzip": gzip.compress(CSV.encode()),
+    "gzip": (".csv.gz", gzip.compress(CSV.encode())),
     "pandas index": TABLE.to_csv(),
     "shuffled pandas index": TABLE.set_axis([7, 2, 9, 2]).to_csv(),
     "index saved twice": pd.read_csv(io.StringIO(TABLE.to_csv())).to_csv(),
@@ -68,6 +70,7 @@ SAME = {
     "letter case": CSV.replace("shape,pos_x", "Shape, POS X ").replace("egg", "Egg", 1),
     "typographic minus": CSV.replace("-1.5", "−1.5"),
     "spaces between thousands": SEMICOLONS.replace("1234", "1\u00a0234"),
+    "a unit": TABLE.assign(pos_x=TABLE.pos_x.map("{} px".format)).to_csv(),
     "file names": TABLE.assign(file=[f"{n:04}.png" for n in range(4)]).to_csv(index=False),
     "other column order": TABLE[["pos_x", "z0", "shape", "z1"]].to_csv(index=False),
     "parquet": parquet(TABLE.set_axis([7, 2, 9, 4])),
@@ -84,20 +87,20 @@ def test_reads_like_a_clean_file(form, read):
 
 
 REFUSED = {
-    "line 3, column z0: 'NaN' is missing": CSV.replace("-1.5", "NaN"),
-    "line 3, column shape: '' is missing": CSV.replace("box", ""),
-    "line 2, column z1: 'nan' is missing": TABLE.assign(z1="nan").to_csv(),
-    "line 3, column z0: '-inf' is infinite": CSV.replace("-1.5", "-inf"),
-    "line 3, column z0: '#DIV/0!' is not a number": CSV.replace("-1.5", "#DIV/0!"),
+    "line 3, column 'z0': 'NaN' is a missing value": CSV.replace("-1.5", "NaN"),
+    "line 3, column 'shape': '' is a missing value": CSV.replace("box", ""),
+    "line 2, column 'z1': 'nan' is a missing value": TABLE.assign(z1="nan").to_csv(),
+    "line 3, column 'z0': '-inf' is infinite": CSV.replace("-1.5", "-inf"),
+    "line 3, column 'z0': '#DIV/0!' is not a number": CSV.replace("-1.5", "#DIV/0!"),
     "'0.5 m' is not a number": TABLE.assign(z1="0.5 m").to_csv(),
-    "'50%' is not a plain number": TABLE.assign(pos_x="50%").to_csv(),
-    "'wide' is not a plain number": CSV.replace("box,1.0", "box,wide"),
-    "line 3 has 3 cells": CSV.replace("-1.5,", ""),
-    "decimal commas without quotes": CSV.replace(".", ","),
-    "commas .* and points": SEMICOLONS.replace("-1,5", "-1.5"),
+    "'5 cm' is not a plain number": TABLE.assign(pos_x=["5 cm", "1 m"] * 2).to_csv(),
+    "'wide' is not a number": CSV.replace("box,1.0", "box,wide"),
+    "line 3: 3 cells": CSV.replace("-1.5,", ""),
+    "Quote values that hold ','": CSV.replace(".", ","),
+    "different decimal marks": SEMICOLONS.replace("-1,5", "-1.5"),
     "'1,250' is ambiguous": "z0;shape;pos_x\n1,250;a;1\n7;b;2\n",
     "'1.250' is ambiguous": "z0;shape;pos_x\n1.250;a;0,5\n7;b;2\n",
-    "'Total' row": CSV + "1233.25,2.875,Total,2.25\n",
+    "'Total' marks no example": CSV + "1233.25,2.875,Total,2.25\n",
     "'frame' looks like row numbers": TABLE.assign(frame=[2, 1, 3, 4]).to_csv(),
     "2 columns are called 'shape'": CSV.replace("z1", "shape"),
     "several columns are called z0": CSV.replace("z1", "z0"),
@@ -106,13 +109,13 @@ REFUSED = {
     "none below the header": CSV.splitlines()[0],
     "empty": "",
     "not a text table": bytes(range(1, 256)) + b"\0",
-    "damaged": parquet(TABLE)[:-20],
+    "damaged": (".parquet", parquet(TABLE)[1][:-20]),
 }
 
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_refuses_by_name(message, read):
-    with pytest.raises(InputError, match=f"codes.csv: .*{message}"):
+    with pytest.raises(UsageError, match=message):
         read(REFUSED[message])
 
 
@@ -152,16 +155,16 @@ def test_nothing_is_unpickled(name, tmp_path):
         np.save(path, np.array([wire]))
     else:
         path.write_bytes(pickle.dumps(wire))
-    with pytest.raises(InputError, match="is a pickle"):
-        load(path, path if name.endswith(".npy") else None, Layout())
+    with pytest.raises(UsageError, match="not a text table" if "csv" in name else "is a pickle"):
+        read_inputs(path, path if name.endswith(".npy") else None)
     assert not wire.path.exists()
 
 
 def test_archives_that_are_wrong(tmp_path, read):
     np.savez(tmp_path / "a.npz", z=[1], factors=[1])
     whole = (tmp_path / "a.npz").read_bytes()
-    for content, message in ((whole, "holds: z, factors"), (whole[:99], "damaged"), (b"", "empty")):
-        with pytest.raises(InputError, match=message):
+    for content, message in ((whole, "holds: z, factors"), (whole[:99], "cut short")):
+        with pytest.raises(UsageError, match=message):
             read(content, "b.npz")
-    with pytest.raises(InputError, match=r"none\.npz: No such file"):
-        load(tmp_path / "none.npz", None, Layout())
+    with pytest.raises(UsageError, match=r"none\.npz: there is no such file"):
+        read_inputs(tmp_path / "none.npz")

@@ -1,0 +1,58 @@
+"""The names that a study can use."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from disbench.base.errors import UsageError, unknown
+
+_HOMES = {
+    "models": ("disbench.models", "METHODS"),
+    "architectures": ("disbench.models", "ARCHITECTURES"),
+    "metrics": ("disbench.metrics", "METRICS"),
+    "datasets": ("disbench.datasets", "DATASETS"),
+    "regimes": ("disbench.datasets", "REGIMES"),
+}
+
+
+@dataclass(frozen=True)
+class Description:
+    summary: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The defaults. A setting that has none is `...`."""
+    remarks: list[str] = field(default_factory=list)
+
+
+def list_names(kind: str) -> dict[str, Description]:
+    """The built-in studies, models, architectures, metrics, datasets or regimes."""
+    if kind == "studies":
+        from disbench.study.locate import bundled_studies
+        from disbench.study.yamlfile import read_yaml
+
+        return {name: _study(read_yaml(path).plain()) for name, path in bundled_studies().items()}
+    if kind not in _HOMES:
+        raise UsageError(unknown("kind", kind, ["studies", *_HOMES]))
+    module, registry = _HOMES[kind]
+    found = getattr(import_module(module), registry)
+    return {name: _component(name, component) for name, component in found.items()}
+
+
+def _study(study: dict[str, Any]) -> Description:
+    profiles = ", ".join(study.get("profiles", ()))
+    return Description(study.get("note", ""), {}, [f"profiles: {profiles}"] if profiles else [])
+
+
+def _component(name: str, component: Any) -> Description:
+    fields = getattr(getattr(component, "Settings", component), "model_fields", {})
+    settings = {
+        key: ... if info.is_required() else info.get_default(call_default_factory=True)
+        for key, info in fields.items()
+    }
+    remarks = []
+    if outputs := getattr(component, "outputs", None):
+        parts = (f"{name}.{part}".rstrip(".") + f" ({way})" for part, way in outputs.items())
+        remarks.append(f"scores (better): {', '.join(parts)}")
+    if reason := getattr(component, "unstackable", None):
+        remarks.append(f"trains one run at a time: {reason}")
+    summary = " ".join((component.__doc__ or "").split("\n\n")[0].split())
+    return Description(summary, settings, remarks)

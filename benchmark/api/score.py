@@ -1,0 +1,181 @@
+"""Score codes that were made elsewhere, and store the scores beside those of studies."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from disbench.base.errors import UsageError
+from disbench.base.text import known_name
+from disbench.datasets import DATASETS
+from disbench.metrics import InputError, MetricWarning, Sample, Scored, score_sample
+from disbench.metrics.scoring import DEFAULT_METRICS, MetricSpec, flatten, notes
+from disbench.tables import output
+from disbench.tables.columns import Columns
+from disbench.tables.inputs import read_inputs
+from disbench.tables.samples import sample_of
+
+Metrics = MetricSpec | Iterable[MetricSpec]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredCodes:
+    """Scores, with the sample that they are of."""
+
+    sample: Sample
+    metrics: list[Scored]
+    """Each metric's settings, matrix, per-factor scores, reasons and warnings."""
+    dataset: str | None
+    seed: int
+    summary: str
+    """One line on what was read."""
+    notes: list[str]
+    """How the input was read, and what was left out."""
+
+    @property
+    def values(self) -> dict[str, float]:
+        """What `score` returns."""
+        return flatten(self.metrics)
+
+    @property
+    def warnings(self) -> list[str]:
+        return notes(self.metrics)
+
+    def __str__(self) -> str:
+        return output.table(self.metrics)
+
+    def save(
+        self,
+        model: str,
+        db: str | os.PathLike[str] = "results.db",
+        *,
+        regime: str = "unknown",
+        study: str = "external",
+        run_seed: int = 0,
+    ) -> str:
+        """Store the scores as one run of `model`, and return its id."""
+        from disbench.store.external import sample_fingerprint, store_external
+
+        if not model.strip():
+            raise InputError("saving needs a name for the model")
+        if not (isinstance(run_seed, Integral) and 0 <= run_seed < 2**32):
+            raise InputError(f"run_seed must be from 0 to {2**32 - 1}, not {run_seed!r}")
+        return store_external(
+            db,
+            [(item.name, item.metric, item.evaluation) for item in self.metrics],
+            model=model,
+            dataset=self.dataset or "unknown",
+            fingerprint=sample_fingerprint(self.sample, self.seed),
+            factor_names=self.sample.factor_names,
+            regime=regime,
+            study=study,
+            seed=int(run_seed),
+        )
+
+
+def score_codes(
+    codes: Any,
+    factors: Any = None,
+    metrics: Metrics = DEFAULT_METRICS,
+    *,
+    columns: Columns | None = None,
+    logvar: Any = None,
+    categorical: Iterable[int | str] = (),
+    train_rows: int | None = None,
+    seed: int = 0,
+    factor_names: Sequence[str] | None = None,
+    blocks: Iterable[Iterable[int]] | None = None,
+    block_size: int = 1,
+    dataset: str | None = None,
+    intervals: bool = False,
+    shuffled: bool = False,
+) -> ScoredCodes:
+    """What `bench score` does: like `score`, but keep all that was found, and warn of nothing.
+
+    `codes` may be a file or a DataFrame that holds the factors too, with `columns` to say which
+    are which. Every `block_size` consecutive latents form a block.
+    """
+    dataset = dataset and known_name(dataset, DATASETS)
+    unordered = [categorical] if isinstance(categorical, str | Integral) else list(categorical)
+    try:
+        inputs = read_inputs(codes, factors, logvar, columns, unordered)
+        if factor_names is not None:
+            inputs.factor_names = factor_names
+        sample = sample_of(
+            inputs, dataset, unordered, block_size, train_rows=train_rows, blocks=blocks, seed=seed
+        )
+    except UsageError as error:
+        raise InputError(str(error)) from None
+    scored = score_sample(
+        sample, metrics, dataset=dataset, intervals=intervals, shuffled=shuffled, seed=seed
+    )
+    summary = output.summary(sample, inputs.latent_names)
+    return ScoredCodes(sample, scored, dataset, seed, summary, inputs.notes)
+
+
+def score(
+    codes: Any,
+    factors: Any,
+    metrics: Metrics = DEFAULT_METRICS,
+    *,
+    logvar: Any = None,
+    categorical: Iterable[int | str] = (),
+    train_rows: int | None = None,
+    seed: int = 0,
+    factor_names: Sequence[str] | None = None,
+    blocks: Iterable[Iterable[int]] | None = None,
+    dataset: str | None = None,
+    intervals: bool = False,
+    shuffled: bool = False,
+) -> dict[str, float]:
+    """Score codes [N, D] against factors [N, K]: arrays, tensors, DataFrames or files.
+
+    Args:
+        metrics: names, dicts such as `{"name": "irs", "quantile": 1.0}`, or `Metric` instances.
+        logvar: [N, D] log-variances of Gaussian posteriors whose means are the codes.
+        categorical: the factors that have no order, by name or position. Text factors always are.
+        train_rows: fit on this many first rows and test on the rest. By default two thirds of a
+            shuffle by `seed`.
+        blocks: lists of latents that act as one.
+        dataset: a built-in set is scored as in a study, with its factors' names, its categorical
+            factors and `dci`'s depths.
+        intervals: add a 95% sampling interval, as "NAME:low" and "NAME:high".
+        shuffled: add the score of the same codes shuffled, as "NAME:shuffled".
+
+    Returns:
+        Scores by full name, such as "dci.disentanglement". A missing one is NaN, and a
+        `MetricWarning` gives the reason.
+
+    Raises:
+        InputError: a ValueError that names what is wrong with the input.
+    """
+    return _warned(score_codes(**locals())).values
+
+
+def save_codes(
+    codes: Any,
+    factors: Any = None,
+    metrics: Metrics = DEFAULT_METRICS,
+    *,
+    model: str,
+    db: str | os.PathLike[str] = "results.db",
+    regime: str = "unknown",
+    study: str = "external",
+    run_seed: int = 0,
+    **options: Any,
+) -> str:
+    """Score codes, store the scores as one run of `model`, and return the run's id.
+
+    `regime` and `run_seed` say how the model was trained, and `options` are those of
+    `score_codes`. Saving the same codes again adds only the metrics that are new.
+    """
+    scored = _warned(score_codes(codes, factors, metrics, **options))
+    return scored.save(model, db, regime=regime, study=study, run_seed=run_seed)
+
+
+def _warned(scored: ScoredCodes) -> ScoredCodes:
+    for text in scored.notes + scored.warnings:
+        warnings.warn(text, MetricWarning, stacklevel=3)
+    return scored
