@@ -99,11 +99,14 @@ def download(file: OfficialFile, url: str, folder: Path, progress: Progress) -> 
     pooch.get_logger().setLevel("WARNING")
     scratch = folder / f"{file.name}.download"
     shutil.rmtree(scratch, ignore_errors=True)  # left by a crash
-    bar = _Bar(f"Downloading {file.name}", progress)
+
+    def attempt(url: str, target: str, _: object) -> None:
+        bar = _Bar(f"Downloading {file.name}", progress)
+        pooch.HTTPDownloader(bar, _CHUNK, timeout=_TIMEOUT)(url, target, None)
+
     source = pooch.Pooch(scratch, "", {file.name: None}, {file.name: url}, retry_if_failed=2)
     try:
-        http = pooch.HTTPDownloader(progressbar=bar, chunk_size=_CHUNK, timeout=_TIMEOUT)
-        path = Path(source.fetch(file.name, downloader=http))
+        path = Path(source.fetch(file.name, downloader=attempt))
         if (fault := file.fault(path, progress)) is None:
             return path.replace(folder / file.name)
     except RequestException as error:
@@ -121,16 +124,8 @@ class _Bar:
 
     def __init__(self, description: str, progress: Progress) -> None:
         self._description, self._progress = description, progress
-        self._done = self._total = 0
-
-    @property
-    def total(self) -> int:
-        return self._total
-
-    @total.setter
-    def total(self, size: int) -> None:
-        """pooch sets it at the start of each attempt; to 0 if the server gave no length."""
-        self._done, self._total = 0, size
+        self._done = 0
+        self.total = 0  # Set by pooch once the server answers, if it gave a length.
 
     def update(self, count: int) -> None:
         self._done += count

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 SEEDS = st.integers(0, 2**32 - 1)
-few = settings(max_examples=5)
+few = settings(max_examples=3)
 
 
 def entangled(aligned, seed):

@@ -8,13 +8,19 @@ import pytest
 CHECKS = json.loads((Path(__file__).parent / "cases" / "checks.json").read_text())
 
 
+def is_slow(check):
+    """The metrics that take seconds run on a few cases, and on the rest with `-m slow`."""
+    name, few = check["metric"]["name"], ("axis_aligned.npz", "trained_vae_correlated.npz")
+    return name == "dci_boosted" or (name in ("dci", "infomec") and check["file"] not in few)
+
+
 @pytest.mark.parametrize(
     "check",
     [
         pytest.param(
             check,
             id=f"{check['metric']['name']}-{Path(check['file']).stem}",
-            marks=[pytest.mark.slow] if check["metric"]["name"] == "dci_boosted" else [],
+            marks=[pytest.mark.slow] if is_slow(check) else [],
         )
         for check in CHECKS
     ],
