@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import udr, unit_ranks
 from disbench.store.codes import CachedCodes, DamagedCodes
 
@@ -19,7 +19,7 @@ class _Unavailable(Exception):
     """Why a rule cannot rank some runs."""
 
 
-def merits(results: Results, rule: str, target: Score) -> tuple[pd.Series, list[str]]:
+def merits(results: Results, rule: str, target: ScoreColumn) -> tuple[pd.Series, list[str]]:
     """The rule's rating of each run that it can rate, higher first, and why it cannot others."""
     if rule == "oracle":
         return (target.sign * results[target]).dropna(), []

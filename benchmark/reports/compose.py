@@ -1,4 +1,4 @@
-"""From what was asked for to the sections of a report."""
+"""From what was asked for to the analyses of a report."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from disbench.reports.analyses.scores import score_tables
 from disbench.reports.analyses.selection import model_selection, variance
 from disbench.reports.analyses.sweep import STEP, sweep, swept_settings
 from disbench.reports.analyses.tradeoff import tradeoff
-from disbench.reports.document import Report, Section
+from disbench.reports.document import Analysis, Document
 from disbench.reports.names import listed
 from disbench.reports.reading import Filters, read_results
 from disbench.reports.results import Results
@@ -45,11 +45,11 @@ class Request:
         return self == Request(self.metrics)
 
 
-def compose(database: Database, filters: Filters, request: Request, format: str) -> Report:
+def compose(database: Database, filters: Filters, request: Request, format: str) -> Document:
     results = read_results(database, filters)
     title = listed(list(results.study_notes)) or database.path.name
     if not len(results):
-        return Report(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
+        return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
     if not results.scores and (filters.step, filters.split) != ("last", "test"):
         raise UsageError(_not_scored(database, filters))
     notes = overview.describe(results, filters)
@@ -60,8 +60,8 @@ def compose(database: Database, filters: Filters, request: Request, format: str)
         request = Request(curves=request.curves)
     if format == "html" and request.is_plain and results.scores:
         request = replace(request, everything=True)
-    sections = list(_sections(results, filters, request, format))
-    return Report(title, notes, sections, overview.remarks(results))
+    analyses = list(_analyses(results, filters, request, format))
+    return Document(title, notes, analyses, overview.remarks(results))
 
 
 def _not_scored(database: Database, filters: Filters) -> str:
@@ -77,9 +77,9 @@ def _not_scored(database: Database, filters: Filters) -> str:
     )
 
 
-def _sections(
+def _analyses(
     results: Results, filters: Filters, request: Request, format: str
-) -> Iterator[Section]:
+) -> Iterator[Analysis]:
     everything, metrics, narrow = request.everything, request.metrics, format == "text"
     parts = metrics or (["all"] if format == "csv" else [])  # CSV has room for every part
     if everything or request.is_plain:

@@ -21,13 +21,13 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
-    """The first `labels` columns say what a row is. A row of one cell heads the rows below it."""
+class Tabular:
+    """The first `stubs` columns say what a row is. A row of one cell heads the rows below it."""
 
     title: str
     header: list[str]
     rows: list[list[Cell]]
-    labels: int = 1
+    stubs: int = 1
 
     def widths(self) -> list[int]:
         full = [row for row in self.rows if len(row) > 1]
@@ -42,10 +42,10 @@ class Table:
         ]
 
     def pieces(self, width: int, gap: int) -> Iterator[Self]:
-        """The table cut into pieces of at most `width` characters, each with the label columns."""
-        widths, left = self.widths(), list(range(self.labels))
+        """The table cut into pieces of at most `width` characters, each with the stubs."""
+        widths, left = self.widths(), list(range(self.stubs))
         groups: list[list[int]] = [[]]
-        for i in range(self.labels, len(widths)):
+        for i in range(self.stubs, len(widths)):
             if groups[-1] and sum(widths[k] + gap for k in left + groups[-1]) + widths[i] > width:
                 groups.append([])
             groups[-1].append(i)
@@ -69,12 +69,12 @@ class Plot(NamedTuple):
 
 
 @dataclass
-class Section:
+class Analysis:
     """One analysis. `data` holds its numbers unrounded, a row for each, as CSV gives them."""
 
     name: str
     title: str
-    tables: list[Table] = field(default_factory=list)
+    tables: list[Tabular] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     data: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -82,10 +82,10 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Report:
+class Document:
     title: str
     notes: list[str]  # what is reported on
-    sections: list[Section]
+    analyses: list[Analysis]
     remarks: list[str] = field(default_factory=list)  # missing scores and the metrics' warnings
 
 

@@ -50,7 +50,7 @@ def differences(entries: Sequence[Named]) -> list[list[str]]:
     ]
 
 
-def labels(entries: Sequence[Named]) -> list[str]:
+def titles(entries: Sequence[Named]) -> list[str]:
     return [" ".join([e.name, *d]) for e, d in zip(entries, differences(entries), strict=True)]
 
 

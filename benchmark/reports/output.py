@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.document import Plot, Report
+from disbench.reports.document import Document, Plot
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.formats.html import as_html
 from disbench.reports.formats.latex import as_latex
@@ -87,10 +87,10 @@ def save(path: Path, content: bytes | str) -> None:
     print(f"wrote {path}", file=sys.stderr)
 
 
-def named_plots(report: Report) -> dict[str, Plot]:
+def named_plots(report: Document) -> dict[str, Plot]:
     """By file name. Labels that differ only in punctuation or case must not share one."""
     plots: dict[str, Plot] = {}
-    for plot in (plot for section in report.sections for plot in section.plots):
+    for plot in (plot for analysis in report.analyses for plot in analysis.plots):
         name, number = plot.name.lower(), 1
         while name in plots:
             number += 1
@@ -111,13 +111,13 @@ def write_frame(frame: pd.DataFrame, to: Destination) -> None:
     save(path, as_csv(frame) if to.format == "csv" else frame.to_parquet(index=False))
 
 
-def write_report(report: Report, to: Destination) -> None:
+def write_report(report: Document, to: Destination) -> None:
     if to.path is None and to.format in _FIGURES:
         to = replace(to, path=Path("figures"), is_folder=True)
     elif to.path is None and to.format == "html" and sys.stdout.isatty():
         to = replace(to, path=Path("report.html"))
     if to.format in ("csv", *_FIGURES):  # these have no place for notes
-        shown = [s for s in report.sections if s.asked or to.is_folder or to.format != "csv"]
+        shown = [s for s in report.analyses if s.asked or to.is_folder or to.format != "csv"]
         tell([*report.notes, *(note for s in shown for note in s.notes), *report.remarks])
 
     if to.path is None:
@@ -130,11 +130,11 @@ def write_report(report: Report, to: Destination) -> None:
         save(to.path, _formatted(report, to.format, _FILE_WIDTH))
 
 
-def _formatted(report: Report, format: str, width: int) -> str:
+def _formatted(report: Document, format: str, width: int) -> str:
     if format == "text":
         return as_text(report, width)
     if format == "csv":
-        asked = [section for section in report.sections if section.asked]
+        asked = [analysis for analysis in report.analyses if analysis.asked]
         if len(asked) > 1:
             raise UsageError(
                 "a CSV file holds one analysis. Ask for one, or give --out FOLDER/ for a file each."
@@ -143,10 +143,10 @@ def _formatted(report: Report, format: str, width: int) -> str:
     return {"markdown": as_markdown, "latex": as_latex, "html": as_html}[format](report)
 
 
-def _write_folder(report: Report, format: str, folder: Path) -> None:
+def _write_folder(report: Document, format: str, folder: Path) -> None:
     if format == "csv":
-        for section in report.sections:
-            save(folder / f"{section.name}.csv", as_csv(section.data))
+        for analysis in report.analyses:
+            save(folder / f"{analysis.name}.csv", as_csv(analysis.data))
     elif format not in _FIGURES:
         save(folder / f"report{SUFFIXES[format]}", _formatted(report, format, _FILE_WIDTH))
     kinds = [format] if format in _FIGURES else [] if format == "csv" else _FIGURES
@@ -155,7 +155,7 @@ def _write_folder(report: Report, format: str, folder: Path) -> None:
             save(folder / f"{name}.{kind}", content)
 
 
-def _write_figures(report: Report, format: str, path: Path) -> None:
+def _write_figures(report: Document, format: str, path: Path) -> None:
     """A PDF has a page for each figure. Of PNGs, the first takes the name that was asked for."""
     plots = named_plots(report)
     if not plots:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from disbench.base.errors import UsageError, suggest
 from disbench.reports.names import Named, is_number, spelled, split_list
-from disbench.reports.results import KINDS, Results, Score
+from disbench.reports.results import KINDS, Results, ScoreColumn
 from disbench.spec import CODES_KEY, Estimator, to_json, whole_numbers
 from disbench.store.database import Database
 
@@ -95,19 +95,21 @@ def _frame(connection: Connection, query: str) -> pd.DataFrame:
     )
 
 
-def _outputs(connection: Connection) -> list[Score]:
+def _outputs(connection: Connection) -> list[ScoreColumn]:
     query = "SELECT name, params, version, directions FROM estimators ORDER BY rowid"
-    outputs: list[Score] = []
+    outputs: list[ScoreColumn] = []
     for name, params, version, directions in connection.exec_driver_sql(query):
         estimator = Estimator(name, json.loads(params), version)
         for position, (metric, better) in enumerate(json.loads(directions).items()):
             sign = 1 if better == "higher" else -1
-            outputs.append(Score(len(outputs), metric, metric, estimator, sign, position == 0))
+            outputs.append(
+                ScoreColumn(len(outputs), metric, metric, estimator, sign, position == 0)
+            )
     return outputs
 
 
 def _scores(
-    connection: Connection, run_ids: pd.Index, outputs: list[Score], split: str | None
+    connection: Connection, run_ids: pd.Index, outputs: list[ScoreColumn], split: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The scores, and the reasons and warnings, by the positions of their run and output."""
     run_of = {run_id: position for position, run_id in enumerate(run_ids)}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.names import Named, differences, labels, spelled, split_list
+from disbench.reports.names import Named, differences, spelled, split_list, titles
 from disbench.spec import Estimator
 from disbench.store.database import Database
 
@@ -18,7 +18,7 @@ IDENTITY = ("study", "run_id", *KINDS, "seed", "step", "split")
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class ScoreColumn:
     """One output of one estimator. `name` tells it from the other scores at hand."""
 
     column: int
@@ -64,11 +64,11 @@ class Results:
     values: pd.DataFrame  # a column for each of `outputs`
     remarks: pd.DataFrame  # row, column, kind (skipped or warning), text
     variants: dict[str, list[Named]]
-    outputs: list[Score]
+    outputs: list[ScoreColumn]
     study_notes: dict[str, str]
     all_models: list[str]  # of the whole database, so that no filter changes a model's colour
 
-    def __getitem__(self, score: Score) -> pd.Series:
+    def __getitem__(self, score: ScoreColumn) -> pd.Series:
         return self.values[score.column]
 
     def __len__(self) -> int:
@@ -80,15 +80,15 @@ class Results:
             self, rows=self.rows.loc[index], values=self.values.loc[index], remarks=remarks
         )
 
-    def labels(self, kind: str) -> dict[int, str]:
+    def titles(self, kind: str) -> dict[int, str]:
         """A label for each id at hand, in the order of tables."""
         ids = sorted(self.rows[f"{kind}_id"].unique().tolist())
-        return dict(zip(ids, labels([self.variants[kind][i] for i in ids]), strict=True))
+        return dict(zip(ids, titles([self.variants[kind][i] for i in ids]), strict=True))
 
     def by(self, kind: str) -> Iterator[tuple[str, Self]]:
         """The results of each data set, regime or model with its settings, and its label."""
         groups = self.rows.groupby(f"{kind}_id").groups
-        for key, label in self.labels(kind).items():
+        for key, label in self.titles(kind).items():
             yield label, self.take(groups[key])
 
     def conditions(self) -> Iterator[tuple[str, str, Self]]:
@@ -100,7 +100,7 @@ class Results:
     # Scores
 
     @cached_property
-    def scores(self) -> list[Score]:
+    def scores(self) -> list[ScoreColumn]:
         """Those that some row has, or has skipped. A name has settings only where they differ."""
         present = {*np.flatnonzero(self.values.notna().any()), *self.remarks.column.unique()}
         found = [score for score in self.outputs if score.column in present]
@@ -109,7 +109,7 @@ class Results:
             for score, apart in zip(found, differences([s.settings for s in found]), strict=True)
         ]
 
-    def chosen(self, names: Sequence[str]) -> list[Score]:
+    def chosen(self, names: Sequence[str]) -> list[ScoreColumn]:
         """The scores that `names` ask for: none means each metric's headline, and `all` all."""
         if not names:
             return [score for score in self.scores if score.headline]
@@ -123,7 +123,7 @@ class Results:
                 known = [score.name for score in self.scores]
                 raise UsageError(f"these runs have no score '{name}'. {suggest(name, known)}")
 
-    def one(self, name: str) -> Score | None:
+    def one(self, name: str) -> ScoreColumn | None:
         """The single score that `name` means. A metric's bare name means its headline."""
         found = self.chosen([name])
         found = [s for s in found if s.name == name] or [s for s in found if s.headline] or found
@@ -132,7 +132,7 @@ class Results:
             raise UsageError(f"'{name}' has several estimators here. Name one of: {options}.")
         return found[0] if found else None
 
-    def default_score(self) -> Score | None:
+    def default_score(self) -> ScoreColumn | None:
         """What runs are judged on when no score is named: MIG, or else the one that most have."""
         scored = [score for score in self.chosen([]) if self[score].notna().any()]
         return min(scored, key=lambda s: (s.metric != "mig", self[s].isna().sum()), default=None)
@@ -146,7 +146,7 @@ class Results:
         return {
             key if kind == "model" and key not in taken else f"{kind}.{key}": (kind, key)
             for kind in reversed(KINDS)
-            for i in self.labels(kind)
+            for i in self.titles(kind)
             for key in self.variants[kind][i].params
         }
 

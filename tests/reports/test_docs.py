@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from disbench.reports import speed
+from disbench.speed import reports as speed
 from disbench.store import schema
 
 PAGE = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import disbench
-from disbench.reports.show.decoding import Model
+from disbench.reports.show.decoding import Painter
 from disbench.reports.show.images import traversal
 from disbench.reports.show.latents import Latents
 from disbench.store.codes import CachedCodes
@@ -77,8 +77,8 @@ def test_the_variances_of_a_partly_gaussian_model_are_found(trained):
     images = np.random.default_rng(0).integers(256, size=(5, 8, 8, 3), dtype=np.uint8)
     gaussian, mixed = (disbench.load_model(ids[name], db) for name in ("isa_vae", "hfvae"))
     expected = gaussian.encode(torch.from_numpy(images) / 255).logvar
-    np.testing.assert_allclose(Model(gaussian).logvar(images), expected)
-    assert Model(mixed).logvar(images).shape == (5, 1)
+    np.testing.assert_allclose(Painter(gaussian).logvar(images), expected)
+    assert Painter(mixed).logvar(images).shape == (5, 1)
 
 
 def test_a_traversal_moves_one_block_and_neighbours_look_at_one():

@@ -1,1 +1,1 @@
-"""Each analysis turns `Results` into a `Section` of tables, figures and notes."""
+"""Each analysis turns `Results` into a `Analysis` of tables, figures and notes."""

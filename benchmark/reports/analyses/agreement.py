@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import plural
-from disbench.reports.document import MISSING, Cell, Plot, Section, Table, number_format
+from disbench.reports.document import MISSING, Analysis, Cell, Plot, Tabular, number_format
 from disbench.reports.names import listed, slug
 from disbench.reports.plots.agreement import draw_disputed, draw_heat_map
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import FEWEST_RANKED, Correlations, spearman
 
 POOLED = "pooled"
@@ -40,19 +40,19 @@ def _groups(results: Results) -> Iterator[tuple[str, str, Results]]:
         yield POOLED, POOLED, results
 
 
-def _aligned(results: Results, scores: Sequence[Score]) -> np.ndarray:
+def _aligned(results: Results, scores: Sequence[ScoreColumn]) -> np.ndarray:
     return np.column_stack([score.sign * results[score] for score in scores])
 
 
-def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool) -> Section:
+def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool) -> Analysis:
     """A `narrow` matrix writes its intervals tersely, as in -.12,.85."""
-    section, records = Section("spearman", "Spearman rank correlation between metrics"), []
+    analysis, records = Analysis("spearman", "Spearman rank correlation between metrics"), []
     flipped: dict[str, None] = {}
     for dataset, regime, group in _groups(results):
         for at_step, part in _at_one_step(group):
             where = f"{dataset}, {'regimes pooled' if regime == POOLED else regime}"
             title = ("all data sets pooled" if group is results else where) + at_step
-            scores = _rankable(title, part, metrics, section.notes)
+            scores = _rankable(title, part, metrics, analysis.notes)
             if not scores:
                 continue
             found = spearman(_aligned(part, scores))
@@ -73,17 +73,17 @@ def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool)
             ]
             table = _matrix(title, scores, found, narrow)
             draw = partial(draw_heat_map, table.title, names, found)
-            section.tables.append(table)
-            section.plots.append(Plot(slug("spearman", title), table.title, draw))
-    section.data = pd.DataFrame(records, columns=[*_COLUMNS, "ci95_low", "ci95_high"])
+            analysis.tables.append(table)
+            analysis.plots.append(Plot(slug("spearman", title), table.title, draw))
+    analysis.data = pd.DataFrame(records, columns=[*_COLUMNS, "ci95_low", "ci95_high"])
     if records:
-        section.notes[:0] = _notes(section.data, list(flipped))
-    return section
+        analysis.notes[:0] = _notes(analysis.data, list(flipped))
+    return analysis
 
 
 def _rankable(
     title: str, results: Results, metrics: Sequence[str], notes: list[str]
-) -> list[Score]:
+) -> list[ScoreColumn]:
     """Two or more scores that can be ranked, or none. `notes` is told what was left out."""
     scores, runs = results.chosen(metrics), int(results.values.notna().any(axis=1).sum())
     if runs < FEWEST_RANKED:
@@ -110,7 +110,7 @@ def _rankable(
     return scores
 
 
-def _matrix(title: str, scores: list[Score], found: Correlations, narrow: bool) -> Table:
+def _matrix(title: str, scores: list[ScoreColumn], found: Correlations, narrow: bool) -> Tabular:
     """The lower triangle, with each interval beneath its coefficient."""
 
     def cell(i: int, j: int) -> Cell:
@@ -128,7 +128,7 @@ def _matrix(title: str, scores: list[Score], found: Correlations, narrow: bool) 
     parts = Counter(score.estimator.name for score in scores)
     header = [s.estimator.name if parts[s.estimator.name] == 1 else s.name for s in scores[:-1]]
     rows = [[Cell(scores[i].name), *(cell(i, j) for j in range(size - 1))] for i in range(1, size)]
-    return Table(f"{title} (n = {most:,} runs)", ["", *header], rows)
+    return Tabular(f"{title} (n = {most:,} runs)", ["", *header], rows)
 
 
 def _notes(data: pd.DataFrame, flipped: list[str]) -> list[str]:
@@ -152,13 +152,15 @@ def _notes(data: pd.DataFrame, flipped: list[str]) -> list[str]:
     return notes
 
 
-def disagreements(results: Results, metrics: Sequence[str], pair: Sequence[str] = ()) -> Section:
-    """The runs whose ranks by two metrics differ most (Chen et al. 2018, section 5.10).
+def disagreements(results: Results, metrics: Sequence[str], pair: Sequence[str] = ()) -> Analysis:
+    """The runs whose ranks by two metrics differ most (Chen et al. 2018, analysis 5.10).
 
     Without a `pair`, it is the least correlated among the metrics for which higher is better.
     The others, such as reconstruction, are not meant to agree with those.
     """
-    section = Section("disagreements", "Runs on which two metrics disagree most", asked=bool(pair))
+    analysis = Analysis(
+        "disagreements", "Runs on which two metrics disagree most", asked=bool(pair)
+    )
     frames = []
     for dataset, on_dataset in results.by("dataset"):
         for at_step, part in _at_one_step(on_dataset):
@@ -169,7 +171,7 @@ def disagreements(results: Results, metrics: Sequence[str], pair: Sequence[str] 
             both = part.values[[score.column for score in scores]].dropna()
             if len(scores) < 2 or len(both) < FEWEST_RANKED or (both.nunique() < 2).any():
                 if pair:
-                    section.notes.append(
+                    analysis.notes.append(
                         f"{title}: that takes {FEWEST_RANKED} runs with both scores, which vary."
                     )
                 continue
@@ -177,19 +179,19 @@ def disagreements(results: Results, metrics: Sequence[str], pair: Sequence[str] 
             frame = _disputed(part, *scores)
             frames.append(frame.assign(dataset=dataset)[["dataset", *frame.columns]])
             heading = f"{title}: {scores[0].name} against {scores[1].name}"
-            section.tables.append(_disputed_table(f"{heading} (n = {len(part):,})", frame, scores))
+            analysis.tables.append(_disputed_table(f"{heading} (n = {len(part):,})", frame, scores))
             draw = partial(draw_disputed, title, part, scores, frame.index)
-            section.plots.append(Plot(slug("disagreements", title), f"{heading}.", draw))
+            analysis.plots.append(Plot(slug("disagreements", title), f"{heading}.", draw))
     if frames:
-        section.data = pd.concat(frames)
-        section.notes.append(
+        analysis.data = pd.concat(frames)
+        analysis.notes.append(
             "Beneath each score is the share of the other runs that it beats. `bench show RUN` "
             "draws a run" + ("." if pair else ", and --disagree X Y compares another pair.")
         )
-    return section
+    return analysis
 
 
-def _least_agreeing(results: Results, metrics: Sequence[str]) -> list[Score]:
+def _least_agreeing(results: Results, metrics: Sequence[str]) -> list[ScoreColumn]:
     scores = results.chosen(metrics)
     usual = [score for score in scores if score.sign > 0 and score.metric != "elbo"]
     scores = usual if len(usual) > 1 else scores
@@ -203,13 +205,13 @@ def _least_agreeing(results: Results, metrics: Sequence[str]) -> list[Score]:
     return [scores[i[worst]], scores[j[worst]]]
 
 
-def _disputed(results: Results, a: Score, b: Score) -> pd.DataFrame:
+def _disputed(results: Results, a: ScoreColumn, b: ScoreColumn) -> pd.DataFrame:
     rows = results.rows
     beats_a, beats_b = (((s.sign * results[s]).rank() - 1) / (len(rows) - 1) for s in (a, b))
     frame = pd.DataFrame(
         {
-            "regime": rows.regime_id.map(results.labels("regime")),
-            "model": rows.model_id.map(results.labels("model")),
+            "regime": rows.regime_id.map(results.titles("regime")),
+            "model": rows.model_id.map(results.titles("model")),
             "seed": rows.seed,
             "run_id": rows.run_id,
         }
@@ -219,7 +221,7 @@ def _disputed(results: Results, a: Score, b: Score) -> pd.DataFrame:
     return frame.loc[(beats_a - beats_b).abs().round(12).nlargest(_DISPUTED).index]
 
 
-def _disputed_table(title: str, frame: pd.DataFrame, scores: list[Score]) -> Table:
+def _disputed_table(title: str, frame: pd.DataFrame, scores: list[ScoreColumn]) -> Tabular:
     style_a, style_b = number_format(frame.value_a), number_format(frame.value_b)
     rows = [
         [
@@ -230,4 +232,4 @@ def _disputed_table(title: str, frame: pd.DataFrame, scores: list[Score]) -> Tab
         ]
         for run in frame.itertuples()
     ]
-    return Table(title, ["run", "model", *(score.name for score in scores)], rows, labels=2)
+    return Tabular(title, ["run", "model", *(score.name for score in scores)], rows, stubs=2)

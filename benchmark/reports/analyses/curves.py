@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
-from disbench.reports.document import Cell, Plot, Section, Table, number_format
+from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format
 from disbench.reports.names import slug
 from disbench.reports.plots.comparisons import draw_curves
 from disbench.reports.results import Results
@@ -17,28 +17,28 @@ from disbench.store import schema
 _BATCH = 500  # SQLite limits the parameters of a query
 
 
-def training_curves(results: Results, *, diverged: bool = False) -> Section:
+def training_curves(results: Results, *, diverged: bool = False) -> Analysis:
     """Runs that `diverged` are left out unless asked for, since they would end a mean early."""
-    section, frames = Section("curves", "Training curves"), []
+    analysis, frames = Analysis("curves", "Training curves"), []
     for dataset, regime, part in results.conditions():
         title, lines = f"{dataset}, {regime}", _lines(part, diverged)
         if lines.empty:
             continue
         frames.append(lines.drop(columns="method").assign(dataset=dataset, regime=regime))
-        section.tables.append(_table(title, lines))
+        analysis.tables.append(_table(title, lines))
         caption = f"{title}: the mean over seeds, in a band from the lowest to the highest."
         draw = partial(draw_curves, title, part, lines)
-        section.plots.append(Plot(slug("curves", title), caption, draw))
+        analysis.plots.append(Plot(slug("curves", title), caption, draw))
     if not frames:
-        section.notes.append("No run that finished training has curves.")
-        return section
+        analysis.notes.append("No run that finished training has curves.")
+        return analysis
     data = pd.concat(frames)
-    section.data = data[list(dict.fromkeys(["dataset", "regime", *data]))]
-    section.notes.append(
+    analysis.data = data[list(dict.fromkeys(["dataset", "regime", *data]))]
+    analysis.notes.append(
         "The table gives each term at the end of training, as the mean over the seeds that did not "
         "diverge. Models weigh their terms differently, so their losses do not compare."
     )
-    return section
+    return analysis
 
 
 def _read_curves(results: Results, run_ids: list[str]) -> dict[str, list[np.ndarray]]:
@@ -54,7 +54,7 @@ def _read_curves(results: Results, run_ids: list[str]) -> dict[str, list[np.ndar
 
 
 def _lines(results: Results, diverged: bool) -> pd.DataFrame:
-    labels, frames = results.labels("model"), []
+    labels, frames = results.titles("model"), []
     rows = results.rows if diverged else results.rows[results.rows.status == "trained"]
     for model, runs in rows.groupby("model_id"):
         for term, curves in _read_curves(results, runs.run_id.tolist()).items():
@@ -66,7 +66,7 @@ def _lines(results: Results, diverged: bool) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
-def _table(title: str, lines: pd.DataFrame) -> Table:
+def _table(title: str, lines: pd.DataFrame) -> Tabular:
     last = lines.groupby(["model", "term"], sort=False)["mean"].last()
     styles = {term: number_format(values) for term, values in last.groupby("term", sort=False)}
     rows = [
@@ -79,4 +79,4 @@ def _table(title: str, lines: pd.DataFrame) -> Table:
         ]
         for model, ends in last.groupby("model", sort=False)
     ]
-    return Table(title, ["model", *styles], rows)
+    return Tabular(title, ["model", *styles], rows)

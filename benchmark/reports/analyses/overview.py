@@ -64,7 +64,7 @@ def remarks(results: Results) -> list[str]:
 def _uneven_settings(results: Results) -> list[str]:
     """Labels show the settings that vary within a model. These vary only between models."""
     seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for i in results.labels("model"):
+    for i in results.titles("model"):
         model, params = results.variants["model"][i]
         for key in params.keys() & _COMMON_SETTINGS:
             seen[key][model].add(spelled(params[key]))

@@ -8,11 +8,19 @@ import numpy as np
 import pandas as pd
 
 from disbench.reports.analyses.overview import FINISHED
-from disbench.reports.document import MISSING, Cell, Plot, Section, Table, number_format, plus_minus
+from disbench.reports.document import (
+    MISSING,
+    Analysis,
+    Cell,
+    Plot,
+    Tabular,
+    number_format,
+    plus_minus,
+)
 from disbench.reports.names import slug
 from disbench.reports.plots.distributions import draw_distributions
 from disbench.reports.reading import BASELINE
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import LEVEL, Estimate, estimate, welch_p
 
 FEW_SEEDS = 5
@@ -27,33 +35,33 @@ class _Entry:
     planned: int
     diverged: int
     by_seed: pd.DataFrame
-    means: dict[Score, Estimate]
-    drops: dict[Score, Estimate] = field(default_factory=dict)
-    standing: dict[Score, str] = field(default_factory=dict)  # a key of `_MARKS`
+    means: dict[ScoreColumn, Estimate]
+    drops: dict[ScoreColumn, Estimate] = field(default_factory=dict)
+    standing: dict[ScoreColumn, str] = field(default_factory=dict)  # a key of `_MARKS`
 
 
 _Entries = dict[int, dict[int, _Entry]]  # by regime, then by model
 
 
-def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> Section:
+def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> Analysis:
     """A `narrow` table has regimes for columns. The other has metrics, as papers do."""
-    section, records = Section("scores", "Scores"), []
+    analysis, records = Analysis("scores", "Scores"), []
     for dataset, part in results.by("dataset"):
         scores = [score for score in part.chosen(metrics) if part[score].notna().any()]
         entries = _entries(part, scores)
-        section.tables.append(_table(dataset, part, scores, entries, narrow))
+        analysis.tables.append(_table(dataset, part, scores, entries, narrow))
         records += _records(dataset, part, entries)
         if scores:
             caption = f"{dataset}: a dot for each seed, and a bar at the mean."
             draw = partial(draw_distributions, dataset, part, scores)
-            section.plots.append(Plot(slug("scores", dataset), caption, draw))
-    section.data = pd.DataFrame(records)
-    section.notes = _notes(section.data) if records else []
-    return section
+            analysis.plots.append(Plot(slug("scores", dataset), caption, draw))
+    analysis.data = pd.DataFrame(records)
+    analysis.notes = _notes(analysis.data) if records else []
+    return analysis
 
 
-def _entries(results: Results, scores: list[Score]) -> _Entries:
-    entries: _Entries = {regime: {} for regime in results.labels("regime")}
+def _entries(results: Results, scores: list[ScoreColumn]) -> _Entries:
+    entries: _Entries = {regime: {} for regime in results.titles("regime")}
     for (regime, model), rows in results.rows.groupby(["regime_id", "model_id"]):
         values = results.values.loc[rows.index]
         entries[regime][model] = _Entry(
@@ -76,7 +84,7 @@ def _entries(results: Results, scores: list[Score]) -> _Entries:
     return entries
 
 
-def _rank(rivals: list[_Entry], score: Score) -> None:
+def _rank(rivals: list[_Entry], score: ScoreColumn) -> None:
     scored = [entry for entry in rivals if entry.means[score].n]
     if len(scored) < 2:
         return
@@ -88,9 +96,9 @@ def _rank(rivals: list[_Entry], score: Score) -> None:
 
 
 def _table(
-    title: str, results: Results, scores: list[Score], entries: _Entries, narrow: bool
-) -> Table:
-    regimes, models = results.labels("regime"), results.labels("model")
+    title: str, results: Results, scores: list[ScoreColumn], entries: _Entries, narrow: bool
+) -> Tabular:
+    regimes, models = results.titles("regime"), results.titles("model")
     everyone = [entry for by_model in entries.values() for entry in by_model.values()]
     styles = {s: number_format(entry.means[s].mean for entry in everyone) for s in scores}
     shifted = [r for r in regimes if any(entry.drops for entry in entries[r].values())]
@@ -100,7 +108,7 @@ def _table(
         for r in shifted
     ]
 
-    def cell(regime: int, model: int, score: Score | None, is_drop: bool) -> Cell:
+    def cell(regime: int, model: int, score: ScoreColumn | None, is_drop: bool) -> Cell:
         entry = entries[regime].get(model)
         if entry is None or (is_drop and not (score and entry.drops)):
             return Cell("")
@@ -124,7 +132,7 @@ def _table(
             rows.append([Cell(score.described if score else counts)])
             for model, label in models.items():
                 rows.append([Cell(label), *(cell(r, model, score, drop) for _, r, drop in blocks)])
-        return Table(title, ["model", *(label for label, _, _ in blocks)], rows)
+        return Tabular(title, ["model", *(label for label, _, _ in blocks)], rows)
     for heading, regime, is_drop in blocks:
         rows.append([Cell(heading)])
         for model in entries[regime]:
@@ -132,11 +140,11 @@ def _table(
             if any(found.text for found in cells):
                 rows.append([Cell(models[model]), *cells])
     names = [f"{score.name} {'↑' if score.sign > 0 else '↓'}" for score in scores]
-    return Table(title, ["model", "runs", *names], rows)
+    return Tabular(title, ["model", "runs", *names], rows)
 
 
 def _records(dataset: str, results: Results, entries: _Entries) -> list[dict]:
-    regimes, models, records = results.labels("regime"), results.labels("model"), []
+    regimes, models, records = results.titles("regime"), results.titles("model"), []
     for regime, by_model in entries.items():
         for model, entry in by_model.items():
             for score, found in entry.means.items():

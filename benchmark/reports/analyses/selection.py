@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 
 from disbench.reports.choosing import RULES, merits
-from disbench.reports.document import MISSING, Cell, Plot, Section, Table, number_format
+from disbench.reports.document import MISSING, Analysis, Cell, Plot, Tabular, number_format
 from disbench.reports.names import slug
 from disbench.reports.plots.comparisons import draw_variance
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import variance_shares
 
 _EVERY_MODEL = "all models"
 _SOURCES = ("method", "hyperparameters", "seed")
 
 
-def model_selection(results: Results, metrics: Sequence[str]) -> Section:
+def model_selection(results: Results, metrics: Sequence[str]) -> Analysis:
     """Without `metrics`, the rules are judged on one score: MIG if it is there."""
-    section, records = Section("selection", "Model selection"), []
+    analysis, records = Analysis("selection", "Model selection"), []
     reasons: dict[str, None] = {}
     for dataset, regime, part in results.conditions():
         targets = part.chosen(metrics) if metrics else [part.default_score()]
@@ -35,24 +35,24 @@ def model_selection(results: Results, metrics: Sequence[str]) -> Section:
             for pick in _picks(part, score, {rule: found[0] for rule, found in blind.items()})
         )
         records += [{"dataset": dataset, "regime": regime} | p for p in picks.to_dict("records")]
-        section.tables.append(_selection_table(f"{dataset}, {regime}", picks))
-    section.data = pd.DataFrame(records)
+        analysis.tables.append(_selection_table(f"{dataset}, {regime}", picks))
+    analysis.data = pd.DataFrame(records)
     if not records:
-        section.notes.append("No run has a score yet.")
-        return section
-    section.notes = [
+        analysis.notes.append("No run has a score yet.")
+        return analysis
+    analysis.notes = [
         "The score of the run that each rule picks among a model's settings and seeds, with its "
         "regret against the oracle in brackets, and the start of its id beneath.",
         *(f"{rule} {meaning}." for rule, meaning in RULES.items()),
         "random is the mean of the runs, which a useful rule must beat.",
         *reasons,
     ]
-    return section
+    return analysis
 
 
-def _picks(results: Results, score: Score, blind: dict[str, pd.Series]) -> list[dict]:
+def _picks(results: Results, score: ScoreColumn, blind: dict[str, pd.Series]) -> list[dict]:
     values = results[score].dropna()
-    rows, labels = results.rows.loc[values.index], results.labels("model")
+    rows, labels = results.rows.loc[values.index], results.titles("model")
     pools = list(rows.groupby("model", sort=False).groups.items())
     ratings, picks = {"oracle": score.sign * values} | blind, []
     for model, pool in pools + [(_EVERY_MODEL, rows.index)] * (len(pools) > 1):
@@ -71,7 +71,7 @@ def _picks(results: Results, score: Score, blind: dict[str, pd.Series]) -> list[
     return picks
 
 
-def _selection_table(title: str, picks: pd.DataFrame) -> Table:
+def _selection_table(title: str, picks: pd.DataFrame) -> Tabular:
     rules = [rule for rule, found in picks.groupby("rule", sort=False) if found.rated.any()]
     rows = []
     for metric, of_metric in picks[picks.rule.isin(rules)].groupby("metric", sort=False):
@@ -85,17 +85,17 @@ def _selection_table(title: str, picks: pd.DataFrame) -> Table:
                 cell = Cell(f"{pick.value:z{style}}{regret}", pick.run_id[:8] + among)
                 row.append(cell if pick.rated else Cell(MISSING))
             rows.append(row)
-    return Table(title, ["model", "runs", *rules], rows)
+    return Tabular(title, ["model", "runs", *rules], rows)
 
 
-def variance(results: Results, metrics: Sequence[str]) -> Section:
-    section, records = Section("variance", "Share of variance by source"), []
+def variance(results: Results, metrics: Sequence[str]) -> Analysis:
+    analysis, records = Analysis("variance", "Share of variance by source"), []
     for dataset, regime, part in results.conditions():
         title, shares, chance = f"{dataset}, {regime}", {}, {}
         for score in part.chosen(metrics):
             values = part[score].dropna()
             if values.nunique() < 2:
-                section.notes += [f"{title}: {score.name} does not vary."] * (len(values) > 1)
+                analysis.notes += [f"{title}: {score.name} does not vary."] * (len(values) > 1)
                 continue
             rows = part.rows.loc[values.index]
             found, freedom = variance_shares(
@@ -112,11 +112,11 @@ def variance(results: Results, metrics: Sequence[str]) -> Section:
             ]
         if shares:
             table = [[Cell(name), *map(_share, shares[name], chance[name])] for name in shares]
-            section.tables.append(Table(title, ["metric", *_SOURCES], table))
+            analysis.tables.append(Tabular(title, ["metric", *_SOURCES], table))
             draw = partial(draw_variance, title, shares, _SOURCES)
-            section.plots.append(Plot(slug("variance", title), f"{title}.", draw))
-    section.data = pd.DataFrame(records)
-    section.notes.insert(
+            analysis.plots.append(Plot(slug("variance", title), f"{title}.", draw))
+    analysis.data = pd.DataFrame(records)
+    analysis.notes.insert(
         0,
         "Shares of the sum of squares: between methods, between the settings of a method, and "
         "between the seeds of a setting. In brackets is the share to expect if only the seed "
@@ -124,7 +124,7 @@ def variance(results: Results, metrics: Sequence[str]) -> Section:
         if records
         else "That takes two or more runs with different scores, in one regime.",
     )
-    return section
+    return analysis
 
 
 def _share(share: float, chance: float) -> Cell:

@@ -6,8 +6,8 @@ from functools import partial
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.document import Cell, Plot, Section, Table, number_format, plus_minus
-from disbench.reports.names import is_number, labels, slug, spelled
+from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
+from disbench.reports.names import is_number, slug, spelled, titles
 from disbench.reports.plots.comparisons import draw_sweep
 from disbench.reports.results import KINDS, Results
 from disbench.reports.statistics import estimate
@@ -20,20 +20,20 @@ def swept_settings(results: Results) -> list[str]:
     """The numeric settings in which two models, regimes or data sets differ, and in no other."""
     found = []
     for column, (kind, key) in results.setting_columns.items():
-        variants = [results.variants[kind][i] for i in results.labels(kind)]
+        variants = [results.variants[kind][i] for i in results.titles(kind)]
         rest = [repr(v.without(key)) for v in variants if is_number(v.params.get(key))]
         if len(set(rest)) < len(rest) and key not in CODE_KEYS:
             found.append(column)
     return found
 
 
-def sweep(results: Results, setting: str, metrics: Sequence[str]) -> Section:
+def sweep(results: Results, setting: str, metrics: Sequence[str]) -> Analysis:
     """For `step`, the results hold every scored checkpoint, and a line follows the same runs."""
     column = STEP if setting == STEP else results.find_setting(setting)
     if column is None:
         known = suggest(setting, [STEP, *results.setting_columns])
         raise UsageError(f"these runs have no setting '{setting}'. {known}")
-    section, frames = Section(slug("sweep", column), f"Scores against {column}"), []
+    analysis, frames = Analysis(slug("sweep", column), f"Scores against {column}"), []
     values = results.setting(column).dropna()
     results = results.take(values.index)
     numeric = bool(values.map(is_number).all())
@@ -46,20 +46,20 @@ def sweep(results: Results, setting: str, metrics: Sequence[str]) -> Section:
                 continue
             frames.append(points.assign(dataset=dataset, metric=score.name, setting=column))
             title = f"{dataset}: {score.described}"
-            section.tables.append(_table(title, column, points))
+            analysis.tables.append(_table(title, column, points))
             draw = partial(draw_sweep, dataset, part, points, column, score, numeric)
             caption = f"{dataset}: {score.name} against {column}, with standard errors."
-            section.plots.append(Plot(slug(section.name, dataset, score.name), caption, draw))
+            analysis.plots.append(Plot(slug(analysis.name, dataset, score.name), caption, draw))
     if not frames:
-        section.notes.append(f"No run that has the setting {column} has a score.")
-        return section
+        analysis.notes.append(f"No run that has the setting {column} has a score.")
+        return analysis
     order = ["dataset", "regime", "model", "metric", "setting", "value"]
-    section.data = pd.concat(frames)[[*order, "n", "mean", "standard_error"]]
-    lone = " One seed gives no error." if (section.data.n == 1).any() else ""
-    section.notes.append(f"Mean ± standard error over seeds.{lone}")
-    if section.data.value.nunique() == 1:
-        section.notes.append(f"These runs have only one value of {column}.")
-    return section
+    analysis.data = pd.concat(frames)[[*order, "n", "mean", "standard_error"]]
+    lone = " One seed gives no error." if (analysis.data.n == 1).any() else ""
+    analysis.notes.append(f"Mean ± standard error over seeds.{lone}")
+    if analysis.data.value.nunique() == 1:
+        analysis.notes.append(f"These runs have only one value of {column}.")
+    return analysis
 
 
 def _places(results: Results, column: str) -> pd.DataFrame:
@@ -68,11 +68,11 @@ def _places(results: Results, column: str) -> pd.DataFrame:
     rows = results.rows.sort_values([f"{kind}_id" for kind in KINDS], kind="stable")
     places = pd.DataFrame({"method": rows.model})
     for kind in KINDS:
-        ids = list(results.labels(kind))
+        ids = list(results.titles(kind))
         variants = [
             results.variants[kind][i].without(key if kind == swept_kind else "") for i in ids
         ]
-        places[kind] = rows[f"{kind}_id"].map(dict(zip(ids, labels(variants), strict=True)))
+        places[kind] = rows[f"{kind}_id"].map(dict(zip(ids, titles(variants), strict=True)))
     return places
 
 
@@ -85,7 +85,7 @@ def _points(places: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(records, columns=[*keys, "n", "mean", "standard_error"])
 
 
-def _table(title: str, column: str, points: pd.DataFrame) -> Table:
+def _table(title: str, column: str, points: pd.DataFrame) -> Tabular:
     values, style, rows = sorted(set(points.value.tolist())), number_format(points["mean"]), []
     for regime, in_regime in points.groupby("regime", sort=False):
         rows.append([Cell(regime)])
@@ -95,4 +95,4 @@ def _table(title: str, column: str, points: pd.DataFrame) -> Table:
             }
             rows.append([Cell(model), *(Cell(texts.get(value, "")) for value in values)])
     name = column.rpartition(".")[2]
-    return Table(title, ["model", *(f"{name}={spelled(value)}" for value in values)], rows)
+    return Tabular(title, ["model", *(f"{name}={spelled(value)}" for value in values)], rows)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.document import Cell, Plot, Section, Table, number_format, plus_minus
+from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
 from disbench.reports.names import is_number, slug
 from disbench.reports.plots.comparisons import draw_tradeoff
 from disbench.reports.results import Results
@@ -37,40 +37,43 @@ def _quantity(results: Results, name: str) -> Quantity | None:
     return None
 
 
-def tradeoff(results: Results, pair: Sequence[str]) -> Section:
+def tradeoff(results: Results, pair: Sequence[str]) -> Analysis:
     for name in pair:
         if not (results.chosen([name]) or name == SECONDS or results.find_setting(name)):
             known = [*(score.name for score in results.scores), SECONDS, *results.setting_columns]
             raise UsageError(
                 f"these runs have no score or setting '{name}'. {suggest(name, known)}"
             )
-    section, frames = Section(slug("tradeoff", *pair), f"Trade-off of {pair[0]} and {pair[1]}"), []
+    analysis, frames = (
+        Analysis(slug("tradeoff", *pair), f"Trade-off of {pair[0]} and {pair[1]}"),
+        [],
+    )
     for dataset, part in results.by("dataset"):
         x, y = (_quantity(part, name) for name in pair)
         if x is None or y is None or not (x.values.notna() & y.values.notna()).any():
-            section.notes.append(f"{dataset}: no run has both.")
+            analysis.notes.append(f"{dataset}: no run has both.")
             continue
         points = _points(part, x, y)
         frames.append(points.drop(columns="method").assign(dataset=dataset, x=x.name, y=y.name))
-        section.tables.append(_table(dataset, points, x, y))
+        analysis.tables.append(_table(dataset, points, x, y))
         draw = partial(draw_tradeoff, dataset, part, points, x[:2], y[:2])
         caption = f"{dataset}: means over seeds, with standard errors."
-        section.plots.append(Plot(slug(section.name, dataset), caption, draw))
+        analysis.plots.append(Plot(slug(analysis.name, dataset), caption, draw))
     if frames:
         data = pd.concat(frames, ignore_index=True)
-        section.data = data[list(dict.fromkeys(["dataset", "regime", "model", "x", "y", *data]))]
+        analysis.data = data[list(dict.fromkeys(["dataset", "regime", "model", "x", "y", *data]))]
         front = (
             "The Pareto front holds the settings whose means no other of the regime beats in both. "
             "It takes no account of the errors."
             if data.pareto.any()
             else "A setting has no better direction, so there is no Pareto front."
         )
-        section.notes[:0] = ["Mean ± standard error over the n seeds that have both.", front]
-    return section
+        analysis.notes[:0] = ["Mean ± standard error over the n seeds that have both.", front]
+    return analysis
 
 
 def _points(results: Results, x: Quantity, y: Quantity) -> pd.DataFrame:
-    regimes, models, records = results.labels("regime"), results.labels("model"), []
+    regimes, models, records = results.titles("regime"), results.titles("model"), []
     both = results.rows[x.values.notna() & y.values.notna()]
     for (regime, model), rows in both.groupby(["regime_id", "model_id"]):
         a, b = (estimate(quantity.values[rows.index].to_numpy()) for quantity in (x, y))
@@ -87,7 +90,7 @@ def _points(results: Results, x: Quantity, y: Quantity) -> pd.DataFrame:
     return points
 
 
-def _table(title: str, points: pd.DataFrame, x: Quantity, y: Quantity) -> Table:
+def _table(title: str, points: pd.DataFrame, x: Quantity, y: Quantity) -> Tabular:
     def cells(quantity: Quantity, means: pd.Series, errors: pd.Series) -> list[Cell]:
         style = number_format(means) if quantity.sign else "g"
         return [
@@ -105,4 +108,6 @@ def _table(title: str, points: pd.DataFrame, x: Quantity, y: Quantity) -> Table:
             rows.append(
                 [Cell(point.model), Cell(str(point.n)), xs[point.Index], ys[point.Index], front]
             )
-    return Table(title, ["model", "n", x.name, y.name, "Pareto" if x.sign and y.sign else ""], rows)
+    return Tabular(
+        title, ["model", "n", x.name, y.name, "Pareto" if x.sign and y.sign else ""], rows
+    )

@@ -1,1 +1,1 @@
-"""A `Report` as text, CSV, Markdown, LaTeX or HTML. Each format escapes what users named."""
+"""A `Document` as text, CSV, Markdown, LaTeX or HTML. Each format escapes what users named."""

@@ -2,11 +2,11 @@
 
 import base64
 
-from disbench.reports.document import Plot, Report
+from disbench.reports.document import Document, Plot
 from disbench.reports.plots.style import render
 
 
-def as_html(report: Report, files: dict[str, bytes] | None = None) -> str:
+def as_html(report: Document, files: dict[str, bytes] | None = None) -> str:
     """`files` holds pictures that are drawn already, by file name. A GIF follows its PNG."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 

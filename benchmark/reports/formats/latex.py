@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
-from disbench.reports.document import Cell, Report, Table
+from disbench.reports.document import Cell, Document, Tabular
 from disbench.reports.formats.text import printable
 
 _WIDTH, _LINES = 92, 44  # of a table in \footnotesize on one page, in characters
@@ -60,7 +60,7 @@ def escape(text: str) -> str:
     return "".join(map(_character, printable(text))).replace("--", "-{}-")
 
 
-def as_latex(report: Report) -> str:
+def as_latex(report: Document) -> str:
     """What a report says of itself is printed only when the file stands alone."""
 
     def alone(notes: list[str]) -> str:
@@ -68,17 +68,17 @@ def as_latex(report: Report) -> str:
         return f"\\ifdefined\\disbenchend\n{text}\\fi" if notes else ""
 
     blocks = [_OPENING, alone([report.title, *report.notes])]
-    for section in report.sections:
-        pieces = [page for t in section.tables for p in t.pieces(_WIDTH, 2) for page in _pages(p)]
+    for analysis in report.analyses:
+        pieces = [page for t in analysis.tables for p in t.pieces(_WIDTH, 2) for page in _pages(p)]
         for piece in pieces:
-            notes = section.notes if piece is pieces[-1] else []
-            blocks.append(_table(section.title, piece, notes))
+            notes = analysis.notes if piece is pieces[-1] else []
+            blocks.append(_table(analysis.title, piece, notes))
         if not pieces:
-            blocks.append(alone([section.title, *section.notes]))
+            blocks.append(alone([analysis.title, *analysis.notes]))
     return "\n\n".join(filter(None, [*blocks, alone(report.remarks), _CLOSING])) + "\n"
 
 
-def _pages(table: Table) -> Iterator[Table]:
+def _pages(table: Tabular) -> Iterator[Tabular]:
     rows: list[list[Cell]] = []
     heading: list[list[Cell]] = []
     lines = 0
@@ -102,13 +102,13 @@ def _cell(cell: Cell) -> str:
     return text + (f"\\rlap{{\\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else "")
 
 
-def _table(section: str, table: Table, notes: list[str]) -> str:
+def _table(analysis: str, table: Tabular, notes: list[str]) -> str:
     count = len(table.header)
     lines = [
         r"\begin{table}",
         r"\centering\footnotesize",
-        f"\\caption{{{escape(section)}: {escape(table.title)}.}}\\smallskip",
-        f"\\begin{{tabular}}{{{'l' * table.labels}{'c' * (count - table.labels)}}}",
+        f"\\caption{{{escape(analysis)}: {escape(table.title)}.}}\\smallskip",
+        f"\\begin{{tabular}}{{{'l' * table.stubs}{'c' * (count - table.stubs)}}}",
         r"\toprule",
         " & ".join(map(escape, table.header)) + r" \\",
     ]

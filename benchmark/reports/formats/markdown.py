@@ -2,7 +2,7 @@
 
 import re
 
-from disbench.reports.document import Cell, Report, Table
+from disbench.reports.document import Cell, Document, Tabular
 from disbench.reports.formats.text import printable
 
 
@@ -11,13 +11,13 @@ def escape(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: Document) -> str:
     blocks = [f"# {escape(report.title)}", *map(escape, report.notes)]
-    for section in report.sections:
-        blocks.append(f"## {escape(section.title)}")
-        for table in section.tables:
+    for analysis in report.analyses:
+        blocks.append(f"## {escape(analysis.title)}")
+        for table in analysis.tables:
             blocks += [f"### {escape(table.title)}", _table(table)]
-        blocks.append(_bullets(section.notes))
+        blocks.append(_bullets(analysis.notes))
     if report.remarks:
         blocks += ["## Remarks", _bullets(report.remarks)]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -32,7 +32,7 @@ def _cell(cell: Cell) -> str:
     return text + escape(cell.mark) + (f"<br>{escape(cell.detail)}" if cell.detail else "")
 
 
-def _table(table: Table) -> str:
+def _table(table: Tabular) -> str:
     width = len(table.header)
     lines = [list(map(escape, table.header)), ["---"] * width]
     for row in table.rows:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from rich.cells import cell_len
 
 from disbench.base.text import aligned
-from disbench.reports.document import Report, Table
+from disbench.reports.document import Document, Tabular
 
 _INDENT = "  "
 
@@ -23,22 +23,22 @@ def paragraphs(notes: Iterable[str], width: int) -> str:
     return "\n".join(wrapper.fill(printable(note)) for note in notes)
 
 
-def as_text(report: Report, width: int) -> str:
+def as_text(report: Document, width: int) -> str:
     blocks = [paragraphs([report.title, *report.notes], width)]
-    for section in report.sections:
-        title = printable(section.title)
+    for analysis in report.analyses:
+        title = printable(analysis.title)
         blocks.append(f"{title}\n{'=' * min(width, cell_len(title))}")
-        for table in section.tables:
+        for table in analysis.tables:
             room = width - len(_INDENT) * any(len(row) == 1 for row in table.rows)
             # A narrower gap is worth it only where that keeps the table in one piece.
             gap = next((g for g in (3, 2, 1) if len(list(table.pieces(room, g))) == 1), 2)
             blocks += [_table(piece, gap, width) for piece in table.pieces(room, gap)]
-        blocks.append(paragraphs(section.notes, width))
+        blocks.append(paragraphs(analysis.notes, width))
     blocks.append(paragraphs(report.remarks, width))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(table: Table, gap: int, width: int) -> str:
+def _table(table: Tabular, gap: int, width: int) -> str:
     indent = _INDENT * any(len(row) == 1 for row in table.rows)
     lines = [list(table.header)]
     for row in table.rows:

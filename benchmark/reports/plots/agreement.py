@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from disbench.reports.plots import style
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import Correlations
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def draw_heat_map(title: str, names: list[str], found: Correlations) -> "Figure"
 
 
 def draw_disputed(
-    title: str, results: Results, scores: list[Score], disputed: pd.Index
+    title: str, results: Results, scores: list[ScoreColumn], disputed: pd.Index
 ) -> "Figure":
     """Each run by two metrics, with the disputed ones ringed (Chen et al. 2018, figure 7)."""
     figure, (axes,) = style.grid(title, 1, (4.6, 3.7))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from disbench.reports.names import spelled
 from disbench.reports.plots import style
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results, ScoreColumn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,7 +77,12 @@ def draw_tradeoff(
 
 
 def draw_sweep(
-    title: str, results: Results, points: pd.DataFrame, setting: str, score: Score, numeric: bool
+    title: str,
+    results: Results,
+    points: pd.DataFrame,
+    setting: str,
+    score: ScoreColumn,
+    numeric: bool,
 ) -> "Figure":
     """As in Creager et al. (2019), figures 6 and 7: a brighter line has a larger second setting."""
     figure, panels = _by_regime(title, points, setting, style.axis_name(score.name, score.sign))

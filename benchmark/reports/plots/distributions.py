@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from disbench.reports.plots import style
-from disbench.reports.results import Results, Score
+from disbench.reports.results import Results, ScoreColumn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,9 +15,9 @@ _VIOLIN_SEEDS = 10
 _FILLS = ("full", "none", "left", "bottom", "right", "top")
 
 
-def draw_distributions(title: str, results: Results, scores: list[Score]) -> "Figure":
+def draw_distributions(title: str, results: Results, scores: list[ScoreColumn]) -> "Figure":
     """A panel for each score and a band for each model, in which each regime has a line."""
-    models, regimes = results.labels("model"), results.labels("regime")
+    models, regimes = results.titles("model"), results.titles("regime")
     names = [style.wrapped(label, 40) for label in models.values()]
     lines = max(len(regimes), *(name.count("\n") + 1 for name in names))
     height = 0.8 + len(models) * (0.1 + 0.15 * lines)

@@ -9,7 +9,7 @@ from disbench.models import Method, SeededNoise
 
 
 @dataclass(frozen=True)
-class Model:
+class Painter:
     """Images are uint8 [..., H, W, C]. A model that cannot draw raises NotImplementedError."""
 
     method: Method

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from disbench.datasets import Dataset
 from disbench.reports.document import Plot
 from disbench.reports.plots.run import draw_sheets, sheet
-from disbench.reports.show.decoding import Model
+from disbench.reports.show.decoding import Painter
 from disbench.reports.show.latents import Latents
 
 MOST_BLOCKS = 20
@@ -47,19 +47,19 @@ def neighbours_plot(title: str, latents: Latents, dataset: Dataset) -> Plot:
     return Plot("neighbours", caption, partial(draw_sheets, title, sheets))
 
 
-def reconstructions_plot(title: str, latents: Latents, dataset: Dataset, model: Model) -> Plot:
+def reconstructions_plot(title: str, latents: Latents, dataset: Dataset, model: Painter) -> Plot:
     originals = dataset.images(latents.cached.arrays["rows"][:_SHOWN])
     images = np.stack([originals, model.decode(latents.codes[:_SHOWN])])
     draw = partial(draw_sheets, title, {"": images}, ["image", "decoded"])
     return Plot("reconstructions", "Images, and the decoder's mean for their codes.", draw)
 
 
-def samples_plot(title: str, model: Model) -> Plot:
+def samples_plot(title: str, model: Painter) -> Plot:
     draw = partial(draw_sheets, title, {"": model.samples(4, _SHOWN)})
     return Plot("samples", "The decoder's mean for samples from the prior.", draw)
 
 
-def traversals_plot(title: str, latents: Latents, model: Model) -> Plot:
+def traversals_plot(title: str, latents: Latents, model: Painter) -> Plot:
     blocks = latents.active(latents.blocks, MOST_BLOCKS)
     images = model.decode(np.stack([traversal(latents, b, 0, _STILLS) for b in blocks]))
     caption = (
@@ -70,7 +70,7 @@ def traversals_plot(title: str, latents: Latents, model: Model) -> Plot:
     return Plot("traversals", caption, draw)
 
 
-def traversals_gif(latents: Latents, model: Model) -> bytes:
+def traversals_gif(latents: Latents, model: Painter) -> bytes:
     """A column for each latent or block and a line for each of a few images, there and back."""
     blocks, rows = latents.active(latents.blocks, MOST_BLOCKS), range(_ANIMATED_IMAGES)
     codes = np.array([[traversal(latents, b, row, _FRAMES) for b in blocks] for row in rows])

@@ -12,7 +12,15 @@ from sqlalchemy import select
 from disbench.base.errors import UsageError
 from disbench.datasets import DataError
 from disbench.reports.analyses.curves import training_curves
-from disbench.reports.document import MISSING, Cell, Plot, Report, Section, Table, number_format
+from disbench.reports.document import (
+    MISSING,
+    Analysis,
+    Cell,
+    Document,
+    Plot,
+    Tabular,
+    number_format,
+)
 from disbench.reports.formats.html import as_html
 from disbench.reports.formats.text import as_text
 from disbench.reports.names import listed, slug, spelled
@@ -53,7 +61,7 @@ def show_run(results: Results, index: int, notes: list[str], out: Path | None, p
         factor_names, learned, remarks = map(json.loads, connection.execute(query).one())
     run = _Run(results.take(pd.Index([index])), row, factor_names, learned)
 
-    scores, pictures = _scores(run), Section("pictures", "Pictures")
+    scores, pictures = _scores(run), Analysis("pictures", "Pictures")
     files: dict[str, bytes] = {}
     latents = _latents(run, pictures.notes)
     if latents is not None:
@@ -65,8 +73,8 @@ def show_run(results: Results, index: int, notes: list[str], out: Path | None, p
     pictures.plots += [
         plot._replace(name="curves") for plot in training_curves(run.results, diverged=True).plots
     ]
-    report = Report(f"Run {row.run_id}", notes + _settings(run) + remarks, [scores, pictures])
-    emit(as_text(Report(report.title, report.notes, [scores], pictures.notes), terminal_width()))
+    report = Document(f"Run {row.run_id}", notes + _settings(run) + remarks, [scores, pictures])
+    emit(as_text(Document(report.title, report.notes, [scores], pictures.notes), terminal_width()))
 
     kinds = ("png", "pdf") if pdf else ("png",)
     for name, plot in named_plots(report).items():
@@ -87,20 +95,20 @@ def _settings(run: _Run) -> list[str]:
     return [*lines, f"seed {row.seed}, {row.status}, at step {row.step}, on the {row.split} split"]
 
 
-def _scores(run: _Run) -> Section:
-    section, rows, results = Section("scores", "Scores"), [], run.results
+def _scores(run: _Run) -> Analysis:
+    analysis, rows, results = Analysis("scores", "Scores"), [], run.results
     for score in results.scores:
         value = results[score].iloc[0]
         text = MISSING if np.isnan(value) else f"{value:z{number_format([value])}}"
         rows.append([Cell(score.name), Cell(text), Cell(score.direction)])
     if rows:
-        section.tables.append(Table("", ["metric", "value", "better"], rows))
+        analysis.tables.append(Tabular("", ["metric", "value", "better"], rows))
     names = {score.column: score.name for score in results.scores}
     for (kind, text), group in results.remarks.groupby(["kind", "text"], sort=False):
-        section.notes.append(f"{kind.title()}: {listed([names[c] for c in group.column])}: {text}")
+        analysis.notes.append(f"{kind.title()}: {listed([names[c] for c in group.column])}: {text}")
     if not rows:
-        section.notes.append("It has no scores at this step and split.")
-    return section
+        analysis.notes.append("It has no scores at this step and split.")
+    return analysis
 
 
 def _latents(run: _Run, notes: list[str]) -> Latents | None:
@@ -121,10 +129,12 @@ def _latents(run: _Run, notes: list[str]) -> Latents | None:
     return None
 
 
-def _add_images(run: _Run, latents: Latents, pictures: Section, files: dict[str, bytes]) -> Latents:
+def _add_images(
+    run: _Run, latents: Latents, pictures: Analysis, files: dict[str, bytes]
+) -> Latents:
     """Returns the latents, with the variances that only the model could give."""
     from disbench.reports.show import images
-    from disbench.reports.show.decoding import Model
+    from disbench.reports.show.decoding import Painter
     from disbench.runs.trained import open_run
 
     dataset, model, title = None, None, run.title
@@ -139,7 +149,7 @@ def _add_images(run: _Run, latents: Latents, pictures: Section, files: dict[str,
     except (UsageError, DataError) as error:
         pictures.notes.append(f"Reconstructions and neighbours need the data: {error}")
     try:
-        model = Model(trained.model(int(run.row.step)))
+        model = Painter(trained.model(int(run.row.step)))
     except (UsageError, DataError) as error:
         pictures.notes.append(f"Reconstructions, traversals and samples need the model: {error}")
 
@@ -211,7 +221,7 @@ def _of_latents(run: _Run, latents: Latents) -> list[Plot]:
     ]
 
 
-def _learned(run: _Run, scores: Section) -> list[Plot]:
+def _learned(run: _Run, scores: Analysis) -> list[Plot]:
     plots = []
     for name, values in run.learned.items():
         bars = pd.Series(values, [str(i + 1) for i in range(len(values))], float).dropna()

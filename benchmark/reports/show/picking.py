@@ -18,7 +18,7 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
         return _by_id(results, run), []
     if rule is not None and rule not in RULES:
         raise UsageError(f"unknown rule '{rule}'. {suggest(rule, RULES)}")
-    if len(datasets := results.labels("dataset")) > 1:
+    if len(datasets := results.titles("dataset")) > 1:
         raise UsageError(
             "scores on different data do not compare. Narrow the runs with --dataset or --where "
             f"to one of: {', '.join(datasets.values())}."
