@@ -7,33 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from disbench.api.maintain import cancel, merge, prune, rebuild, status
+    from disbench.api.results import export, load_results, report, show
     from disbench.api.run import RunsFailed, run_study
     from disbench.api.score import save_codes, score, score_codes
     from disbench.datasets import load_dataset
-    from disbench.reports.frames import load_results
     from disbench.runs.trained import load_model
 
 _HOMES = {
     "RunsFailed": "disbench.api.run",
     "load_dataset": "disbench.datasets",
     "load_model": "disbench.runs.trained",
-    "load_results": "disbench.reports.frames",
     "run_study": "disbench.api.run",
-    "save_codes": "disbench.api.score",
-    "score": "disbench.api.score",
-    "score_codes": "disbench.api.score",
+    **dict.fromkeys(["save_codes", "score", "score_codes"], "disbench.api.score"),
+    **dict.fromkeys(["export", "load_results", "report", "show"], "disbench.api.results"),
+    **dict.fromkeys(["cancel", "merge", "prune", "rebuild", "status"], "disbench.api.maintain"),
 }
 
-__all__ = [
-    "RunsFailed",
-    "load_dataset",
-    "load_model",
-    "load_results",
-    "run_study",
-    "save_codes",
-    "score",
-    "score_codes",
-]
+__all__ = ["RunsFailed", "load_dataset", "load_model", "load_results", "run_study", "score"]
+__all__ += ["cancel", "export", "merge", "prune", "rebuild", "report", "show", "status"]
+__all__ += ["save_codes", "score_codes"]
 
 
 def __getattr__(name: str) -> Any:

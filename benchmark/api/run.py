@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from disbench.api.results import load_results
 from disbench.base.errors import UsageError, suggest
 from disbench.launch.progress import plain_console
 from disbench.launch.runner import LocalOptions, run_locally
-from disbench.reports.frames import load_results
 from disbench.store.ingest import open_database
 from disbench.study.expand import Study
 from disbench.study.load import load_study

@@ -1,5 +1,6 @@
 """The `bench` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -63,6 +64,8 @@ def _options(
 
 def main() -> None:
     logging.basicConfig(format="warning: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has ± or a label's β
     try:
         app(prog_name="bench")
     except (UsageError, OSError) as error:

@@ -1,11 +1,8 @@
 """The options that choose runs, which `report`, `show` and `export` share."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    from disbench.reports.reading import Filters
 
 
 def _filter(name: str, metavar: str, text: str, **limits: Any) -> Any:
@@ -20,15 +17,7 @@ Where = Annotated[
     list[str] | None, _filter("--where", "KEY=VALUE", "A setting or the seed, as in beta=2,4.")
 ]
 Current = Annotated[bool, _filter("--current", "", "Only those of a study's latest `bench run`.")]
-Step = Annotated[
+AtStep = Annotated[
     int | None, _filter("--step", "N", "A scored step. Default: each run's last.", min=0, max=10**9)
 ]
-Split = Annotated[str, _filter("--split", "NAME", "test, train or held_out.")]
-
-
-def make_filters(*names: list[str] | None, **others: Any) -> "Filters":
-    """`names` are the studies, data sets, regimes, models and conditions."""
-    from disbench.reports.reading import Filters
-
-    study, dataset, regime, model, where = (found or () for found in names)
-    return Filters(study, dataset, regime, model, where, **others)
+SplitName = Annotated[str, _filter("--split", "NAME", "test, train or held_out.")]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import typer
 
 from disbench.base.text import aligned
-from disbench.reports.names import Named, titles
+from disbench.reports.names import run_titles
 from disbench.spec import RunSpec
+from disbench.store.labels import Labels
 
 
 def print_columns(columns: dict[str, list[str]]) -> None:
@@ -14,12 +15,10 @@ def print_columns(columns: dict[str, list[str]]) -> None:
     typer.echo("\n".join(aligned(rows)))
 
 
-def run_columns(runs: Sequence[RunSpec]) -> dict[str, list[str]]:
+def run_columns(runs: Sequence[RunSpec], labels: Labels) -> dict[str, list[str]]:
     return {
         "run": [run.id for run in runs],
-        "dataset": titles([Named(run.dataset, run.dataset_params) for run in runs]),
-        "regime": titles([Named(run.regime, run.regime_params) for run in runs]),
-        "model": titles([Named(run.model, run.params) for run in runs]),
+        **run_titles(runs, labels),
         "steps": [str(run.steps) for run in runs],
         "seed": [str(run.seed) for run in runs],
     }

@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
+import disbench
 from disbench.cli import choose
 from disbench.cli.common import DEFAULT_DB, Db
+from disbench.cli.report import wrote
 
 
 def export(
@@ -26,13 +28,10 @@ def export(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Write the results as one table: a row for each scored checkpoint and split."""
-    from disbench.reports.frames import wide_frame
-    from disbench.reports.output import TABLE_SUFFIXES, Destination, write_frame
-    from disbench.reports.reading import read_results
-    from disbench.store.ingest import open_database
+    filters = {key: value for key, value in locals().items() if key not in ("out", "format")}
+    if out in (None, "-") and format in (None, "csv"):
+        from disbench.reports.formats.csv import as_csv
 
-    to = Destination.of(format, out, TABLE_SUFFIXES)
-    filters = choose.make_filters(
-        study, dataset, regime, model, where, current=current, step="all", split=None
-    )
-    write_frame(wide_frame(read_results(open_database(db), filters)), to)
+        typer.echo(as_csv(disbench.load_results(**filters)).encode(), nl=False)
+    else:
+        wrote([disbench.export(out=out if out and out != "-" else ".", format=format, **filters)])

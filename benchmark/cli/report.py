@@ -1,9 +1,14 @@
 """`bench report`"""
 
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+import disbench
 from disbench.cli import choose
 from disbench.cli.common import DEFAULT_DB, Db
 
@@ -12,16 +17,16 @@ def _analysis(name: str, text: str, metavar: str | None = None) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Analyses")
 
 
-Pair = tuple[str, str] | None
+TwoNames = tuple[str, str] | None
 
 
 def report(
     spearman: Annotated[bool, _analysis("--spearman", "Rank correlations of the metrics.")] = False,
     disagree: Annotated[
-        Pair, _analysis("--disagree", "The runs on which two metrics disagree most.", "X Y")
+        TwoNames, _analysis("--disagree", "The runs on which two metrics disagree most.", "X Y")
     ] = None,
     tradeoff: Annotated[
-        Pair, _analysis("--tradeoff", "Two scores or settings, with the Pareto front.", "X Y")
+        TwoNames, _analysis("--tradeoff", "Two scores or settings, with the Pareto front.", "X Y")
     ] = None,
     sweep: Annotated[
         str | None, _analysis("--sweep", "Scores against a setting, or against step.", "SETTING")
@@ -33,7 +38,7 @@ def report(
         bool, _analysis("--variance", "Variance due to method, hyperparameters and seed.")
     ] = False,
     curves: Annotated[bool, _analysis("--curves", "Training curves.")] = False,
-    everything: Annotated[bool, _analysis("--all", "All that apply, as HTML has.")] = False,
+    all: Annotated[bool, _analysis("--all", "All that apply, as HTML has.")] = False,
     metrics: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="Scores to use, or all. Default: each metric's first."),
@@ -56,23 +61,35 @@ def report(
     model: choose.Models = None,
     where: choose.Where = None,
     current: choose.Current = False,
-    step: choose.Step = None,
-    split: choose.Split = "test",
+    step: choose.AtStep = None,
+    split: choose.SplitName = "test",
     db: Db = DEFAULT_DB,
 ) -> None:
     """Analyse the scores. With no analysis named, print each model's mean in each regime."""
-    from disbench.reports.compose import Request, compose
-    from disbench.reports.names import split_list
-    from disbench.reports.output import SUFFIXES, Destination, write_report
-    from disbench.store.ingest import open_database
+    options = {key: value for key, value in locals().items() if key not in ("out", "format")}
+    from disbench.reports.formats.text import paragraphs
+    from disbench.reports.output import FIGURES, format_of
 
-    to = Destination.of(format, out, SUFFIXES)
-    at = "last" if step is None else step
-    filters = choose.make_filters(
-        study, dataset, regime, model, where, current=current, step=at, split=split
-    )
-    names = split_list(",".join(metrics or ()))
-    request = Request(
-        names, spearman, disagree, tradeoff, sweep, selection, variance, curves, everything
-    )
-    write_report(compose(open_database(db), filters, request, to.format), to)
+    out = None if out == "-" else out
+    format = format_of(out, format)
+    if out is None and format in FIGURES:
+        out = "figures/"
+    elif out is None and format == "html" and sys.stdout.isatty():
+        out = "report.html"
+    found = disbench.report(format=format, **options)
+    if format in ("csv", *FIGURES):  # these have no place for notes
+        typer.echo(paragraphs(found.notes(format), terminal_width()), err=True)
+    if out is None:
+        text = found.text(format, terminal_width())
+        typer.echo(text if format == "text" else text.encode(), nl=False)  # files are UTF-8
+    else:
+        wrote(found.save(out, format))
+
+
+def terminal_width() -> int:
+    return max(40, shutil.get_terminal_size((100, 24)).columns)
+
+
+def wrote(paths: Iterable[Path]) -> None:
+    for path in paths:
+        typer.echo(f"wrote {path}", err=True)

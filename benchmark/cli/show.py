@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+import disbench
 from disbench.cli import choose
 from disbench.cli.common import DEFAULT_DB, Db
+from disbench.cli.report import terminal_width, wrote
 
 
 def show(
@@ -29,19 +31,12 @@ def show(
     model: choose.Models = None,
     where: choose.Where = None,
     current: choose.Current = False,
-    step: choose.Step = None,
-    split: choose.Split = "test",
+    step: choose.AtStep = None,
+    split: choose.SplitName = "test",
     db: Db = DEFAULT_DB,
 ) -> None:
     """Draw one run: reconstructions, samples, traversals, and what its latents hold."""
-    from disbench.reports.reading import read_results
-    from disbench.reports.show.page import show_run
-    from disbench.reports.show.picking import pick
-    from disbench.store.ingest import open_database
-
-    at = "last" if step is None else step
-    filters = choose.make_filters(
-        study, dataset, regime, model, where, current=current, step=at, split=split
-    )
-    results = read_results(open_database(db), filters)
-    show_run(results, *pick(results, run, metric, rule), out, pdf)
+    options = {key: value for key, value in locals().items() if key != "out"}
+    found = disbench.show(**options)
+    typer.echo(found.text(width=terminal_width()), nl=False)
+    wrote(found.save(f"{out or f'run-{found.run_id}'}/", pdf=pdf))

@@ -2,19 +2,16 @@
 
 import json
 import time
-from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import disbench
 from disbench.base.errors import plural
 from disbench.cli.common import DEFAULT_DB, Db, StudyName
 
 if TYPE_CHECKING:
-    from disbench.launch.unfinished import RunState
-    from disbench.spec import RunSpec
-
-    Runs = list[tuple[RunSpec, RunState]]
+    import pandas as pd
 
 _MOST_SHOWN = 20
 
@@ -31,92 +28,70 @@ def status(
     """Show which runs are done, running, queued, diverged or failed, and why."""
     from rich.console import Console
 
-    from disbench.launch.status import stored_studies, study_states
-    from disbench.store.ingest import open_database
-
     while True:
-        database = open_database(db)
-        studies = {s.name: study_states(database, s) for s in stored_studies(database, study)}
+        frame = disbench.status(db, study)
+        frame = frame.astype(object).where(frame.notna(), None)
+        studies = list(frame.groupby("study", sort=False))
         if as_json:
-            typer.echo(json.dumps({"studies": [_as_json(*item) for item in studies.items()]}))
+            typer.echo(json.dumps({"studies": [_as_json(*item) for item in studies]}))
         else:
             if watch:
                 Console().clear()
             if not studies:
                 typer.echo(f"{db} holds no study yet.")
-            for name, states in studies.items():
-                _print(name, states, runs)
-        active = any(
-            s.state in ("running", "queued") for found in studies.values() for _, s in found
-        )
-        if not (watch and active):
+            for name, found in studies:
+                _print(name, found, runs)
+        if not (watch and frame.state.isin(["running", "queued"]).any()):
             return
         time.sleep(5)
 
 
-def _counts(runs: "Runs") -> dict[str, int]:
+def _counts(runs: "pd.DataFrame") -> dict[str, int]:
     from disbench.launch.unfinished import STATES
 
-    counts = Counter(state.state for _, state in runs)
-    return {state: counts[state] for state in STATES}
+    return {state: int((runs.state == state).sum()) for state in STATES}
 
 
-def _as_json(name: str, runs: "Runs") -> dict[str, Any]:
+def _as_json(name: str, runs: "pd.DataFrame") -> dict[str, Any]:
     details = [
-        {"run_id": run.id, "state": now.state, "step": now.step, "steps": run.steps}
-        | {"cause": now.cause, "log": now.log, "job": now.task and now.task.job_id}
-        | run.as_dict()
-        for run, now in runs
+        {key: json.loads(value) if key.endswith("params") else value for key, value in run.items()}
+        for run in runs.drop(columns="study").to_dict("records")
     ]
     return {"name": name, "total": len(runs), "counts": _counts(runs), "runs": details}
 
 
-def _detail(run: "RunSpec", now: "RunState") -> str:
-    if now.state == "failed":
-        return f"{now.cause} (log: {now.log})"
-    if now.state == "diverged":
-        return f"the loss or the codes stopped being finite at step {now.step:,}"
-    parts = [f"job {now.task.job_id}"] if now.task and now.state != "pending" else []
-    if now.step and now.state != "done":
-        parts.append(
-            "scoring"
-            if now.step == run.steps
-            else f"step {now.step:,} ({now.step / run.steps:.0%})"
-        )
-    return ", ".join(parts + ([now.cause] if now.cause else []))
+def _detail(run: Any) -> str:
+    if run.state == "failed":
+        return f"{run.cause} (log: {run.log})"
+    if run.state == "diverged":
+        return f"the loss or the codes stopped being finite at step {run.step:,}"
+    parts = [f"job {run.job}"] if run.job and run.state != "pending" else []
+    if run.step and run.state != "done":
+        share = run.step / run.steps
+        parts.append("scoring" if share == 1 else f"step {run.step:,} ({share:.0%})")
+    return ", ".join(parts + ([run.cause] if run.cause else []))
 
 
-def _print(name: str, runs: "Runs", everything: bool) -> None:
-    from disbench.cli.columns import print_columns, run_columns
+def _print(name: str, runs: "pd.DataFrame", everything: bool) -> None:
+    from disbench.cli.columns import print_columns
 
     counts = ", ".join(f"{n:,} {state}" for state, n in _counts(runs).items() if n)
     typer.echo(f"{name}: {plural(len(runs), 'run')}: {counts}")
-    urgent = ("failed", "running", "diverged")
-    notable = [n for state in urgent for n, (_, now) in enumerate(runs) if now.state == state]
-    rows = range(len(runs)) if everything else notable[:_MOST_SHOWN]
-    if rows:
-        columns = {"state": [now.state for _, now in runs]} | run_columns([run for run, _ in runs])
-        columns["detail"] = [_detail(*pair) for pair in runs]
-        print_columns({title: [cells[n] for n in rows] for title, cells in columns.items()})
-    if len(notable) > len(rows):
-        typer.echo(f"... and {len(notable) - len(rows):,} more; --runs lists all.")
-    if any(now.state in ("pending", "failed") for _, now in runs):
+    notable = [n for s in ("failed", "running", "diverged") for n in runs.index[runs.state == s]]
+    shown = runs if everything else runs.loc[notable[:_MOST_SHOWN]]
+    if len(shown):
+        keys = ["state", "run_id", "dataset_label", "regime_label", "model_label", "steps", "seed"]
+        columns = {key.partition("_")[0]: list(map(str, shown[key])) for key in keys}
+        print_columns(columns | {"detail": list(map(_detail, shown.itertuples()))})
+    if len(notable) > len(shown):
+        typer.echo(f"... and {len(notable) - len(shown):,} more; --runs lists all.")
+    if runs.state.isin(["pending", "failed"]).any():
         typer.echo("`bench run` takes up pending and failed runs from their last checkpoints.")
 
 
 def cancel(study: StudyName = None, db: Db = DEFAULT_DB) -> None:
     """Cancel a study's Slurm jobs, or all of this database's. Running ones save first."""
-    from disbench.launch.slurm import commands, ledger
-    from disbench.launch.status import stored_studies
-    from disbench.store.ingest import open_database
-
-    database = open_database(db)
-    run_ids = {run.id for s in stored_studies(database, study) for run in s.runs + s.earlier}
-    tasks = ledger.with_listings(ledger.submitted_tasks(database.folder, run_ids))
-    if job_ids := [task.job_id for task in tasks if task.queued]:
-        commands.cancel(job_ids)
-        typer.echo(
-            f"Cancelled {plural(len(job_ids), 'Slurm job')}. `bench run` resumes their runs."
-        )
+    if jobs := disbench.cancel(db, study):
+        typer.echo(f"Cancelled {plural(len(jobs), 'Slurm job')}. `bench run` resumes their runs.")
     else:
         typer.echo("No Slurm job is queued or running. A local `bench run` stops with Ctrl-C.")

@@ -59,6 +59,7 @@ def register(study: Study, database: Database, console: Console) -> Backlog:
     for plugin in study.plugins:
         folder.keep_plugin(plugin)
     record = StudyRecord(name=study.name, note=study.note, runs=study.runs, wanted=study.wanted)
+    record.labels = list(study.labels.items())
     folder.publish_study(record)
     ingest(database, [])
     return backlog

@@ -57,7 +57,7 @@ def _udr_of(results: Results, seeds: pd.DataFrame) -> np.ndarray:
             raise _Unavailable(f"it needs the cached codes, which are not in {folder.path.name}")
         arrays = CachedCodes.read(path).arrays
         if "logvar" not in arrays:
-            raise _Unavailable(f"it needs a Gaussian posterior, which {run.model} lacks")
+            raise _Unavailable(f"it needs a Gaussian posterior, which {run.method} lacks")
         rows.append(arrays["rows"])
         if not np.array_equal(rows[0], rows[-1]):
             raise _Unavailable("it needs the seeds to be encoded on the same rows")

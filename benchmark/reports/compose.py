@@ -12,8 +12,8 @@ from disbench.reports.analyses.selection import model_selection, variance
 from disbench.reports.analyses.sweep import STEP, sweep, swept_settings
 from disbench.reports.analyses.tradeoff import tradeoff
 from disbench.reports.document import Analysis, Document
-from disbench.reports.names import listed
-from disbench.reports.reading import Filters, read_results
+from disbench.reports.names import listed, split_list
+from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
 from disbench.store.database import Database
 
@@ -30,31 +30,39 @@ _PAPERS_TRADEOFFS = [
 class Request:
     """The analyses to make. With none, it is the table of scores."""
 
-    metrics: Sequence[str] = ()
+    metrics: Names = None
     spearman: bool = False
-    disagree: tuple[str, str] | None = None
-    tradeoff: tuple[str, str] | None = None
+    disagree: Sequence[str] | None = None
+    tradeoff: Sequence[str] | None = None
     sweep: str | None = None
     selection: bool = False
     variance: bool = False
     curves: bool = False
     everything: bool = False
 
+    def __post_init__(self) -> None:
+        for pair in self.disagree, self.tradeoff:
+            if pair is not None and len(many(pair)) != 2:
+                raise UsageError(f"give two names, as in ('reconstruction', 'mig'), not {pair!r}")
+
+    @property
+    def names(self) -> list[str]:
+        return split_list(",".join(many(self.metrics)))
+
     @property
     def is_plain(self) -> bool:
         return self == Request(self.metrics)
 
 
-def compose(database: Database, filters: Filters, request: Request, format: str) -> Document:
-    results = read_results(database, filters)
-    title = listed(list(results.study_notes)) or database.path.name
+def compose(results: Results, filters: Filters, request: Request, format: str) -> Document:
+    title = listed(list(results.study_notes)) or results.database.path.name
     if not len(results):
         return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
-    if not results.scores and (filters.step, filters.split) != ("last", "test"):
-        raise UsageError(_not_scored(database, filters))
+    if not results.scores and (filters.step, filters.split) != (None, "test"):
+        raise UsageError(_not_scored(results.database, filters))
     notes = overview.describe(results, filters)
     if results.scores:
-        results.require([*request.metrics, *(request.disagree or ())])
+        results.require([*request.names, *(request.disagree or ())])
     else:
         notes.append("No run has a score yet. `bench status` says how far they are.")
         request = Request(curves=request.curves)
@@ -70,7 +78,7 @@ def _not_scored(database: Database, filters: Filters) -> str:
         f"{split} at step {listed([str(step) for step in sorted(set(steps))], 12)}"
         for split, steps in rows.groupby("split").step
     ]
-    when = "the last step" if filters.step == "last" else f"step {filters.step}"
+    when = "the last step" if filters.step is None else f"step {filters.step}"
     return (
         f"these runs have no scores on the split '{filters.split}' at {when}. "
         f"Scored: {'; '.join(found) or 'nothing yet'}."
@@ -80,7 +88,7 @@ def _not_scored(database: Database, filters: Filters) -> str:
 def _analyses(
     results: Results, filters: Filters, request: Request, format: str
 ) -> Iterator[Analysis]:
-    everything, metrics, narrow = request.everything, request.metrics, format == "text"
+    everything, metrics, narrow = request.everything, request.names, format == "text"
     parts = metrics or (["all"] if format == "csv" else [])  # CSV has room for every part
     if everything or request.is_plain:
         yield score_tables(results, parts, narrow=narrow)
@@ -91,7 +99,7 @@ def _analyses(
         if found.tables or found.asked:
             yield found
 
-    pairs = [request.tradeoff] if request.tradeoff else []
+    pairs = [tuple(request.tradeoff)] if request.tradeoff else []
     if everything:
         single = [part for _, part in results.by("dataset")]
         pairs += [

@@ -87,6 +87,18 @@ class Document:
     notes: list[str]  # what is reported on
     analyses: list[Analysis]
     remarks: list[str] = field(default_factory=list)  # missing scores and the metrics' warnings
+    animations: dict[str, bytes] = field(default_factory=dict)  # by file name: a plot's, with .gif
+
+    def plots(self) -> dict[str, Plot]:
+        """By file name. Titles that differ only in punctuation or case must not share one."""
+        plots: dict[str, Plot] = {}
+        for plot in (plot for analysis in self.analyses for plot in analysis.plots):
+            name, number = plot.name.lower(), 1
+            while name in plots:
+                number += 1
+                name = f"{plot.name.lower()}-{number}"
+            plots[name] = plot
+        return plots
 
 
 def number_format(values: Iterable[float]) -> str:

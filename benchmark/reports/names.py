@@ -1,12 +1,16 @@
-"""Short labels: a name, with only those of its settings that tell it from its namesakes."""
+"""Titles: a label or a name, with only the settings that tell it from its namesakes."""
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from disbench.spec import Params, whole_numbers
+from disbench.spec import Params, RunSpec, whole_numbers
+from disbench.store.labels import Labels, variant
+
+KINDS = ("dataset", "regime", "model")
+POOLED = "pooled"
 
 
 class Named(NamedTuple):
@@ -14,9 +18,15 @@ class Named(NamedTuple):
 
     name: str
     params: Params
+    label: str | None = None
+    old: bool = False  # it is an earlier version of a plugin
+
+    @property
+    def shown(self) -> str:
+        return (self.label or self.name) + " (old)" * self.old
 
     def without(self, key: str) -> "Named":
-        return Named(self.name, {k: v for k, v in self.params.items() if k != key})
+        return self._replace(params={k: v for k, v in self.params.items() if k != key})
 
 
 def spelled(value: Any) -> str:
@@ -32,26 +42,42 @@ def is_number(value: Any) -> bool:
 
 
 def differences(entries: Sequence[Named]) -> list[list[str]]:
-    """For each entry, `key=value` for every setting in which the entries of its name differ."""
-    namesakes = defaultdict(list)
-    for name, params in entries:
-        namesakes[name].append(params)
-    varying = {
-        name: [
-            key
-            for key in dict.fromkeys(key for params in group for key in params)
-            if len({repr(params.get(key, ...)) for params in group}) > 1
-        ]
-        for name, group in namesakes.items()
-    }
+    """For each entry, `key=value` for every setting in which its namesakes differ."""
+    values: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    sizes = Counter((entry.shown, entry.name) for entry in entries)
+    for entry in entries:
+        for key, value in entry.params.items():
+            values[entry.shown, entry.name, key][repr(value)] += 1
+    names = Counter(shown for shown, _ in sizes)
     return [
-        [f"{key}={spelled(params[key])}" for key in varying[name] if key in params]
-        for name, params in entries
+        [f"name={e.name}"] * (names[e.shown] > 1 and e.label not in (None, e.name))
+        + [
+            f"{key}={spelled(value)[: 15 if key == 'fingerprint' and e.name == 'user' else None]}"
+            for key, value in e.params.items()
+            if values[e.shown, e.name, key][repr(value)] < sizes[e.shown, e.name]
+        ]
+        for e in entries
     ]
 
 
 def titles(entries: Sequence[Named]) -> list[str]:
-    return [" ".join([e.name, *d]) for e, d in zip(entries, differences(entries), strict=True)]
+    """Unlike entries never share a title, whatever their labels, so titles can be grouped by."""
+    holders: dict[str, dict[str, int]] = defaultdict(dict, {POOLED: {"": 1}})
+    found = []
+    for entry, apart in zip(entries, differences(entries), strict=True):
+        title = " ".join([entry.shown, *apart])
+        number = holders[title].setdefault(repr(entry[:2]), len(holders[title]) + 1)
+        found.append(title if number == 1 else f"{title} #{number}")
+    return found
+
+
+def run_titles(runs: Sequence[RunSpec], labels: Labels) -> dict[str, list[str]]:
+    """For each of the `KINDS`, every run's title."""
+    found = {}
+    for kind, key in zip(KINDS, ("dataset_params", "regime_params", "params"), strict=True):
+        pairs = [(getattr(run, kind), whole_numbers(getattr(run, key))) for run in runs]
+        found[kind] = titles([Named(*pair, labels.get(variant(kind, *pair))) for pair in pairs])
+    return found
 
 
 def split_list(text: str) -> list[str]:

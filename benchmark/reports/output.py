@@ -1,80 +1,49 @@
-"""Where a report goes: standard output, a file, or a folder with its figures."""
+"""A report as an object, and as the files of each format."""
 
 import os
-import shutil
-import sys
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.document import Document, Plot
+from disbench.reports.document import Document
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.formats.html import as_html
 from disbench.reports.formats.latex import as_latex
 from disbench.reports.formats.markdown import as_markdown
-from disbench.reports.formats.text import as_text, paragraphs
-from disbench.reports.plots.style import render, render_pages
+from disbench.reports.formats.text import as_text
+from disbench.reports.plots.style import draw, render, render_pages
 from disbench.store.files import publish
 
-SUFFIXES = {
-    "text": ".txt",
-    "csv": ".csv",
-    "markdown": ".md",
-    "latex": ".tex",
-    "html": ".html",
-    "png": ".png",
-    "pdf": ".pdf",
-}
-TABLE_SUFFIXES = {"csv": ".csv", "parquet": ".parquet"}
-_FIGURES = ("png", "pdf")
-_FILE_WIDTH = 100
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Place = str | os.PathLike[str]
+SUFFIXES = {"text": ".txt", "csv": ".csv", "markdown": ".md", "latex": ".tex", "html": ".html"}
+SUFFIXES |= {"png": ".png", "pdf": ".pdf"}
+FIGURES = ("png", "pdf")
 
 
-@dataclass(frozen=True)
-class Destination:
-    format: str
-    path: Path | None  # None is standard output
-    is_folder: bool = False
-
-    @classmethod
-    def of(cls, format: str | None, out: str | None, suffixes: dict[str, str]) -> "Destination":
-        """Without a format, the file's suffix decides, and then the first of `suffixes`."""
-        if format is not None and format not in suffixes:
-            raise UsageError(f"unknown format '{format}'. {suggest(format, suffixes)}")
-        if out is None or out == "-":
-            return cls(format or next(iter(suffixes)), None)
-        path = Path(out).expanduser()
-        if path.is_dir() or out.endswith(("/", os.sep)):
-            return cls(format or next(iter(suffixes)), path, is_folder=True)
-        implied = next((f for f, suffix in suffixes.items() if suffix == path.suffix.lower()), None)
-        if path.suffix and not (format or implied):
-            known = ", ".join(suffixes.values())
-            raise UsageError(f"cannot tell the format of {path}. Use {known}, or give --format.")
-        return cls(format or implied or next(iter(suffixes)), path)
+def is_folder(out: Place) -> bool:
+    return Path(out).expanduser().is_dir() or str(out).endswith(("/", os.sep))
 
 
-def terminal_width() -> int:
-    return max(40, shutil.get_terminal_size((_FILE_WIDTH, 24)).columns)
+def format_of(out: Place | None, format: str | None, suffixes: dict[str, str] = SUFFIXES) -> str:
+    """Without a format, the file's suffix decides, and then the first of `suffixes`."""
+    if format is not None and format not in suffixes:
+        raise UsageError(f"unknown format '{format}'. {suggest(format, suffixes)}")
+    suffix = "" if out is None or is_folder(out) else Path(out).suffix.lower()
+    format = format or next((name for name in suffixes if suffix in ("", suffixes[name])), None)
+    if format is None:
+        known = ", ".join(suffixes.values())
+        raise UsageError(f"cannot tell the format of {out}. Use {known}, or give --format.")
+    return format
 
 
-def emit(text: str, *, exact: bool = False) -> None:
-    """Print. An `exact` format is UTF-8, whatever the terminal's encoding can hold."""
-    encoding = "utf-8" if exact else sys.stdout.encoding or "utf-8"
-    sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode(encoding, "replace"))
-    sys.stdout.flush()
-
-
-def tell(notes: Iterable[str]) -> None:
-    """To standard error, which keeps a table on standard output clean."""
-    if text := paragraphs(notes, terminal_width()):
-        print(text, file=sys.stderr)
-
-
-def save(path: Path, content: bytes | str) -> None:
+def write(path: Path, content: bytes | str) -> Path:
     if path.is_file():
         with path.open("rb") as file:
             if file.read(6) == b"SQLite":
@@ -84,84 +53,97 @@ def save(path: Path, content: bytes | str) -> None:
         path.write_bytes(content)  # such as /dev/stdout, which must not be replaced
     else:
         publish(path, content)
-    print(f"wrote {path}", file=sys.stderr)
+    return path
 
 
-def named_plots(report: Document) -> dict[str, Plot]:
-    """By file name. Labels that differ only in punctuation or case must not share one."""
-    plots: dict[str, Plot] = {}
-    for plot in (plot for analysis in report.analyses for plot in analysis.plots):
-        name, number = plot.name.lower(), 1
-        while name in plots:
-            number += 1
-            name = f"{plot.name.lower()}-{number}"
-        plots[name] = plot
-    return plots
+class Report:
+    """Tables and figures. It prints as text, and shows itself in Jupyter."""
+
+    def __init__(self, compose: Callable[[str], Document]) -> None:
+        self.document = cache(compose)  # by format, since each lays its tables out in its own way
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The unrounded numbers of each analysis, as its CSV file has them."""
+        return {a.name: a.data.reset_index(drop=True) for a in self.document("csv").analyses}
+
+    @cached_property
+    def figures(self) -> dict[str, "Figure"]:
+        """By the name of their files."""
+        return {name: draw(plot) for name, plot in self.document("png").plots().items()}
+
+    def notes(self, format: str = "csv") -> list[str]:
+        """What is reported on, how to read it, and what is missing or uneven."""
+        found = self.document(format)
+        return [*found.notes, *(note for a in found.analyses for note in a.notes), *found.remarks]
+
+    def text(self, format: str = "text", width: int = 100) -> str:
+        """In any format but png and pdf."""
+        writers: dict[str, Callable[[Document], str]] = {"text": lambda d: as_text(d, width)}
+        writers |= {"csv": _one_csv, "markdown": as_markdown, "latex": as_latex, "html": as_html}
+        format = format_of(None, format, {name: SUFFIXES[name] for name in writers})
+        return writers[format](self.document(format))
+
+    def save(self, path: Place, format: str | None = None) -> list[Path]:
+        """Write a file in the format of its suffix, or a folder such as "out/". Returns the files.
+
+        A PDF has a page for each figure. Of PNGs, the first takes the name that was asked for.
+        """
+        format, file = format_of(path, format), Path(path).expanduser()
+        if is_folder(path):
+            return [write(file / name, content) for name, content in self._files(format)]
+        if format not in FIGURES:
+            return [write(file, self.text(format))]
+        if not (plots := self.document(format).plots()):
+            raise UsageError(f"there is nothing to draw, so {path} was not written")
+        if format == "pdf":
+            return [write(file, render_pages(list(plots.values())))]
+        return [
+            write(file.with_stem(f"{file.stem}-{name}") if n else file, *render(plot, "png"))
+            for n, (name, plot) in enumerate(plots.items())
+        ]
+
+    def _files(self, format: str) -> Iterator[tuple[str, bytes | str]]:
+        if format == "csv":
+            yield from ((f"{name}.csv", as_csv(table)) for name, table in self.tables.items())
+            return
+        if format not in FIGURES:
+            yield f"report{SUFFIXES[format]}", self.text(format)
+        yield from self._pictures(format, *([format] if format in FIGURES else FIGURES))
+
+    def _pictures(self, format: str, *kinds: str) -> Iterator[tuple[str, bytes]]:
+        for name, plot in self.document(format).plots().items():
+            yield from zip((f"{name}.{k}" for k in kinds), render(plot, *kinds), strict=True)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return as_html(self.document("markdown"), whole_page=False)
 
 
-def write_frame(frame: pd.DataFrame, to: Destination) -> None:
-    if frame.empty:
-        tell(["No run has a score yet, so the table is empty."])
-    if to.path is None and to.format == "csv":
-        emit(as_csv(frame), exact=True)
-        return
-    path = to.path or Path()
-    if to.is_folder or to.path is None:
-        path /= f"results{TABLE_SUFFIXES[to.format]}"
-    save(path, as_csv(frame) if to.format == "csv" else frame.to_parquet(index=False))
+class RunReport(Report):
+    """The scores and pictures of one run."""
+
+    def __init__(self, run_id: str, document: Document) -> None:
+        super().__init__(lambda format: document)
+        self.run_id = run_id
+
+    def save(self, path: Place, format: str | None = None, *, pdf: bool = False) -> list[Path]:
+        """As for any report, but a folder gets the pictures and an `index.html` of them all."""
+        if format or (Path(path).suffix.lower() in SUFFIXES.values() and not is_folder(path)):
+            return super().save(path, format)
+        document = self.document("html")
+        files = document.animations | dict(self._pictures("html", *FIGURES[: 1 + pdf]))
+        if files:
+            files["index.html"] = as_html(document, files).encode()
+        return [write(Path(path).expanduser() / name, data) for name, data in files.items()]
 
 
-def write_report(report: Document, to: Destination) -> None:
-    if to.path is None and to.format in _FIGURES:
-        to = replace(to, path=Path("figures"), is_folder=True)
-    elif to.path is None and to.format == "html" and sys.stdout.isatty():
-        to = replace(to, path=Path("report.html"))
-    if to.format in ("csv", *_FIGURES):  # these have no place for notes
-        shown = [s for s in report.analyses if s.asked or to.is_folder or to.format != "csv"]
-        tell([*report.notes, *(note for s in shown for note in s.notes), *report.remarks])
-
-    if to.path is None:
-        emit(_formatted(report, to.format, terminal_width()), exact=to.format != "text")
-    elif to.is_folder:
-        _write_folder(report, to.format, to.path)
-    elif to.format in _FIGURES:
-        _write_figures(report, to.format, to.path)
-    else:
-        save(to.path, _formatted(report, to.format, _FILE_WIDTH))
-
-
-def _formatted(report: Document, format: str, width: int) -> str:
-    if format == "text":
-        return as_text(report, width)
-    if format == "csv":
-        asked = [analysis for analysis in report.analyses if analysis.asked]
-        if len(asked) > 1:
-            raise UsageError(
-                "a CSV file holds one analysis. Ask for one, or give --out FOLDER/ for a file each."
-            )
-        return as_csv(asked[0].data) if asked else ""
-    return {"markdown": as_markdown, "latex": as_latex, "html": as_html}[format](report)
-
-
-def _write_folder(report: Document, format: str, folder: Path) -> None:
-    if format == "csv":
-        for analysis in report.analyses:
-            save(folder / f"{analysis.name}.csv", as_csv(analysis.data))
-    elif format not in _FIGURES:
-        save(folder / f"report{SUFFIXES[format]}", _formatted(report, format, _FILE_WIDTH))
-    kinds = [format] if format in _FIGURES else [] if format == "csv" else _FIGURES
-    for name, plot in named_plots(report).items() if kinds else ():
-        for kind, content in zip(kinds, render(plot, *kinds), strict=True):
-            save(folder / f"{name}.{kind}", content)
-
-
-def _write_figures(report: Document, format: str, path: Path) -> None:
-    """A PDF has a page for each figure. Of PNGs, the first takes the name that was asked for."""
-    plots = named_plots(report)
-    if not plots:
-        raise UsageError(f"there is nothing to draw, so {path} was not written")
-    if format == "pdf":
-        save(path, render_pages(list(plots.values())))
-        return
-    for number, (name, plot) in enumerate(plots.items()):
-        save(path.with_stem(f"{path.stem}-{name}") if number else path, render(plot, "png")[0])
+def _one_csv(document: Document) -> str:
+    asked = [analysis for analysis in document.analyses if analysis.asked]
+    if len(asked) > 1:
+        raise UsageError(
+            "a CSV file holds one analysis. Ask for one, or give --out FOLDER/ for a file each."
+        )
+    return as_csv(asked[0].data) if asked else ""

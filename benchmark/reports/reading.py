@@ -2,8 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -11,17 +13,23 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.names import Named, is_number, spelled, split_list
-from disbench.reports.results import KINDS, Results, ScoreColumn
+from disbench.reports.names import KINDS, Named, is_number, spelled, split_list, titles
+from disbench.reports.results import Results, ScoreColumn
 from disbench.spec import CODES_KEY, Estimator, to_json, whole_numbers
 from disbench.store.database import Database
+from disbench.store.files import read_json
+from disbench.store.labels import Labels, data_label, read_labels, variant
 
 BASELINE = "independent"
+Names = str | Sequence[str] | None
 
 _RUNS = """
 SELECT run_id, dataset, dataset_params, regime, regime_params, model, params, seed,
     coalesce(status, 'planned') AS status, seconds
 FROM runs LEFT JOIN trainings USING (run_id) ORDER BY runs.rowid
+"""
+_MEMBERS = """
+SELECT study, run_id, "current" FROM study_runs JOIN studies ON name = study ORDER BY file
 """
 _SCORES = """
 SELECT run_id, step, split, estimator_id, metric, value, reason, warnings
@@ -30,38 +38,62 @@ FROM evaluations JOIN scores USING (evaluation_id) WHERE :split IS NULL OR split
 _CHUNK = 20_000
 
 
+def many(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
+
 @dataclass(frozen=True)
 class Filters:
     """Which runs to read. Values of one field are alternatives, and all fields must hold."""
 
-    study: Sequence[str] = ()
-    dataset: Sequence[str] = ()
-    regime: Sequence[str] = ()
-    model: Sequence[str] = ()
-    where: Sequence[str] = ()  # KEY=VALUE or KEY=A,B
+    study: Names = None
+    dataset: Names = None  # these three take names or labels
+    regime: Names = None
+    model: Names = None
+    where: Names | Mapping[str, Any] = None  # KEY=A,B or {KEY: [A, B]}
     current: bool = False  # only the runs that a study named when it was last run
-    step: int | Literal["last", "all"] = "last"
+    step: int | Literal["all"] | None = None  # None for each run's last
     split: str | None = "test"  # None for all, which goes with step="all"
+
+    @property
+    def conditions(self) -> list[str]:
+        if not isinstance(self.where, Mapping):
+            return many(self.where)
+        lists = {k: np.array(v, object, ndmin=1).tolist() for k, v in self.where.items()}
+        return [f"{key}={','.join(map(spelled, values))}" for key, values in lists.items()]
 
 
 def read_results(database: Database, filters: Filters) -> Results:
     """With one step, every run has a row, scored or not. With all, each scored checkpoint has."""
+    studies = many(filters.study)
     with database.reading() as connection:
-        runs = _frame(connection, _RUNS)
-        members = _frame(connection, 'SELECT study, run_id, "current" FROM study_runs')
-        notes = (
-            _frame(connection, "SELECT name, note FROM studies").set_index("name").note.to_dict()
-        )
-        outputs = _outputs(connection)
+        runs, members = _frame(connection, _RUNS), _frame(connection, _MEMBERS)
+        notes = dict(_frame(connection, "SELECT name, note FROM studies").to_numpy())
+        labels, outputs = read_labels(connection, studies), _outputs(connection)
         found, remarks = _scores(connection, pd.Index(runs.run_id), outputs, filters.split)
 
-    all_models = runs.model.unique().tolist()
     variants = {kind: _number_variants(runs, kind) for kind in KINDS}
-    runs = _in_studies(runs, members, list(notes), filters)
+    runs["current_code"] = True
+    named = pd.Index(runs.run_id).get_indexer(members.run_id[members.current == 1])
+    for kind, plain in variants.items():
+        ids = runs[f"{kind}_id"].to_numpy()
+        variants[kind] = _labelled(kind, plain, [*pd.unique(ids), *ids[named]], labels)
+        runs["current_code"] &= ~np.array([v.old for v in variants[kind]], bool)[ids]
+    _name_own_data(database, runs, variants["dataset"])
+    methods = titles([v._replace(params={}) for v in variants["model"]])
+    runs["method"] = np.array(methods, object)[runs.model_id]
+    methods = runs.method.unique().tolist()
+
+    _require("study", studies, list(notes))
+    runs = _in_studies(runs, members, studies, filters.current)
     for kind in KINDS:
-        if names := getattr(filters, kind):
-            _require(kind, names, runs[kind].unique().tolist())
-            runs = runs[runs[kind].isin(names)]
+        if names := many(getattr(filters, kind)):
+            called = {i: variants[kind][i] for i in runs[f"{kind}_id"].unique()}
+            _require(
+                kind, names, [*{n: 0 for v in called.values() for n in (v.name, v.label) if n}]
+            )
+            ids = [i for i, v in called.items() if v.name in names or v.label in names]
+            runs = runs[runs[f"{kind}_id"].isin(ids)]
 
     rows = _checkpoints(runs, found, variants["model"], filters)
     if filters.step != "all":
@@ -78,13 +110,12 @@ def read_results(database: Database, filters: Filters) -> Results:
         variants,
         outputs,
         {},
-        all_models,
+        methods,
     )
-    for condition in filters.where:
+    for condition in filters.conditions:
         results = _where(results, condition)
     used = set(members.study[members.run_id.isin(results.rows.run_id)]) if notes else set()
-    wanted = filters.study or notes
-    return replace(results, study_notes={s: notes[s] for s in wanted if s in used})
+    return replace(results, study_notes={s: notes[s] for s in studies or notes if s in used})
 
 
 def _frame(connection: Connection, query: str) -> pd.DataFrame:
@@ -145,22 +176,44 @@ def _number_variants(runs: pd.DataFrame, kind: str) -> list[Named]:
     keys = list(zip(runs[kind], stored, runs.status == "external", strict=True))
     parsed = {}
     for name, text, external in dict.fromkeys(keys):
-        variant = Named(name, whole_numbers(json.loads(text)))
-        parsed[name, text, external] = variant.without(CODES_KEY) if external else variant
+        named = Named(name, whole_numbers(json.loads(text)))
+        parsed[name, text, external] = named.without(CODES_KEY) if external else named
     first = {name: position for position, name in enumerate(runs[kind].unique())}
 
-    def order(variant: Named) -> tuple:
+    def order(named: Named) -> tuple:
         values = [
             (key, 0, value, "") if is_number(value) else (key, 1, 0, spelled(value))
-            for key, value in variant.params.items()
+            for key, value in named.params.items()
         ]
-        return kind == "regime" and variant.name != BASELINE, first[variant.name], values
+        return kind == "regime" and named.name != BASELINE, first[named.name], values
 
-    distinct = {to_json(variant): variant for variant in sorted(parsed.values(), key=order)}
+    distinct = {to_json(named): named for named in sorted(parsed.values(), key=order)}
     position = {text: i for i, text in enumerate(distinct)}
-    ids = {key: position[to_json(variant)] for key, variant in parsed.items()}
+    ids = {key: position[to_json(named)] for key, named in parsed.items()}
     runs[f"{kind}_id"] = np.array([ids[key] for key in keys], int)
     return list(distinct.values())
+
+
+def _labelled(kind: str, variants: list[Named], used: list[int], labels: Labels) -> list[Named]:
+    """`used` has positions in `variants`, oldest first. A plugin's last version is its current."""
+    keys = [variant(kind, v.name, v.params) for v in variants]
+    age = {key: position for position, key in enumerate(labels)}
+    order = sorted(used, key=lambda i: age.get(keys[i], -1))  # release 1 kept no labels
+    plugins = [v.params.get("plugins", {}) for v in variants]
+    current = {name: source for i in order for name, source in plugins[i].items()}
+    return [
+        v._replace(label=labels.get(key), old=not own.items() <= current.items())
+        for v, key, own in zip(variants, keys, plugins, strict=True)
+    ]
+
+
+def _name_own_data(database: Database, runs: pd.DataFrame, datasets: list[Named]) -> None:
+    """Release 1 kept the data's path only in the run folders."""
+    trained = runs[(runs.dataset == "user") & (runs.status == "trained")]
+    for i, run_id in trained.groupby("dataset_id").run_id.first().items():
+        with suppress(TypeError, KeyError):
+            path = Path(read_json(database.folder.run(run_id).training)["data_source"]["path"])
+            datasets[i] = datasets[i]._replace(label=datasets[i].label or data_label(path))
 
 
 def _require(what: str, names: Sequence[Any], known: list[str]) -> None:
@@ -170,20 +223,19 @@ def _require(what: str, names: Sequence[Any], known: list[str]) -> None:
 
 
 def _in_studies(
-    runs: pd.DataFrame, members: pd.DataFrame, known: list[str], filters: Filters
+    runs: pd.DataFrame, members: pd.DataFrame, chosen: list[str], only_current: bool
 ) -> pd.DataFrame:
     """The runs of the chosen studies, each once. One that was dropped unfinished is not planned."""
-    _require("study", filters.study, known)
     studies, current = defaultdict(list), set()
     for study, run_id, is_current in members.itertuples(index=False):
-        if not filters.study or study in filters.study:
+        if not chosen or study in chosen:
             studies[run_id].append(study)
             if is_current:
                 current.add(run_id)
     keep = np.array([run_id in current for run_id in runs.run_id], bool)
-    keep |= runs.status == "external" if filters.current else runs.status != "planned"
+    keep |= runs.status == "external" if only_current else runs.status != "planned"
     names = [", ".join(sorted(studies.get(run_id, ()))) for run_id in runs.run_id]
-    if filters.study:
+    if chosen:
         keep &= np.array(names, object) != ""
     return runs.assign(study=names).astype({"seed": int, "seconds": float})[keep]
 
@@ -195,7 +247,7 @@ def _checkpoints(
     if filters.step == "all":
         scored = found[["run", "step", "split"]].drop_duplicates()
         return runs.merge(scored, on="run").sort_values(["run", "step", "split"], ignore_index=True)
-    if filters.step == "last":  # not the latest that is scored, which may be an earlier one
+    if filters.step is None:  # not the latest that is scored, which may be an earlier one
         last = np.array([model.params.get("steps", 0) for model in models], object)
         steps = np.where(runs.status == "external", 0, last[runs.model_id]).astype(int)
     else:

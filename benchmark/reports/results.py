@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.names import Named, differences, spelled, split_list, titles
-from disbench.spec import Estimator
+from disbench.reports.names import KINDS, Named, differences, spelled, split_list, titles
+from disbench.spec import Estimator, to_json
 from disbench.store.database import Database
 
-KINDS = ("dataset", "regime", "model")
 IDENTITY = ("study", "run_id", *KINDS, "seed", "step", "split")
+_ADDED = (*(f"{kind}_label" for kind in KINDS), "current_code")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +54,10 @@ class ScoreColumn:
 class Results:
     """`rows` and `values` share an index, with an entry for each run at one step and split.
 
-    `rows` has the `IDENTITY` columns, `status`, `seconds`, and for each of the `KINDS` a column
-    such as `model_id`: a position in `variants[kind]`. Rows that share all three are repeats of
-    one setting, and only they are ever averaged.
+    `rows` has the `IDENTITY` columns, `status`, `seconds`, `method` (the model's title without
+    settings), and for each of the `KINDS` a column such as `model_id`: a position in
+    `variants[kind]`. Rows that share all three are repeats of one setting, and only they are ever
+    averaged.
     """
 
     database: Database
@@ -66,7 +67,7 @@ class Results:
     variants: dict[str, list[Named]]
     outputs: list[ScoreColumn]
     study_notes: dict[str, str]
-    all_models: list[str]  # of the whole database, so that no filter changes a model's colour
+    methods: list[str]  # of the whole database, so that no filter changes a model's colour
 
     def __getitem__(self, score: ScoreColumn) -> pd.Series:
         return self.values[score.column]
@@ -81,15 +82,20 @@ class Results:
         )
 
     def titles(self, kind: str) -> dict[int, str]:
-        """A label for each id at hand, in the order of tables."""
+        """A title for each id at hand, in the order of tables."""
         ids = sorted(self.rows[f"{kind}_id"].unique().tolist())
         return dict(zip(ids, titles([self.variants[kind][i] for i in ids]), strict=True))
 
+    def methods_by_name(self) -> dict[str, str]:
+        """What to call all the runs of one model, whatever their settings."""
+        methods = self.rows.groupby("model", sort=False).method.unique()
+        return {name: " / ".join(found) for name, found in methods.items()}
+
     def by(self, kind: str) -> Iterator[tuple[str, Self]]:
-        """The results of each data set, regime or model with its settings, and its label."""
+        """The results of each data set, regime or model with its settings, and its title."""
         groups = self.rows.groupby(f"{kind}_id").groups
-        for key, label in self.titles(kind).items():
-            yield label, self.take(groups[key])
+        for key, title in self.titles(kind).items():
+            yield title, self.take(groups[key])
 
     def conditions(self) -> Iterator[tuple[str, str, Self]]:
         """(data set, regime, results). Within one of these, models compete."""
@@ -142,7 +148,7 @@ class Results:
     @cached_property
     def setting_columns(self) -> dict[str, tuple[str, str]]:
         """Column name -> (kind, key). A model's settings go bare, unless that name is taken."""
-        taken = {*IDENTITY, *(score.metric for score in self.outputs)}
+        taken = {*IDENTITY, *_ADDED, *(score.metric for score in self.outputs)}
         return {
             key if kind == "model" and key not in taken else f"{kind}.{key}": (kind, key)
             for kind in reversed(KINDS)
@@ -167,3 +173,22 @@ class Results:
         values: list[Any] = [variant.params.get(key) for variant in self.variants[kind]]
         by_id = pd.Series(values, dtype=object)
         return by_id.take(self.rows[f"{kind}_id"]).set_axis(self.rows.index)
+
+    def wide(self) -> pd.DataFrame:
+        """The table of `load_results`."""
+        rows = self.rows
+        columns = {name: rows[name].infer_objects() for name in IDENTITY}
+        columns |= {name: _plain(self.setting(name)) for name in self.setting_columns}
+        columns |= {score.name: self[score] for score in self.scores}
+        columns |= {f"{kind}_label": rows[f"{kind}_id"].map(self.titles(kind)) for kind in KINDS}
+        return pd.DataFrame(columns | {"current_code": rows.current_code}).reset_index(drop=True)
+
+
+def _plain(values: pd.Series) -> pd.Series:
+    """One type for the column. Lists and mixed types become JSON, which can be grouped by."""
+    kinds = {type(value) for value in values.dropna()}
+    if kinds <= {int, float}:
+        return pd.to_numeric(values)
+    if kinds in ({str}, {bool}):
+        return values.infer_objects()
+    return values.map(lambda v: v if v is None or isinstance(v, str) else to_json(v))

@@ -17,7 +17,8 @@ from disbench.store.schema import APPLICATION_ID, REVISION
 class Database:
     """A results database and the folder beside it. `open_database` also ingests new results.
 
-    It keeps SQLite's rollback journal, because WAL does not work on a network file system.
+    It keeps SQLite's rollback journal, because WAL does not work on a network file system. One of
+    an older schema is upgraded by the first write, so readers must cope with every schema.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
@@ -38,7 +39,8 @@ class Database:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise UsageError(f"cannot create {self.path}: {error.strerror}") from None
-        if self._revision() != REVISION:
+        self.revision = self._revision()
+        if self.revision is None:
             self._upgrade()
 
     def _connect(self) -> sqlite3.Connection:
@@ -72,12 +74,19 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
+        if self.revision != REVISION:
+            self._upgrade()
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
 
     def _refuse_foreign(self) -> None:
         """Judge by the header, since SQLite may write to a file that it opens."""
-        if not _is_ours(self.path):
+        try:
+            with self.path.open("rb") as file:
+                header = file.read(72)
+        except OSError as error:
+            raise UsageError(f"cannot read {self.path}: {error.strerror}") from None
+        if (header[:16], header[68:]) != (b"SQLite format 3\0", APPLICATION_ID.to_bytes(4)):
             raise UsageError(
                 f"{self.path} is not a disbench database, and was left as it is. "
                 "Name another file with --db."
@@ -105,20 +114,12 @@ class Database:
         config = Config()
         scripts = Path(__file__).parent / "migrations"
         config.set_main_option("script_location", str(scripts).replace("%", "%%"))
-        with self.writing() as connection:
+        with self._transaction("BEGIN IMMEDIATE") as connection:
             connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+        self.revision = REVISION
 
 
 class DamagedDatabase(UsageError):
     """The file is one of ours, but SQLite cannot read it."""
-
-
-def _is_ours(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            header = file.read(72)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    return header.startswith(b"SQLite format 3\0") and header[68:] == APPLICATION_ID.to_bytes(4)

@@ -160,6 +160,10 @@ class ResultsFolder:
         """Oldest first, by path from this folder."""
         return [f"studies/{n}" for n in names_in(self.path / "studies") if n.endswith(".json")]
 
+    def merged_files(self) -> list[str]:
+        """Copies of databases that were merged without their run folders."""
+        return [f"merged/{n}" for n in names_in(self.path / "merged") if n.endswith(".db")]
+
     def result_files(self, run_ids: list[str] | None = None) -> list[str]:
         ids = self.run_ids() if run_ids is None else run_ids
         return [
@@ -169,12 +173,15 @@ class ResultsFolder:
     def publish_study(self, record: StudyRecord) -> None:
         """Add the record, unless it says the same as the study's latest one."""
         wanted = record.wanted and record.wanted.as_dict()
-        study, content = (
-            digest(record.name),
-            digest([record.note, wanted, [r.id for r in record.runs]]),
+        labels = [pair for pair in record.labels if pair[1]]
+        study = digest(record.name)
+        content = digest([record.note, wanted, [run.id for run in record.runs], *labels])
+        # The latest record of any study says which version of a plugin is the current one.
+        plugins = any(
+            "plugins" in r.params | r.regime_params | r.dataset_params for r in record.runs
         )
-        earlier = [name for name in self.study_files() if f"-{study}-" in name]
-        if earlier and earlier[-1].endswith(f"-{content}.json"):
+        earlier = [name for name in self.study_files() if plugins or f"-{study}-" in name]
+        if earlier and earlier[-1].endswith(f"-{study}-{content}.json"):
             with suppress(DamagedRecord):
                 read_record(self.path / earlier[-1])
                 return

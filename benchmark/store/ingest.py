@@ -9,9 +9,10 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from disbench.base.errors import StorageError
+from disbench.base.errors import StorageError, UsageError
 from disbench.spec import RunSpec, to_json
 from disbench.store import schema
+from disbench.store.absorb import absorb
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.records import (
@@ -52,13 +53,12 @@ def open_if_present(path: Path) -> Database | None:
 def ingest(database: Database, run_ids: list[str] | None = None) -> None:
     """Read the files that are new, in the folders of `run_ids` or in all."""
     folder, path = database.folder, schema.files.c.path
-    found = folder.study_files() + folder.result_files(run_ids)
-    if not found:
-        return
+    merged = folder.merged_files() if run_ids is None else []
+    found = folder.study_files() + folder.result_files(run_ids) + merged
     query = select(path).where(path.in_(found)) if len(found) <= _BATCH else select(path)
     with database.reading() as connection:
         known = set(connection.scalars(query))
-    new = [name for name in found if name not in known]
+    new = [name for name in found if name not in known and name not in merged]
     for start in range(0, len(new), _BATCH):
         records: dict[str, AnyRecord] = {}
         for name in new[start : start + _BATCH]:
@@ -71,6 +71,14 @@ def ingest(database: Database, run_ids: list[str] | None = None) -> None:
         if records:
             with database.writing() as connection:
                 _store(connection, records)
+    for name in (name for name in merged if name not in known):
+        try:
+            absorb(database, folder.path / name)
+        except UsageError:
+            logger.warning("%s cannot be read, and was skipped.", folder.path / name)
+            continue
+        with database.writing() as connection:
+            _add(connection, schema.files, [{"path": name}])
 
 
 def _add(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
@@ -114,6 +122,14 @@ def _store_study(connection: Connection, file: str, record: StudyRecord) -> None
         rows = [row | {"current": True} for row in rows]
         rows += [{"study": name, "run_id": run_id, "current": False} for run_id in earlier]
     _add(connection, members, rows)
+    if record.labels:
+        keys, c = ("study", "kind", "name", "params"), schema.labels.c
+        statement = insert(schema.labels).values(file=file)
+        newer = {"label": statement.excluded.label, "file": file}
+        connection.execute(
+            statement.on_conflict_do_update(keys, set_=newer, where=c.file < file),
+            [dict(zip(keys, (name, *key), strict=True), label=text) for key, text in record.labels],
+        )
 
 
 def _store_training(connection: Connection, record: TrainingRecord) -> None:

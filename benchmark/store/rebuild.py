@@ -1,70 +1,88 @@
 """Making the database again from the run folders, and taking in another machine's."""
 
+import hashlib
+import shutil
 import time
 import uuid
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import select
-
 from disbench.base.errors import UsageError
-from disbench.store import schema
+from disbench.store.absorb import absorb
 from disbench.store.database import DamagedDatabase, Database
 from disbench.store.files import names_in, publish
 from disbench.store.folders import ResultsFolder, RunFolder
-from disbench.store.ingest import ingest
+from disbench.store.ingest import ingest, open_database
 
-
-def _contents(database: Database) -> set[tuple]:
-    e = schema.evaluations.c
-    queries = [
-        select(e.run_id, e.step, e.split, e.estimator_id),
-        select(schema.trainings.c.run_id),
-        select(schema.study_runs.c.study, schema.study_runs.c.run_id),
-    ]
-    with database.reading() as connection:
-        return {tuple(row) for query in queries for row in connection.execute(query)}
-
-
-def stored_contents(path: Path) -> set[tuple] | None:
-    """What a database holds, or None if it is damaged. One that is not ours is refused."""
-    with suppress(DamagedDatabase):
-        return _contents(Database(path)) if path.exists() else set()
-    return None
+_OURS_KEPT = "trained here too, and ours kept"
+_CONTENTS = """
+SELECT 'training', run_id, finished_at, host, seconds FROM trainings
+UNION ALL SELECT 'scores', run_id, step, split, estimator_id FROM evaluations
+UNION ALL SELECT 'study', NULL, name, file, NULL FROM studies
+"""
 
 
 def rebuild(path: Path) -> Path | None:
-    """Replace the database. If the old one may hold more, it is kept, and its path returned."""
-    before, results = stored_contents(path), ResultsFolder.beside(path)
+    """Make a new database of the old one's rows and the result files. Returns the old one."""
+    existed = path.exists()
+    with suppress(DamagedDatabase):
+        Database(path)  # refuses a file that is not ours
+    results, target = ResultsFolder.beside(path), path.resolve()
     if not results.path.is_dir():
         raise UsageError(f"there are no run folders at {results.path} to rebuild {path} from.")
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    backup = None
+    scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    backup = path.with_name(f"{path.name}.before-{time.time_ns()}")
     try:
         fresh = Database(scratch, create=True)
+        with suppress(DamagedDatabase):
+            absorb(fresh, path)
         fresh.folder = results
         ingest(fresh)
-        if before is None or before - _contents(fresh):
-            backup = path.replace(path.with_name(f"{path.name}.before-{time.time_ns()}"))
-            # Left behind, a journal of the old file would be played into the new one.
-            with suppress(FileNotFoundError):
-                Path(f"{path}-journal").replace(f"{backup}-journal")
-        scratch.replace(path)
+        if existed:
+            shutil.copy2(path, backup)
+        # Left behind, a journal of the old file would be played into the new one.
+        with suppress(FileNotFoundError):
+            Path(f"{target}-journal").replace(f"{backup}-journal")
+        scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
-    return backup
+    return backup if existed else None
 
 
-def merge(source: Path, results: ResultsFolder) -> Counter[str]:
-    """Copy what another results folder has and this one lacks. Counts runs by what befell them."""
+def merge(source: Path, path: Path) -> Counter[str]:
+    """Take in a results folder, a database or both. Counts runs by what befell them."""
+    ours = ResultsFolder.beside(path)
     theirs = ResultsFolder(source) if source.is_dir() else ResultsFolder.beside(source)
-    if not (theirs.path / "runs").is_dir():
-        raise UsageError(f"{theirs.path} is not a results folder, such as results.db.runs.")
-    for part in "studies", "plugins":
+    has_folder = any((theirs.path / part).is_dir() for part in ("runs", "merged"))
+    if not (has_folder or source.is_file()):
+        raise UsageError(f"{source} is neither a database nor a folder such as results.db.runs.")
+    _contents(path)  # refuses a foreign file before anything is copied beside it
+    offered = _contents(source, ours=False) if source.is_file() else set()
+    for part in "studies", "plugins", "merged":
         for name in names_in(theirs.path / part):
-            _copy(theirs.path / part, results.path / part, name)
-    return Counter(_merge_run(theirs.run(i), results.run(i)) for i in theirs.run_ids())
+            _copy(theirs.path / part, ours.path / part, name)
+    fates = {i: _merge_run(theirs.run(i), ours.run(i)) for i in theirs.run_ids()}
+    held = _contents(path)
+    trained, lacking = {row[1] for row in held if row[0] == "training"}, offered - held
+    unlike = trained & {row[1] for row in lacking if row[0] == "training"}
+    alone = {row[1]: "already here" for row in offered if row[1]}
+    alone |= {row[1]: "copied without files" for row in lacking if row[1]}
+    if lacking:  # the copy lets a rebuild find these results again
+        with Database(source).reading() as connection:
+            content = connection.connection.serialize()
+        publish(ours.path / "merged" / f"{hashlib.sha256(content).hexdigest()[:16]}.db", content)
+        _contents(path)
+    return Counter((alone | dict.fromkeys(unlike, _OURS_KEPT) | fates).values())
+
+
+def _contents(path: Path, *, ours: bool = True) -> set[tuple]:
+    """What a database holds. Ours takes in new files first, and may be damaged: a rebuild helps."""
+    with suppress(*[DamagedDatabase] * ours):
+        database = open_database(path, create=True) if ours else Database(path)
+        with database.reading() as connection:
+            return set(map(tuple, connection.exec_driver_sql(_CONTENTS)))
+    return set()
 
 
 def _copy(source: Path, target: Path, name: str) -> bool:
@@ -87,7 +105,7 @@ def _merge_run(theirs: RunFolder, ours: RunFolder) -> str:
                 not theirs.training.exists()
                 or theirs.training.read_bytes() != ours.training.read_bytes()
             ):
-                return "trained here too, and ours kept"
+                return _OURS_KEPT
         elif theirs.training.exists():
             for path in [*ours.path.glob("checkpoint-*"), *ours.path.glob("codes-*")]:
                 path.unlink()  # of a training that did not finish here

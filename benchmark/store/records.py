@@ -12,6 +12,7 @@ from disbench.metrics import Evaluation, Metric
 from disbench.provenance import now, versions
 from disbench.spec import Estimator, Params, RunSpec, Wanted
 from disbench.store.files import publish
+from disbench.store.labels import Variant
 
 FORMAT = 1
 
@@ -36,6 +37,7 @@ class StudyRecord(Record):
     note: str = ""
     runs: list[RunSpec]
     wanted: Wanted | None = None  # None for external runs, which add to their study
+    labels: list[tuple[Variant, str | None]] = []  # None takes an earlier label back
 
 
 class TrainingRecord(Record):

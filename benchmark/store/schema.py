@@ -12,7 +12,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 APPLICATION_ID = int.from_bytes(b"dsbn")
 
 metadata = MetaData()
@@ -48,6 +48,15 @@ study_runs = Table(
     Column("study", Text, ForeignKey("studies.name"), primary_key=True),
     Column("run_id", Text, ForeignKey("runs.run_id"), primary_key=True, index=True),
     Column("current", Boolean, nullable=False),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("study", Text, ForeignKey("studies.name"), primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("kind", "name", "params")),
+    *_optional("label"),
+    *_required("file"),
 )
 
 trainings = Table(

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import torch
 
 from disbench.base.errors import first_line
-from disbench.datasets import DatasetSpec
+from disbench.datasets import DatasetSpec, UserData
 from disbench.models import MethodSettings
 from disbench.plugins import Plugin
 from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
-from disbench.study.nodes import StudyError
+from disbench.store.labels import Labels, data_label, variant
+from disbench.study.nodes import Node, StudyError
 from disbench.study.options import Checkpoints, Slurm
 from disbench.study.outline import ModelEntry, Outline
 from disbench.training.setup import make_setup
@@ -30,6 +31,7 @@ class Study:
     stack_keys: dict[str, str]  # by run id; runs with one key can train as one model
     plugins: list[Plugin]
     git_commit: str | None
+    labels: Labels
 
 
 def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None) -> Study:
@@ -37,13 +39,18 @@ def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None)
     stack_keys: dict[str, str] = {}
     data: dict[str, DatasetSpec] = {}
     estimators: dict[str, list[Estimator]] = {}
+    labels: Labels = {}
+    defaults: Labels = {}
     for grid in outline.datasets:
         for spec in grid:
             with grid.blame():
                 name = spec.info().name
                 dataset_params = spec.params() | {"fingerprint": spec.fingerprint()}
-            regimes = list(_regimes(outline, spec))
-            for model, params, shape in _models(outline, spec, plugins):
+            _label(labels, outline.labels.get(grid), "dataset", name, dataset_params)
+            if isinstance(spec, UserData):
+                defaults.setdefault(variant("dataset", name, dataset_params), data_label(spec.path))
+            regimes = list(_regimes(outline, spec, labels))
+            for model, params, shape in _models(outline, spec, plugins, labels):
                 for regime, regime_params in regimes:
                     for seed in outline.seeds:
                         run = RunSpec(
@@ -71,15 +78,27 @@ def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None)
         stack_keys=stack_keys,
         plugins=list(plugins.values()),
         git_commit=git_commit,
+        labels={key: text or defaults.get(key) for key, text in labels.items()},
     )
 
 
-def _regimes(outline: Outline, spec: DatasetSpec) -> Iterator[tuple[str, Params]]:
+def _label(labels: Labels, given: Node | None, kind: str, name: str, params: Params) -> None:
+    key, text = variant(kind, name, params), given and " ".join(given.value.split())
+    if given and labels.get(key) not in (None, text):
+        raise given.error(
+            f"'{text}' and '{labels[key]}' label the same runs, since {name} has the same settings "
+            "in both. Keep one label, or change a setting."
+        )
+    labels[key] = text or labels.get(key)
+
+
+def _regimes(outline: Outline, spec: DatasetSpec, labels: Labels) -> Iterator[tuple[str, Params]]:
     info = spec.info()
     for name, grid in outline.regimes:
         for regime in grid:
             with grid.blame():
                 params = regime.resolve(info).model_dump(mode="json")
+            _label(labels, outline.labels.get(grid), "regime", name, params)
             yield name, params
 
 
@@ -96,7 +115,7 @@ def _estimators(outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin])
 
 
 def _models(
-    outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin]
+    outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin], labels: Labels
 ) -> Iterator[tuple[str, Params, str]]:
     """(name, params, a hash of all that the runs of a stack must share)"""
     factor_names, tried = spec.info().factor_names, set()
@@ -114,6 +133,7 @@ def _models(
                 if shape not in tried:
                     tried.add(shape)
                     _try_building(outline, entry, settings, spec, params)
+                _label(labels, outline.labels.get(entry.settings), "model", entry.name, params)
                 yield entry.name, params, shape
 
 

@@ -45,6 +45,7 @@ class Outline:
         self.score = self.section("score", Score)
         self.slurm = self.section("slurm", Slurm)
         self.architectures: dict[str, type[Architecture]] = dict(ARCHITECTURES)
+        self.labels: dict[Grid[Any], Node] = {}
         self.datasets = [self._dataset(node) for node in self._entries("dataset")]
         self.regimes: list[tuple[str, Grid[Regime]]] = [
             self._grid(node, "regime", REGIMES) for node in self._entries("regimes", "independent")
@@ -92,21 +93,31 @@ class Outline:
 
     def _grid(self, entry: Node, what: str, built_in: dict, base: Any = None) -> tuple[str, Grid]:
         name, kind = self._find(entry, what, built_in, base)
-        values = entry.mapping(name, ["name", *kind.model_fields])
+        values = entry.mapping(name, ["name", *kind.model_fields, *["label"] * (what != "metric")])
         del values["name"]
-        return name, Grid(kind, entry, values)
+        return name, self._labelled(kind, entry, values)
+
+    def _labelled(self, kind: type[S], entry: Node, values: dict[str, Node]) -> Grid[S]:
+        """The grid of the values but for `label`, unless the class has a setting of that name."""
+        label = None if "label" in kind.model_fields else values.pop("label", None)
+        grid = Grid(kind, entry, values)
+        if label is not None:
+            if not isinstance(label.value, str) or not label.value.strip():
+                raise label.error(f"label must be one text, not {label.shown()}. Put it in quotes.")
+            self.labels[grid] = label
+        return grid
 
     def _dataset(self, entry: Node) -> Grid[DatasetSpec]:
         if "path" not in entry.mapping("a data set"):
             return self._grid(entry, "data set", DATASETS)[1]
-        values = entry.mapping("a data set with a path", UserData.model_fields)
+        values = entry.mapping("a data set with a path", [*UserData.model_fields, "label"])
         paths = [
             Node(str(self._catalog.path(n.value).absolute()), n.where)
             if isinstance(n.value, str)
             else n
             for n in values["path"].entries("path")
         ]
-        return Grid(UserData, entry, values | {"path": Node(paths, entry.where)})
+        return self._labelled(UserData, entry, values | {"path": Node(paths, entry.where)})
 
     def _model(self, entry: Node) -> ModelEntry:
         name, method = self._find(entry, "model", METHODS, Method)
@@ -115,7 +126,7 @@ class Outline:
         fields = method.Settings.model_fields
         if taken := sorted({"name", "train", *TRAINING_KEYS, *CODE_KEYS} & set(fields)):
             raise entry.error(f"{name} has a setting called '{taken[0]}', which is reserved")
-        values = entry.mapping(name, ["name", *fields, "train", *TRAINING_KEYS])
+        values = entry.mapping(name, ["name", *fields, "label", "train", *TRAINING_KEYS])
         train: dict[str, Node] = {}
         for node in self._top.get("train"), values.get("train"):
             if node is None:
@@ -125,13 +136,12 @@ class Outline:
                 raise node.value[key].error(f"'{key}' is a model's setting: put it beside `name`")
             train |= node.mapping("`train`", TRAINING_KEYS)
         train |= {key: values[key] for key in TRAINING_KEYS if key in values}
-        settings = {key: node for key, node in values.items() if key in fields}
+        settings = {key: node for key, node in values.items() if key in (*fields, "label")}
         default = Node(fields["architecture"].default, entry.where)
         chosen = settings.get("architecture", default).entries("the grid of architecture")
         settings["architecture"] = Node([self._architecture(n) for n in chosen], entry.where)
-        return ModelEntry(
-            name, method, Grid(method.Settings, entry, settings), Grid(Train, entry, train)
-        )
+        grid = self._labelled(method.Settings, entry, settings)
+        return ModelEntry(name, method, grid, Grid(Train, entry, train))
 
     def _architecture(self, node: Node) -> Node:
         name, kind = self._catalog.find(node, "architecture", ARCHITECTURES, Architecture)

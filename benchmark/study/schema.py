@@ -41,17 +41,18 @@ def study_schema() -> Schema:
         _PLUGIN,
         {"type": "object", "properties": {"name": _PLUGIN}, "required": ["name"]},
     ]
-    data = {name: _fields(spec, grid=True) for name, spec in DATASETS.items()}
-    own_data = _fields(UserData, grid=True)
+    label = {"label": {"type": "string", "pattern": r"\S"}}
+    data = {name: label | _fields(spec, grid=True) for name, spec in DATASETS.items()}
+    own_data = label | _fields(UserData, grid=True)
     methods = {
-        name: _fields(method.Settings, grid=True) | train | {"train": _mapping(train)}
+        name: label | _fields(method.Settings, grid=True) | train | {"train": _mapping(train)}
         for name, method in METHODS.items()
     }
     keys = {
         "name": {"type": "string"},
         "note": {"type": "string"},
         "dataset": _entries(data, _mapping(own_data, "path")),
-        "regimes": _entries({name: _fields(kind, grid=True) for name, kind in REGIMES.items()}),
+        "regimes": _entries({n: label | _fields(kind, grid=True) for n, kind in REGIMES.items()}),
         "models": _entries(methods, *plugin),
         "seeds": _one_or_more({"type": "integer", "minimum": 0}),
         "train": _mapping(train),

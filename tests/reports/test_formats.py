@@ -10,12 +10,8 @@ import pytest
 from matplotlib.colors import to_hex
 from PIL import Image
 
-from disbench.reports.compose import Request, compose
+import disbench
 from disbench.reports.formats.latex import escape
-from disbench.reports.output import named_plots
-from disbench.reports.plots.style import styled
-from disbench.reports.reading import Filters
-from disbench.store.ingest import open_database
 
 FORMULA = "=1+2"
 MARKUP = "<b id='mine'>a & b</b>"
@@ -133,15 +129,13 @@ def test_figures_go_to_files_inside_the_folder(awkward, bench, tmp_path):
 
 
 def test_a_model_keeps_its_colour_across_figures_and_filters(planted):
-    def colours(filters, request):
-        report = compose(open_database(planted), filters, request, "png")
-        with styled():
-            (legend,) = next(iter(named_plots(report).values())).draw().legends
+    def colours(**options):
+        (legend,) = next(iter(disbench.report(planted, **options).figures.values())).legends
         entries = zip(legend.texts, legend.legend_handles, strict=True)
         return {text.get_text(): to_hex(line.get_color()) for text, line in entries}
 
-    both = colours(Filters(), Request(tradeoff=("mig", "irs")))
+    both = colours(tradeoff=("mig", "irs"))
     assert both["ffvae"] != both["beta_vae"]
     for model in ("ffvae", "beta_vae"):
-        for request in (Request(sweep="beta"), Request(disagree=("mig", "irs"))):
-            assert colours(Filters(model=[model]), request)[model] == both[model]
+        for analysis in ({"sweep": "beta"}, {"disagree": ("mig", "irs")}):
+            assert colours(model=model, **analysis)[model] == both[model]

@@ -32,6 +32,8 @@ def test_load_results_has_a_row_for_each_scored_checkpoint(made_up):
         **{"model": "vae", "seed": 3, "step": 100, "split": "test", "beta": 4, "model.mig": 7},
         **{"steps": 100, "regime.sigma": 0.2, "regime.factors": '["a", "b"]'},
         **{"dataset.fingerprint": "made-up", "mig": 0.5, "dci.completeness": 0.1},
+        **{"dataset_label": "dsprites", "regime_label": "correlated", "model_label": "vae"},
+        "current_code": True,
     }
     assert disbench.load_results(made_up.db, study="two").study.tolist() == ["two"] * 3
     with pytest.raises(UsageError, match="Did you mean 'two'"):

@@ -10,12 +10,11 @@ import pandas as pd
 
 from disbench.base.errors import plural
 from disbench.reports.document import MISSING, Analysis, Cell, Plot, Tabular, number_format
-from disbench.reports.names import listed, slug
+from disbench.reports.names import POOLED, listed, slug
 from disbench.reports.plots.agreement import draw_disputed, draw_heat_map
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import FEWEST_RANKED, Correlations, spearman
 
-POOLED = "pooled"
 _DISPUTED = 5
 _FEW_RUNS = 20
 _COLUMNS = ["dataset", "regime", "step", "metric_a", "metric_b", "n", "spearman"]

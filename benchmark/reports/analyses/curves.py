@@ -61,7 +61,7 @@ def _lines(results: Results, diverged: bool) -> pd.DataFrame:
             steps, values = np.concatenate(curves).T
             by_step = pd.Series(values).groupby(steps.astype(int))
             line = by_step.agg(n="count", mean="mean", lowest="min", highest="max")
-            names = {"model": labels[model], "method": runs.model.iloc[0], "term": term}
+            names = {"model": labels[model], "method": runs.method.iloc[0], "term": term}
             frames.append(pd.DataFrame(names | dict(line.rename_axis("step").reset_index())))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 

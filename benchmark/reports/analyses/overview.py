@@ -17,9 +17,9 @@ def describe(results: Results, filters: Filters) -> list[str]:
     status, steps = results.rows.status, [str(s) for s in sorted(results.rows.step.unique())]
     several = len(results.study_notes) > 1
     notes = [f"{s}: {note}" if several else note for s, note in results.study_notes.items() if note]
-    when = "the last step" if filters.step == "last" else "step"
-    which = f"({listed(steps)})" if filters.step == "last" else steps[0]
-    only = f" Only {' and '.join(filters.where)}." if filters.where else ""
+    when = "the last step" if filters.step is None else "step"
+    which = f"({listed(steps)})" if filters.step is None else steps[0]
+    only = f" Only {' and '.join(filters.conditions)}." if filters.conditions else ""
     notes.append(
         f"{status.isin(FINISHED).sum():,} of {plural(len(results), 'run')} finished, "
         f"{(status == 'diverged').sum():,} diverged. "
@@ -33,7 +33,9 @@ def remarks(results: Results) -> list[str]:
     rows, notes = results.rows, _uneven_settings(results)
     if (rows.status == "diverged").any():
         notes.append("Diverged runs have no scores, so means over the others flatter their model.")
-    if external := rows.model[rows.status == "external"].unique().tolist():
+    if old := int((~rows.current_code).sum()):
+        notes.append(f"(old) an earlier version of a plugin, in {plural(old, 'run')}.")
+    if external := rows.method[rows.status == "external"].unique().tolist():
         notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external)}.")
     scored = results.values.notna().any(axis=1) | rows.index.isin(results.remarks.row)
     if unscored := int((rows.status.isin(FINISHED) & ~scored).sum()):
@@ -49,7 +51,7 @@ def remarks(results: Results) -> list[str]:
             scores = [score for score in results.scores if score.column in columns]
             whole = {s.estimator.key for s in scores if s.headline}
             names = [s.name for s in scores if s.headline or s.estimator.key not in whole]
-            models = listed(rows.model[group.row].unique().tolist(), 3)
+            models = listed(rows.method[group.row].unique().tolist(), 3)
             example = "for example, " if group.text.nunique() > 1 else ""
             notes.append(
                 f"{heading}: {listed(names)} in {plural(group.row.nunique(), 'run')} of {models}: "
@@ -62,10 +64,10 @@ def remarks(results: Results) -> list[str]:
 
 
 def _uneven_settings(results: Results) -> list[str]:
-    """Labels show the settings that vary within a model. These vary only between models."""
+    """Titles show the settings that vary within a model. These vary only between models."""
     seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for i in results.titles("model"):
-        model, params = results.variants["model"][i]
+    for i, model in dict(zip(results.rows.model_id, results.rows.method, strict=True)).items():
+        params = results.variants["model"][i].params
         for key in params.keys() & _COMMON_SETTINGS:
             seen[key][model].add(spelled(params[key]))
     uneven = []

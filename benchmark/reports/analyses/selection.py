@@ -53,7 +53,7 @@ def model_selection(results: Results, metrics: Sequence[str]) -> Analysis:
 def _picks(results: Results, score: ScoreColumn, blind: dict[str, pd.Series]) -> list[dict]:
     values = results[score].dropna()
     rows, labels = results.rows.loc[values.index], results.titles("model")
-    pools = list(rows.groupby("model", sort=False).groups.items())
+    pools = list(rows.groupby(rows.model.map(results.methods_by_name()), sort=False).groups.items())
     ratings, picks = {"oracle": score.sign * values} | blind, []
     for model, pool in pools + [(_EVERY_MODEL, rows.index)] * (len(pools) > 1):
         best = ratings["oracle"][pool].max()

@@ -1,5 +1,6 @@
 """A score against one setting, with a line for each combination of the other settings."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,9 +8,9 @@ import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
-from disbench.reports.names import is_number, slug, spelled, titles
+from disbench.reports.names import KINDS, is_number, slug, spelled, titles
 from disbench.reports.plots.comparisons import draw_sweep
-from disbench.reports.results import KINDS, Results
+from disbench.reports.results import Results
 from disbench.reports.statistics import estimate
 from disbench.spec import CODE_KEYS
 
@@ -21,7 +22,7 @@ def swept_settings(results: Results) -> list[str]:
     found = []
     for column, (kind, key) in results.setting_columns.items():
         variants = [results.variants[kind][i] for i in results.titles(kind)]
-        rest = [repr(v.without(key)) for v in variants if is_number(v.params.get(key))]
+        rest = [repr(v.without(key)[:2]) for v in variants if is_number(v.params.get(key))]
         if len(set(rest)) < len(rest) and key not in CODE_KEYS:
             found.append(column)
     return found
@@ -63,17 +64,21 @@ def sweep(results: Results, setting: str, metrics: Sequence[str]) -> Analysis:
 
 
 def _places(results: Results, column: str) -> pd.DataFrame:
-    """Each row's data set, regime and model, as labels that ignore the swept setting."""
+    """Each row's data set, regime and model, as titles that ignore the swept setting."""
     swept_kind, key = results.setting_columns.get(column, ("", ""))
     rows = results.rows.sort_values([f"{kind}_id" for kind in KINDS], kind="stable")
-    places = pd.DataFrame({"method": rows.model})
+    places = pd.DataFrame(index=rows.index)
     for kind in KINDS:
         ids = list(results.titles(kind))
-        variants = [
-            results.variants[kind][i].without(key if kind == swept_kind else "") for i in ids
-        ]
-        places[kind] = rows[f"{kind}_id"].map(dict(zip(ids, titles(variants), strict=True)))
-    return places
+        rest = [results.variants[kind][i].without(key if kind == swept_kind else "") for i in ids]
+        # Values of the setting that have a label each still make one line.
+        labels = defaultdict(list)
+        for v in rest:
+            labels[repr(v[:2])].append(v.label or v.name)
+        joined = {line: " / ".join(dict.fromkeys(found)) for line, found in labels.items()}
+        names = titles([v._replace(label=joined[repr(v[:2])]) for v in rest])
+        places[kind] = rows[f"{kind}_id"].map(dict(zip(ids, names, strict=True)))
+    return places.assign(method=rows.method.groupby(places.model).transform("first"))
 
 
 def _points(places: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:

@@ -78,7 +78,7 @@ def _points(results: Results, x: Quantity, y: Quantity) -> pd.DataFrame:
     for (regime, model), rows in both.groupby(["regime_id", "model_id"]):
         a, b = (estimate(quantity.values[rows.index].to_numpy()) for quantity in (x, y))
         records.append(
-            {"regime": regimes[regime], "model": models[model], "method": rows.model.iloc[0]}
+            {"regime": regimes[regime], "model": models[model], "method": rows.method.iloc[0]}
             | {"n": a.n, "x_mean": a.mean, "x_standard_error": a.error}
             | {"y_mean": b.mean, "y_standard_error": b.error, "pareto": False}
         )

@@ -26,6 +26,8 @@ def paragraphs(notes: Iterable[str], width: int) -> str:
 def as_text(report: Document, width: int) -> str:
     blocks = [paragraphs([report.title, *report.notes], width)]
     for analysis in report.analyses:
+        if not (analysis.tables or analysis.notes or analysis.asked):
+            continue
         title = printable(analysis.title)
         blocks.append(f"{title}\n{'=' * min(width, cell_len(title))}")
         for table in analysis.tables:

@@ -43,7 +43,7 @@ def draw_disputed(
     figure, (axes,) = style.grid(title, 1, (4.6, 3.7))
     x, y = (results[score] for score in scores)
     size = 26 if len(results) < 200 else 7
-    for model, index in results.rows.groupby("model", sort=False).groups.items():
+    for model, index in results.rows.groupby("method", sort=False).groups.items():
         axes.scatter(x[index], y[index], size, lw=0, **style.look(results, model)._asdict())
     axes.scatter(x[disputed], y[disputed], 130, facecolors="none", edgecolors="k", lw=0.8)
     points = [(x[row], y[row]) for row in disputed]

@@ -28,7 +28,7 @@ def draw_distributions(title: str, results: Results, scores: list[ScoreColumn]) 
     line = {regime: position for position, regime in enumerate(regimes)}
     width = 0.8 / len(regimes)
     for (model, regime), index in results.rows.groupby(["model_id", "regime_id"]).groups.items():
-        colour, marker = style.look(results, results.variants["model"][model].name)
+        colour, marker = style.look(results, results.rows.method[index[0]])
         y = band[model] - 0.4 + width * (line[regime] + 0.5)
         for axes, score in zip(panels, scores, strict=True):
             values = results[score][index].dropna().to_numpy()

@@ -48,8 +48,8 @@ class Look(NamedTuple):
     marker: str
 
 
-def look(results: Results, model: str) -> Look:
-    position = results.all_models.index(model)
+def look(results: Results, method: str) -> Look:
+    position = results.methods.index(method)
     return Look(COLOURS[position % len(COLOURS)], MARKERS[position % len(MARKERS)])
 
 
@@ -66,11 +66,11 @@ def grid(
     title: str, count: int, size: tuple[float, float], columns: int = 3, **options: Any
 ) -> tuple["Figure", list["Axes"]]:
     """A figure of `count` panels, each `size` inches."""
-    from matplotlib.figure import Figure
+    from disbench.reports.plots.figure import StyledFigure
 
     lines = math.ceil(count / columns)
     columns = math.ceil(count / lines)
-    figure = Figure(figsize=(size[0] * columns, size[1] * lines + 0.3), layout="constrained")
+    figure = StyledFigure((size[0] * columns, size[1] * lines + 0.3), layout="constrained")
     figure.suptitle(wrapped(title, int(11 * size[0] * columns)))
     panels = list(figure.subplots(lines, columns, squeeze=False, **options).flat)
     for spare in panels[count:]:
@@ -89,7 +89,7 @@ def legend(figure: "Figure", entries: dict[str, dict[str, Any]]) -> None:
 
 
 def model_entries(results: Results) -> dict[str, dict[str, Any]]:
-    models = results.rows.model.unique()
+    models = results.rows.method.unique()
     return {model: look(results, model)._asdict() | {"linestyle": ""} for model in models}
 
 
@@ -121,14 +121,17 @@ def styled() -> Iterator[None]:
         yield
 
 
+def draw(plot: Plot) -> "Figure":
+    with styled():
+        return plot.draw()
+
+
 def render(plot: Plot, *kinds: str) -> list[bytes]:
     """The figure as each of `kinds`, png or pdf."""
-    files = [io.BytesIO() for _ in kinds]
-    with styled():
-        figure = plot.draw()
-        for file, kind in zip(files, kinds, strict=True):
-            figure.savefig(file, format=kind)
-    return [file.getvalue() for file in files]
+    figure, files = draw(plot), {kind: io.BytesIO() for kind in kinds}
+    for kind, file in files.items():
+        figure.savefig(file, format=kind)
+    return [file.getvalue() for file in files.values()]
 
 
 def render_pages(plots: Sequence[Plot]) -> bytes:

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,21 +12,18 @@ from disbench.base.errors import UsageError
 from disbench.datasets import DataError
 from disbench.reports.analyses.curves import training_curves
 from disbench.reports.document import (
-    MISSING,
     Analysis,
     Cell,
     Document,
     Plot,
     Tabular,
     number_format,
+    plus_minus,
 )
-from disbench.reports.formats.html import as_html
-from disbench.reports.formats.text import as_text
-from disbench.reports.names import listed, slug, spelled
-from disbench.reports.output import emit, named_plots, save, terminal_width
+from disbench.reports.names import KINDS, listed, slug, spelled
 from disbench.reports.plots.run import draw_bars, draw_matrices, draw_responses
-from disbench.reports.plots.style import look, render
-from disbench.reports.results import KINDS, Results
+from disbench.reports.plots.style import look
+from disbench.reports.results import Results
 from disbench.reports.show.latents import MIXTURE_ROWS, Latents, information
 from disbench.store import schema
 from disbench.store.codes import CachedCodes, DamagedCodes
@@ -44,15 +40,16 @@ class _Run:
 
     @property
     def title(self) -> str:
-        return f"{self.row.model}, {self.row.regime}, run {self.row.run_id[:8]}"
+        regime = self.results.variants["regime"][self.row.regime_id].shown
+        return f"{self.row.method}, {regime}, run {self.row.run_id[:8]}"
 
     @property
     def colour(self) -> str:
-        return look(self.results, self.row.model).color
+        return look(self.results, self.row.method).color
 
 
-def show_run(results: Results, index: int, notes: list[str], out: Path | None, pdf: bool) -> None:
-    """Print the run's settings and scores, and write its pictures and a page of them all."""
+def describe_run(results: Results, index: int, notes: list[str]) -> Document:
+    """The run's settings and scores, and its pictures."""
     row, c = results.rows.loc[index], schema.trainings.c
     if row.status == "planned":
         raise UsageError(f"run {row.run_id} has not finished. `bench status` says how far it is.")
@@ -61,7 +58,7 @@ def show_run(results: Results, index: int, notes: list[str], out: Path | None, p
         factor_names, learned, remarks = map(json.loads, connection.execute(query).one())
     run = _Run(results.take(pd.Index([index])), row, factor_names, learned)
 
-    scores, pictures = _scores(run), Analysis("pictures", "Pictures")
+    scores, pictures = _scores(run), Analysis("pictures", "Pictures", asked=False)
     files: dict[str, bytes] = {}
     latents = _latents(run, pictures.notes)
     if latents is not None:
@@ -73,36 +70,34 @@ def show_run(results: Results, index: int, notes: list[str], out: Path | None, p
     pictures.plots += [
         plot._replace(name="curves") for plot in training_curves(run.results, diverged=True).plots
     ]
-    report = Document(f"Run {row.run_id}", notes + _settings(run) + remarks, [scores, pictures])
-    emit(as_text(Document(report.title, report.notes, [scores], pictures.notes), terminal_width()))
-
-    kinds = ("png", "pdf") if pdf else ("png",)
-    for name, plot in named_plots(report).items():
-        files |= {f"{name}.{k}": file for k, file in zip(kinds, render(plot, *kinds), strict=True)}
-    if files:
-        files["index.html"] = as_html(report, files).encode()
-    for name, content in files.items():
-        save((out or Path(f"run-{row.run_id}")) / name, content)
+    notes, analyses = notes + _settings(run) + remarks, [scores, pictures]
+    return Document(f"Run {row.run_id}", notes, analyses, animations=files)
 
 
 def _settings(run: _Run) -> list[str]:
     row, lines = run.row, []
     for kind in reversed(KINDS):
-        name, params = run.results.variants[kind][row[f"{kind}_id"]]
-        lines.append(
-            " ".join([f"{kind}: {name}", *(f"{k}={spelled(v)}" for k, v in params.items())])
-        )
+        found = run.results.variants[kind][row[f"{kind}_id"]]
+        name = [f"name={found.name}"] * bool(found.label)
+        settings = [f"{key}={spelled(value)}" for key, value in found.params.items()]
+        lines.append(" ".join([f"{kind}: {found.shown}", *name, *settings]))
     return [*lines, f"seed {row.seed}, {row.status}, at step {row.step}, on the {row.split} split"]
 
 
 def _scores(run: _Run) -> Analysis:
-    analysis, rows, results = Analysis("scores", "Scores"), [], run.results
-    for score in results.scores:
-        value = results[score].iloc[0]
-        text = MISSING if np.isnan(value) else f"{value:z{number_format([value])}}"
-        rows.append([Cell(score.name), Cell(text), Cell(score.direction)])
+    analysis, results, header = (
+        Analysis("scores", "Scores"),
+        run.results,
+        ["metric", "value", "better"],
+    )
+    found = [(score.name, results[score].iloc[0], score.direction) for score in results.scores]
+    analysis.data = pd.DataFrame(found, columns=header)
+    rows = [
+        [Cell(name), Cell(plus_minus(value, np.nan, number_format([value]))), Cell(better)]
+        for name, value, better in found
+    ]
     if rows:
-        analysis.tables.append(Tabular("", ["metric", "value", "better"], rows))
+        analysis.tables.append(Tabular("", header, rows))
     names = {score.column: score.name for score in results.scores}
     for (kind, text), group in results.remarks.groupby(["kind", "text"], sort=False):
         analysis.notes.append(f"{kind.title()}: {listed([names[c] for c in group.column])}: {text}")
@@ -165,7 +160,7 @@ def _add_images(
             pictures.plots.append(images.samples_plot(title, model))
     except NotImplementedError:
         lacks = "prior to sample" if "traversals.gif" in files else "decoder"
-        pictures.notes.append(f"{run.row.model} has no {lacks}.")
+        pictures.notes.append(f"{run.row.method} has no {lacks}.")
     if dataset:
         pictures.plots.append(images.neighbours_plot(title, latents, dataset))
     return latents

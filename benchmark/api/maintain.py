@@ -1,0 +1,83 @@
+"""Looking after a database and its run folders."""
+
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from disbench.base.errors import UsageError
+from disbench.launch.slurm import commands, ledger
+from disbench.launch.status import stored_studies, study_states
+from disbench.reports.names import run_titles
+from disbench.reports.output import Place
+from disbench.spec import to_json
+from disbench.store import rebuild as store
+from disbench.store.ingest import open_database
+from disbench.store.labels import read_labels
+
+_STATUS = ["study", "run_id", "state", "dataset", "regime", "model", "seed", "step", "steps"]
+_STATUS += ["cause", "log", "job", "dataset_label", "regime_label", "model_label"]
+_STATUS += ["dataset_params", "regime_params", "params"]
+
+
+def status(db: Place = "results.db", study: str | None = None) -> pd.DataFrame:
+    """A row for each run of each study, with its settings as JSON text.
+
+    `state` is done, running, queued, pending, diverged or failed, and `step` is how far it is.
+    """
+    database, rows = open_database(db), []
+    for stored in stored_studies(database, study):
+        states = study_states(database, stored)
+        with database.reading() as connection:
+            labels = read_labels(connection, [stored.name])
+        titles = run_titles([run for run, _ in states], labels)
+        rows += [
+            {key: to_json(v) if isinstance(v, dict) else v for key, v in run.as_dict().items()}
+            | {"study": stored.name, "run_id": run.id, "steps": run.steps, **vars(now)}
+            | {"job": now.task and now.task.job_id}
+            | {f"{kind}_label": names[n] for kind, names in titles.items()}
+            for n, (run, now) in enumerate(states)
+        ]
+    return pd.DataFrame(rows, columns=_STATUS)
+
+
+def cancel(db: Place = "results.db", study: str | None = None) -> list[str]:
+    """Cancel a study's Slurm jobs, or all of this database's, and return their ids."""
+    database = open_database(db)
+    run_ids = {run.id for s in stored_studies(database, study) for run in s.runs + s.earlier}
+    tasks = ledger.with_listings(ledger.submitted_tasks(database.folder, run_ids))
+    if job_ids := [task.job_id for task in tasks if task.queued]:
+        commands.cancel(job_ids)
+    return job_ids
+
+
+def merge(source: Place, db: Place = "results.db") -> dict[str, int]:
+    """Take another database or `results.db.runs` into `db`. Counts its runs by what befell them."""
+    return dict(store.merge(Path(source).expanduser(), Path(db).expanduser()))
+
+
+def rebuild(db: Place = "results.db") -> Path | None:
+    """Make the database again, with no fewer scores. Returns the backup of the old one, if any."""
+    return store.rebuild(Path(db).expanduser())
+
+
+def prune(
+    db: Place = "results.db",
+    study: str | None = None,
+    *,
+    keep: Literal["last", "none"] = "last",
+    dry_run: bool = False,
+) -> dict[Path, int]:
+    """Delete finished runs' checkpoints, and return their sizes in bytes. All else stays."""
+    if keep not in ("last", "none"):
+        raise UsageError(f"keep must be 'last' or 'none', not {keep!r}.")
+    database = open_database(db)
+    sizes: dict[Path, int] = {}
+    unfinished = {i for s in stored_studies(database) for i in s.backlog(database).work}
+    for run in (run for s in stored_studies(database, study) for run in s.runs + s.earlier):
+        folder = database.folder.run(run.id)
+        if run.id not in unfinished and folder.training.exists() and not folder.is_locked():
+            sizes |= {path: path.stat().st_size for path in folder.prunable(keep, run.steps)}
+    for path in () if dry_run else sizes:
+        path.unlink()
+    return sizes

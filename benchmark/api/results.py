@@ -1,0 +1,120 @@
+"""The stored results: as a table, as a report, and one run at a time."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from disbench.base.errors import plural
+from disbench.reports.compose import Request, compose
+from disbench.reports.formats.csv import as_csv
+from disbench.reports.output import Place, Report, RunReport, format_of, is_folder, write
+from disbench.reports.reading import Filters, Names, read_results
+from disbench.reports.results import Results
+from disbench.store.ingest import open_database
+
+TABLE_SUFFIXES = {"csv": ".csv", "parquet": ".parquet"}
+logger = logging.getLogger("disbench")
+
+
+def _read(db: Place, filters: dict[str, Any]) -> Results:
+    return read_results(open_database(db), Filters(**filters))
+
+
+def load_results(
+    db: Place = "results.db",
+    *,
+    study: Names = None,
+    dataset: Names = None,
+    regime: Names = None,
+    model: Names = None,
+    **filters: Any,
+) -> pd.DataFrame:
+    """One row for each scored checkpoint and split, with settings and scores as columns.
+
+    The columns are study, run_id, dataset, regime, model, seed, step and split; the model's
+    settings (`beta`); the others' (`dataset.resolution`, `regime.sigma`); and the scores (`mig`,
+    `dci.completeness`, `irs[quantile=0.9]`). `dataset_label`, `regime_label` and `model_label`
+    are the names in reports, which unlike settings never share. `current_code` is False for a run
+    of an earlier version of a plugin. `where` and `current` are as for `report`.
+    """
+    filters |= {"study": study, "dataset": dataset, "regime": regime, "model": model}
+    frame = _read(db, filters | {"step": "all", "split": None}).wide()
+    if frame.empty:
+        logger.warning("no run has a score yet, so the table is empty.")
+    if old := frame.run_id[~frame.current_code].nunique():
+        logger.warning(
+            f"{plural(old, 'run')} used an earlier version of a plugin, and `current_code` is "
+            "False there. Group by `model_label` to keep the versions apart."
+        )
+    return frame
+
+
+def export(
+    db: Place = "results.db", out: Place = "results.csv", format: str | None = None, **filters: Any
+) -> Path:
+    """Write the table of `load_results` as CSV or Parquet, and return the file."""
+    format, file = format_of(out, format, TABLE_SUFFIXES), Path(out).expanduser()
+    frame = load_results(db, **filters)
+    file = file / f"results.{format}" if is_folder(out) else file
+    return write(file, as_csv(frame) if format == "csv" else frame.to_parquet(index=False))
+
+
+def report(
+    db: Place = "results.db",
+    *,
+    spearman: bool = False,
+    disagree: Sequence[str] | None = None,
+    tradeoff: Sequence[str] | None = None,
+    sweep: str | None = None,
+    selection: bool = False,
+    variance: bool = False,
+    curves: bool = False,
+    all: bool = False,
+    metrics: Names = None,
+    out: Place | None = None,
+    format: str | None = None,
+    **filters: Any,
+) -> Report:
+    """What `bench report` gives with these options. With no analysis named, the table of scores.
+
+    `study`, `dataset`, `regime` and `model` (a name or several), `where` ({"beta": [2, 4]} or
+    "beta=2,4"), `current`, `step` and `split` choose the runs. `out` saves the report at once.
+    """
+    first = format_of(out, format) if out or format else "csv"
+    request = Request(
+        metrics, spearman, disagree, tradeoff, sweep, selection, variance, curves, all
+    )
+    found = Report(partial(compose, _read(db, filters), Filters(**filters), request))
+    found.document(first)  # so that a wrong name is refused now
+    if out:
+        found.save(out, format)
+    return found
+
+
+def show(
+    run: str,
+    db: Place = "results.db",
+    *,
+    metric: str | None = None,
+    rule: str | None = None,
+    out: Place | None = None,
+    pdf: bool = False,
+    **filters: Any,
+) -> RunReport:
+    """What `bench show` gives of one run: the start of its id, "best" or "representative".
+
+    The keywords that choose runs are those of `report`. `out` saves it at once.
+    """
+    from disbench.reports.show.page import describe_run
+    from disbench.reports.show.picking import pick
+
+    results = _read(db, filters)
+    index, notes = pick(results, run, metric, rule)
+    found = RunReport(results.rows.run_id[index], describe_run(results, index, notes))
+    if out:
+        found.save(out, pdf=pdf)
+    return found
