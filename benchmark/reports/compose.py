@@ -55,6 +55,7 @@ class Request:
 
 
 def compose(results: Results, filters: Filters, request: Request, format: str) -> Document:
+    results = results.by_training()
     title = listed(list(results.study_notes)) or results.database.path.name
     if not len(results):
         return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
@@ -111,7 +112,7 @@ def _analyses(
 
     settings = [request.sweep] if request.sweep else []
     if everything or request.sweep == STEP:
-        every_step = read_results(results.database, replace(filters, step="all"))
+        every_step = read_results(results.database, replace(filters, step="all")).by_training()
     if everything:
         settings += swept_settings(results) + ([] if every_step.rows.run_id.is_unique else [STEP])
     for setting in dict.fromkeys(settings):

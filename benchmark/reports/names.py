@@ -11,6 +11,7 @@ from disbench.store.labels import Labels, variant
 
 KINDS = ("dataset", "regime", "model")
 POOLED = "pooled"
+_UNEVEN = ("steps", "likelihood")  # shown wherever trained models differ in them
 
 
 class Named(NamedTuple):
@@ -41,20 +42,19 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def differences(entries: Sequence[Named]) -> list[list[str]]:
-    """For each entry, `key=value` for every setting in which its namesakes differ."""
-    values: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+def differences(entries: Sequence[Named], across: Sequence[str] = ()) -> list[list[str]]:
+    """For each entry, `key=value` where its namesakes differ, or `across` the trained entries."""
     sizes = Counter((entry.shown, entry.name) for entry in entries)
-    for entry in entries:
-        for key, value in entry.params.items():
-            values[entry.shown, entry.name, key][repr(value)] += 1
+    values = Counter((e.shown, e.name, k, repr(v)) for e in entries for k, v in e.params.items())
+    trained = {k: {repr(e.params.get(k)) for e in entries if e.params.get("steps")} for k in across}
     names = Counter(shown for shown, _ in sizes)
     return [
         [f"name={e.name}"] * (names[e.shown] > 1 and e.label not in (None, e.name))
         + [
             f"{key}={spelled(value)[: 15 if key == 'fingerprint' and e.name == 'user' else None]}"
             for key, value in e.params.items()
-            if values[e.shown, e.name, key][repr(value)] < sizes[e.shown, e.name]
+            if values[e.shown, e.name, key, repr(value)] < sizes[e.shown, e.name]
+            or trained.get(key, set()) - {repr(value)}
         ]
         for e in entries
     ]
@@ -64,7 +64,7 @@ def titles(entries: Sequence[Named]) -> list[str]:
     """Unlike entries never share a title, whatever their labels, so titles can be grouped by."""
     holders: dict[str, dict[str, int]] = defaultdict(dict, {POOLED: {"": 1}})
     found = []
-    for entry, apart in zip(entries, differences(entries), strict=True):
+    for entry, apart in zip(entries, differences(entries, _UNEVEN), strict=True):
         title = " ".join([entry.shown, *apart])
         number = holders[title].setdefault(repr(entry[:2]), len(holders[title]) + 1)
         found.append(title if number == 1 else f"{title} #{number}")

@@ -81,6 +81,15 @@ class Results:
             self, rows=self.rows.loc[index], values=self.values.loc[index], remarks=remarks
         )
 
+    def by_training(self) -> Self:
+        """External runs of one setting and seed are scorings of one model, and count as one."""
+        keys = [*(f"{kind}_id" for kind in KINDS), "seed", "step", "split", "status"]
+        if not (again := self.rows.duplicated(keys)).any():
+            return self
+        means = self.values.groupby([self.rows[key] for key in keys]).transform("mean")
+        rows = self.rows.assign(scorings=self.rows.groupby(keys).seed.transform("size"))
+        return replace(self, rows=rows, values=means).take(rows.index[~again])
+
     def titles(self, kind: str) -> dict[int, str]:
         """A title for each id at hand, in the order of tables."""
         ids = sorted(self.rows[f"{kind}_id"].unique().tolist())

@@ -1,4 +1,5 @@
 import io
+import shutil
 import sys
 from itertools import product
 from types import SimpleNamespace
@@ -7,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import disbench
 from disbench import cli
 from disbench.spec import Estimator, RunSpec, Wanted
 from disbench.store.codes import CachedCodes
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import ingest
+from disbench.store.labels import variant
 from disbench.store.records import EvaluationRecord, ScoresRecord, StudyRecord, TrainingRecord
 
 LOWER = {"reconstruction", "translation", "total_correlation", "fairness.parity_gap"}
@@ -23,6 +26,7 @@ class MadeUp:
 
     def __init__(self, db):
         self.db, self.folder, self.runs = db, ResultsFolder.beside(db), []
+        self.labels = {}
 
     def run(
         self,
@@ -36,6 +40,8 @@ class MadeUp:
         dataset_params=None,
         status="trained",
         curves=None,
+        called=None,
+        host=None,
         **params,
     ):
         data = {"fingerprint": "made-up"} | (dataset_params or {})
@@ -43,9 +49,15 @@ class MadeUp:
             dataset, data, regime, regime_params or {}, model, {"steps": 100} | params, seed
         )
         self.runs.append(run)
+        self.labels[variant("model", model, run.params)] = called
         if status != "planned":
             record = TrainingRecord(
-                run=run, status=status, step=run.steps, factor_names=["a", "b"], curves=curves or {}
+                run=run,
+                status=status,
+                step=run.steps,
+                factor_names=["a", "b"],
+                curves=curves or {},
+                host=host,
             )
             self.folder.run(run.id).publish(record)
         if scores:
@@ -81,8 +93,13 @@ class MadeUp:
     def study(self, name="made_up", runs=None, note=""):
         """Name the runs in a study, by default all so far, and ingest them."""
         runs = self.runs if runs is None else runs
-        wanted = Wanted({}, [], ["test"], [])
-        self.folder.publish_study(StudyRecord(name=name, note=note, runs=runs, wanted=wanted))
+        wanted = Wanted({run.data_key: [] for run in runs}, [], ["test"], [])
+        record = StudyRecord(name=name, note=note, runs=runs, wanted=wanted)
+        models = dict.fromkeys(variant("model", run.model, run.params) for run in runs)
+        record.labels = [
+            pair for pair in self.labels.items() if pair[0] in models or pair[0][0] != "model"
+        ]
+        self.folder.publish_study(record)
         database = Database(self.db, create=True)
         ingest(database, [])  # the study first, as `bench run` does, which fixes the runs' order
         ingest(database)
@@ -127,6 +144,46 @@ def planted(tmp_path_factory):
     """The database of `MadeUp.grid`. Tests leave it as it is."""
     made_up = MadeUp(tmp_path_factory.mktemp("planted") / "results.db")
     return made_up.grid().study("planted", note="These scores are made up.")
+
+
+@pytest.fixture
+def theirs(tmp_path):
+    return MadeUp(tmp_path / "theirs" / "results.db")
+
+
+STUDY = """
+name: tiny
+dataset: {path: bars.npz, test_size: 200}
+regimes: [{name: independent, label: Fair}]
+models:
+  - {name: isa_vae, architecture: mlp_small, latents: 2, subspaces: 2,
+     learn_exponents: true, lr: 0.003, beta: 0.1}
+  - {name: hfvae, architecture: mlp_small, latents: 1, classes: 2, label: Hierarchical}
+seeds: 1
+train: {steps: 80, batch_size: 16}
+checkpoints: {at: [10]}
+metrics: [irs, reconstruction]
+"""
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A database of real runs on coloured bars, and their ids by model. Tests leave it as it is."""
+    folder = tmp_path_factory.mktemp("trained")
+    factors = np.random.default_rng(0).integers([8, 3], size=(400, 2))
+    images = np.zeros((400, 8, 8, 3), np.uint8)
+    images[np.arange(400), :, factors[:, 0], factors[:, 1]] = 255
+    np.savez(folder / "bars.npz", images=images, factors=factors, factor_names=["place", "hue"])
+    (folder / "tiny.yaml").write_text(STUDY)
+    db = folder / "results.db"
+    runs = disbench.run_study(folder / "tiny.yaml", db, device="cpu", workers=1, quiet=True)
+    return db, dict(zip(runs.model, runs.run_id, strict=True))
+
+
+@pytest.fixture
+def tiny(trained, tmp_path):
+    """The study's file, in a copy of its folder."""
+    return shutil.copytree(trained[0].parent, tmp_path, dirs_exist_ok=True) / "tiny.yaml"
 
 
 @pytest.fixture

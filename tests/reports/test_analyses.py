@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 
 import disbench
+from disbench.reports.formats import html
+from disbench.reports.plots.style import draw
 
 
 def test_means_and_drops_are_the_planted_ones(planted, table):
@@ -44,6 +46,15 @@ def test_a_lead_within_the_noise_is_called_a_tie(made_up, table, bench):
     lower = table(db, "--metrics", "reconstruction", "--model", "a", "--model", "b")
     assert lower.standing.fillna("").tolist() == ["", "best"]
     assert "not distinguishable" in bench("report").words
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_a_score_that_blew_up_is_not_called_a_tie(made_up, table, bench, seeds):
+    for model, values in {"sound": [30.25, 31, 29.5], "broken": [1e12, 29, 31]}.items():
+        for seed in range(seeds):
+            made_up.run({"reconstruction": values[seed]}, model=model, seed=seed)
+    assert table(made_up.study()).standing.tolist() == ["tied", "unclear"]
+    assert re.search(r"sound 30\.25.* broken \S+e\+1[12][^~]*\? Mean", bench("report").words)
 
 
 def test_runs_are_counted_by_what_became_of_them(made_up, table, bench):
@@ -206,12 +217,14 @@ def _disjoint(made_up):
 @pytest.mark.parametrize(
     "case", [_empty, _unfinished, _one_seed, _constant, _all_skipped, _disjoint]
 )
-def test_thin_results_give_a_plain_message(made_up, bench, case):
+def test_thin_results_give_a_plain_message(made_up, bench, case, monkeypatch):
     message = case(made_up)
     made_up.study()
     named = ["--tradeoff", "mig", "reconstruction", "--disagree", "mig", "reconstruction"]
     named += ["--all", "--sweep", "beta"]
     assert message in bench("report", *named).words
+    # The figures are made, but not turned into pixels, which is most of the time.
+    monkeypatch.setattr(html, "render", lambda plot, kind: [bytes(20 * bool(draw(plot)))])
     for format in ("text", "markdown", "latex", "html"):
         page = re.sub(r'src="[^"]*"', "", bench("report", *named, "--format", format).out)
         assert not re.search(r"\b(nan|NaN|inf|None)\b", page)

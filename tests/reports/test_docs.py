@@ -1,13 +1,20 @@
 """The recipes and the schema in docs/results.md are true."""
 
+import itertools
+import math
 import re
+import runpy
 import shutil
 import sqlite3
+import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import disbench
 from disbench.speed import reports as speed
 from disbench.store import schema
 
@@ -53,6 +60,35 @@ def test_every_table_and_column_is_described():
         assert {column.name for column in table.columns} <= set(re.findall(r"`(\w+)`", line))
 
 
-def test_the_benchmark_runs(capsys):
-    speed.main([2])
-    assert "read twice" in capsys.readouterr().out
+def test_the_benchmark_times_a_real_report_of_its_made_up_runs(tmp_path):
+    db, count = tmp_path / "results.db", 40
+    speed.make_database(db, count)
+    speed.add_run_folders(db)
+    with closing(sqlite3.connect(db)) as connection:
+        long = pd.read_sql("SELECT * FROM results WHERE dataset = 'data0'", connection)
+    assert len(list(tmp_path.glob("results.db.runs/runs/*/*.json"))) == 2 * count
+    found = disbench.report(db, spearman=True, dataset="data0").tables["spearman"]
+    expected = long.pivot(index="run_id", columns="metric", values="value").corr("spearman")
+    assert len(found) == math.comb(speed.SCORES, 2)
+    assert found.spearman.tolist() == pytest.approx(
+        [expected.loc[pair] for pair in zip(found.metric_a, found.metric_b, strict=True)]
+    )
+
+
+def test_the_benchmark_prints_what_it_measured_under_its_old_name_too(monkeypatch, capsys):
+    ticks = (n * n for n in itertools.count())  # the n-th try takes 4 n + 1, and the first counts
+    monkeypatch.setattr(time, "process_time", lambda: next(ticks))
+    monkeypatch.setattr(sys, "argv", ["speed", "1", "2"])
+    monkeypatch.delitem(sys.modules, speed.__name__)
+    runpy.run_module("disbench.reports.speed", run_name="__main__")
+    rows = [line.split()[-3:] for line in capsys.readouterr().out.splitlines()[1:]]
+    assert rows == [["1", "37", "37.00"], ["13", "49", "3.77"], ["25", "61", "2.44"]]
+
+
+def test_the_python_example_runs(planted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(planted, tmp_path)
+    (example,) = re.findall("## From Python.*?```python\n(.*?)```", PAGE, re.DOTALL)
+    exec(example, {})
+    assert "\\toprule" in (tmp_path / "spearman.tex").read_text()
+    assert (tmp_path / "heat-map.pdf").read_bytes().startswith(b"%PDF")

@@ -67,6 +67,18 @@ def test_unlike_settings_are_never_pooled(made_up, table, change, column, label)
     assert found.set_index(column)["mean"][label] == 0.9
 
 
+def test_models_of_unlike_steps_or_likelihoods_are_marked_in_the_table(made_up, table):
+    made_up.run({"mig": 0.1}, model="short")
+    made_up.run({"mig": 0.1}, model="gaussian", likelihood="gaussian")
+    made_up.run({"mig": 0.1}, model="untrained", steps=0)
+    assert table(made_up.study()).model.tolist() == [
+        *("short", "gaussian likelihood=gaussian", "untrained steps=0")
+    ]
+    made_up.run({"mig": 0.1}, model="long", steps=900)
+    found = table(made_up.study(), "--model", "short", "--model", "long")
+    assert found.model.tolist() == ["short steps=100", "long steps=900"]
+
+
 def test_unlike_estimators_are_never_pooled(made_up, table, bench):
     run = made_up.run()
     made_up.score(run, {"irs": 0.1}, quantile=0.9, bins=20)
@@ -129,13 +141,19 @@ def test_external_runs_are_repeats_and_stand_beside_ours(made_up, table, bench):
         made_up.run(regime="correlated", regime_params={"sigma": 1}), {"mig": 0.1}, bins=20
     )
     db = made_up.study()
-    for value in (0.4, 0.6):
-        _store(db, value, dataset="dsprites", regime="correlated")
+    for seed, value in [
+        (0, 0.3),
+        (0, 0.5),
+        (1, 0.6),
+    ]:  # two trainings, of which one is scored twice
+        _store(db, value, dataset="dsprites", regime="correlated", seed=seed)
     assert table(db)[["dataset", "regime", "model", "n", "mean"]].to_numpy().tolist() == [
         ["dsprites", "correlated", "vae", 1, 0.1],
         ["dsprites", "correlated", "theirs", 2, 0.5],
     ]
-    assert "Trained elsewhere" in bench("report").words
+    words = bench("report").words
+    assert "Trained elsewhere" in words
+    assert "Averaged as one run: the scorings of theirs" in words
     theirs = disbench.load_results(db, model="theirs")
     assert not {"codes", "dataset.fingerprint", "regime.sigma"} & set(theirs)
 
@@ -190,16 +208,15 @@ def test_a_lone_read_only_file_is_reported_on_and_left_as_it_is(planted, bench, 
     assert lone.read_bytes() == planted.read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("options", "unwanted"),
-    [(["--all"], {"torch", "matplotlib"}), (["--variance", "--format", "html"], {"torch"})],
-)
-def test_a_report_imports_only_what_it_needs(planted, options, unwanted):
-    command = [sys.executable, "-X", "importtime", "-m", "disbench", "report", "--db", planted]
-    done = subprocess.run([*command, *options], capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
-    assert "pandas" in imported
-    assert not imported & unwanted
+def test_a_report_imports_only_what_it_needs(planted):
+    program = (
+        "import sys, disbench.cli\n"
+        "for options in ['--all'], ['--variance', '--regime', 'correlated', '--format', 'html']:\n"
+        "    disbench.cli.app(['report', '--db', sys.argv[1], *options], standalone_mode=False)\n"
+        "    print(sorted({'pandas', 'matplotlib', 'torch'} & set(sys.modules)), file=sys.stderr)"
+    )
+    done = subprocess.run([sys.executable, "-c", program, planted], capture_output=True, text=True)
+    assert done.stderr.splitlines() == ["['pandas']", "['matplotlib', 'pandas']"]
 
 
 def test_export_gives_what_load_results_gives(planted, bench, tmp_path):

@@ -13,32 +13,6 @@ from disbench.reports.show.images import traversal
 from disbench.reports.show.latents import Latents
 from disbench.store.codes import CachedCodes
 
-STUDY = """
-name: tiny
-dataset: {path: bars.npz, test_size: 200}
-regimes: [independent]
-models:
-  - {name: isa_vae, architecture: mlp_small, latents: 2, subspaces: 2, learn_exponents: true}
-  - {name: hfvae, architecture: mlp_small, latents: 1, classes: 2}
-seeds: 1
-train: {steps: 3, batch_size: 8}
-metrics: [irs, reconstruction]
-"""
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    """A database of real runs on coloured bars, and their ids by model."""
-    folder = tmp_path_factory.mktemp("trained")
-    factors = np.random.default_rng(0).integers([8, 3], size=(400, 2))
-    images = np.zeros((400, 8, 8, 3), np.uint8)
-    images[np.arange(400), :, factors[:, 0], factors[:, 1]] = 255
-    np.savez(folder / "bars.npz", images=images, factors=factors, factor_names=["place", "hue"])
-    (folder / "tiny.yaml").write_text(STUDY)
-    db = folder / "results.db"
-    runs = disbench.run_study(folder / "tiny.yaml", db, device="cpu", workers=1, quiet=True)
-    return db, dict(zip(runs.model, runs.run_id, strict=True))
-
 
 def test_every_picture_is_drawn(trained, bench, tmp_path):
     db, ids = trained
@@ -50,6 +24,40 @@ def test_every_picture_is_drawn(trained, bench, tmp_path):
     assert {path.name for path in folder.iterdir()} == expected
     with Image.open(folder / "traversals.gif") as animation:
         assert animation.n_frames > 1
+    assert (folder / "index.html").read_text("utf-8").count("data:image/png") == len(pictures)
+
+
+def _pixels(figure):
+    """The images of a figure's first sheet, as [lines, columns, 8, 8, 3]."""
+    sheet = np.pad(figure.axes[0].images[0].get_array(), [(0, 1), (0, 1), (0, 0)])
+    return sheet.reshape(-1, 9, sheet.shape[1] // 9, 9, 3)[:, :8, :, :8].swapaxes(1, 2)
+
+
+def test_the_pictures_show_this_runs_data_model_and_scores(trained):
+    db, ids = trained
+    shown, model = disbench.show(ids["isa_vae"], db), disbench.load_model(ids["isa_vae"], db)
+    scores = disbench.load_results(db).set_index("run_id").loc[ids["isa_vae"]]
+    values = shown.tables["scores"].set_index("metric").value
+    assert values.to_dict() == scores[["irs", "reconstruction"]].to_dict()
+
+    originals, decoded = _pixels(shown.figures["reconstructions"])
+    assert (originals.sum(axis=(1, 2, 3)) == 8 * 255).all()  # one bar each
+    codes = model.encode(torch.from_numpy(originals / 255).float()).mean
+    np.testing.assert_allclose(decoded, 255 * model.decode(codes).sigmoid(), atol=0.51)
+    assert np.ptp(decoded, axis=0).max() > 50
+
+    with np.load(f"{db}.runs/runs/{ids['isa_vae']}/codes-{scores.step}-test.npz") as cached:
+        ends = np.tile(cached["codes"][0], (2, 1))
+        ends[:, 0] = np.quantile(cached["codes"][:, 0], [0.01, 0.99])
+    expected = 255 * model.decode(torch.from_numpy(ends)).sigmoid()
+    np.testing.assert_allclose(
+        _pixels(shown.figures["traversals"])[0, [0, -1]], expected, atol=0.51
+    )
+
+    bars = [
+        bar.get_y() + bar.get_height() for bar in shown.figures["learned-exponents"].axes[0].patches
+    ]
+    assert bars == pytest.approx(model.learned()["exponents"])
 
 
 def test_without_checkpoints_the_rest_is_drawn(trained, bench, tmp_path):

@@ -57,17 +57,10 @@ def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool)
             found = spearman(_aligned(part, scores))
             names = [score.name for score in scores]
             flipped |= {score.name: None for score in scores if score.sign < 0}
-            steps = " ".join(map(str, sorted(part.rows.step.unique())))
+            steps = sorted(part.rows.step.unique().tolist())
+            place = dataset, regime, " ".join(map(str, steps)) if steps[1:] else steps[0]
             records += [
-                (
-                    dataset,
-                    regime,
-                    steps,
-                    names[i],
-                    names[j],
-                    found.n[i, j],
-                    *(m[i, j] for m in found[:3]),
-                )
+                (*place, names[i], names[j], found.n[i, j], *(m[i, j] for m in found[:3]))
                 for i, j in combinations(range(len(names)), 2)
             ]
             table = _matrix(title, scores, found, narrow)

@@ -37,6 +37,12 @@ def remarks(results: Results) -> list[str]:
         notes.append(f"(old) an earlier version of a plugin, in {plural(old, 'run')}.")
     if external := rows.method[rows.status == "external"].unique().tolist():
         notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external)}.")
+    if "scorings" in rows:
+        repeated = listed(rows.method[rows.scorings > 1].unique().tolist())
+        notes.append(
+            f"Averaged as one run: the scorings of {repeated} that "
+            "were saved under one seed. Give `bench score` each training's --run-seed."
+        )
     scored = results.values.notna().any(axis=1) | rows.index.isin(results.remarks.row)
     if unscored := int((rows.status.isin(FINISHED) & ~scored).sum()):
         notes.append(f"Finished, but not scored at this step and split: {plural(unscored, 'run')}.")

@@ -24,7 +24,8 @@ from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import LEVEL, Estimate, estimate, welch_p
 
 FEW_SEEDS = 5
-_MARKS = {"best": "*", "tied": "~"}
+_MARKS = {"best": "*", "tied": "~", "unclear": "?"}
+_FAR = 10  # times the smaller of two means, or of 1 if that is more
 
 
 @dataclass
@@ -68,7 +69,7 @@ def _entries(results: Results, scores: list[ScoreColumn]) -> _Entries:
             finished=int(rows.status.isin(FINISHED).sum()),
             planned=len(rows),
             diverged=int((rows.status == "diverged").sum()),
-            by_seed=values.groupby(rows.seed).mean(),  # external runs may share a seed
+            by_seed=values.set_axis(rows.seed),
             means={score: estimate(values[score.column].to_numpy()) for score in scores},
         )
     first = next(iter(entries))
@@ -92,7 +93,10 @@ def _rank(rivals: list[_Entry], score: ScoreColumn) -> None:
     # Not only the next by mean: a lower one with scattered seeds may be the closer rival.
     tied = [e for e in others if not welch_p(best.means[score], e.means[score]) < 1 - LEVEL]
     for entry in [best, *tied]:
-        entry.standing[score] = "tied" if tied else "best"
+        # One run that blew up makes the test blind, which is no sign of equal means.
+        means = entry.means[score].mean, best.means[score].mean
+        far = np.ptp(means) > _FAR * max(1, min(map(abs, means)))
+        entry.standing[score] = "unclear" if far else "tied" if tied else "best"
 
 
 def _table(
@@ -100,7 +104,9 @@ def _table(
 ) -> Tabular:
     regimes, models = results.titles("regime"), results.titles("model")
     everyone = [entry for by_model in entries.values() for entry in by_model.values()]
-    styles = {s: number_format(entry.means[s].mean for entry in everyone) for s in scores}
+    sizes = {s: np.abs([entry.means[s].mean for entry in everyone]) for s in scores}
+    usual = {s: _FAR**3 * max(1, np.nanmin(sizes[s])) for s in scores}  # larger ones stand out
+    styles = {s: number_format(sizes[s][sizes[s] <= usual[s]]) for s in scores}
     shifted = [r for r in regimes if any(entry.drops for entry in entries[r].values())]
     blocks = [(label, regime, False) for regime, label in regimes.items()]
     blocks += [
@@ -115,7 +121,8 @@ def _table(
         if score is None:
             return Cell(f"{entry.finished} / {entry.planned} / {entry.diverged}")
         found = (entry.drops if is_drop else entry.means)[score]
-        text = plus_minus(found.mean, found.margin, styles[score])
+        style = ".2e" if abs(found.mean) > usual[score] else styles[score]
+        text = plus_minus(found.mean, found.margin, style)
         if text == MISSING:
             return Cell(text)
         if is_drop:
@@ -176,6 +183,8 @@ def _notes(data: pd.DataFrame) -> list[str]:
             "* the best in its regime, and ahead of every other (Welch's test, p < 0.05). "
             "~ the best, and those that are not distinguishable from it."
         )
+    if (data.standing == "unclear").any():
+        notes.append("? far from the best, but its seeds are too few or too scattered to test.")
     if data.drop_pairs.any():
         notes.append(
             f"Drop: how much worse than with {BASELINE} factors, paired by seed. "
