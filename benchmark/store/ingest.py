@@ -97,7 +97,9 @@ def _add_runs(connection: Connection, runs: list[RunSpec]) -> None:
 
 
 def _store(connection: Connection, records: dict[str, AnyRecord]) -> None:
-    _add_runs(connection, [r.run for r in records.values() if not isinstance(r, StudyRecord)])
+    # Studies come first, so runs keep their order, and models their colours, through a rebuild.
+    named = (r.runs if isinstance(r, StudyRecord) else [r.run] for r in records.values())
+    _add_runs(connection, [run for runs in named for run in runs])
     for name, record in records.items():
         if isinstance(record, TrainingRecord):
             _store_training(connection, record)
@@ -111,7 +113,6 @@ def _store_study(connection: Connection, file: str, record: StudyRecord) -> None
     """A study keeps every run that it ever named. Those of its latest record are `current`."""
     studies, members, name = schema.studies, schema.study_runs, record.name
     _add(connection, studies, [{"name": name, "note": "", "file": ""}])
-    _add_runs(connection, record.runs)
     rows = [{"study": name, "run_id": run.id, "current": False} for run in record.runs]
     latest = connection.scalar(select(studies.c.file).where(studies.c.name == name)) or ""
     if record.wanted is not None and file > latest:
