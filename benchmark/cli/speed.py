@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,8 +10,10 @@ import typer
 from disbench.base.errors import UsageError, suggest
 
 if TYPE_CHECKING:
+    from disbench.speed.accept.checks import Check
     from disbench.speed.measure import Row
 
+_REPORT = "gpu-acceptance.json"
 _LAYOUT = "  {:<26}{:>10}{:>8}{:>9}{:>9}  {}"
 
 
@@ -32,6 +35,17 @@ def speed(
     disent_python: Annotated[
         str, typer.Option(metavar="PATH", help="A Python that has disent.", show_default="this one")
     ] = sys.executable,
+    accept: Annotated[
+        bool,
+        typer.Option(
+            "--accept",
+            help="Instead, check in 8 minutes that numbers are right and speed is there.",
+        ),
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where --accept reports.", show_default=_REPORT),
+    ] = None,
 ) -> None:
     """Measure training speed and memory, beside plain PyTorch and disent."""
     import torch
@@ -40,7 +54,17 @@ def speed(
     from disbench.launch import devices
     from disbench.speed.measure import WORKLOADS, Benchmark
 
-    gpu = next(iter(devices.choose_gpus(device)), None)
+    if accept and (work or stacks or steps or not study):
+        raise UsageError("--accept has fixed sizes: it takes only --device and --out.")
+    if out and not accept:
+        raise UsageError("--out names the report of --accept. Add --accept.")
+    gpu = next(iter(devices.choose_gpus(device, typer.echo)), None)
+    if accept:
+        if not gpu and device != "cpu":
+            raise UsageError(
+                "there is no working GPU to accept. --device cpu rehearses the checks."
+            )
+        raise typer.Exit(_accept(gpu or "cpu", out or Path(_REPORT)))
     names = work.split(",") if work else list(WORKLOADS)
     if unknown := [name for name in names if name not in WORKLOADS]:
         raise UsageError(f"unknown --work '{unknown[0]}'. {suggest(unknown[0], WORKLOADS)}")
@@ -73,3 +97,27 @@ def _print(row: "Row", baseline: float | None) -> None:
         f"{row.seconds:.0f}" if row.seconds else "",
     ]
     typer.echo(_LAYOUT.format(row.way, *cells, row.remark).rstrip())
+
+
+def _accept(device: str, out: Path) -> int:
+    from disbench.speed.accept.stages import accept
+
+    def show(stage: str, found: "Check") -> None:
+        verdict = found.verdict if found.verdict in ("ok", "skipped") else found.verdict.upper()
+        typer.echo(f"{stage:<11}{verdict:<11}{found.name}: {found.detail}".removesuffix(": "))
+
+    report = accept(device, out, show)
+    typer.echo("\n| Work | Steps/s | One plain model | Ratio | Peak GB | Set-up s |")
+    typer.echo("| --- " * 6 + "|")
+    for f in (found.figures for found in report.checks() if "rate" in found.figures):
+        typer.echo(
+            f"| {f['work']} | {f['rate']:,.1f} | {f['baseline']:,.1f} | "
+            f"{f['rate'] / f['baseline']:.2f} | {f['bytes'] / 1e9:.1f} | {f['setup_seconds']:.0f} |"
+        )
+    endings = [
+        "Passed" if device != "cpu" else "Passed on the CPU, which says nothing of a GPU",
+        "WRONG NUMBERS: do not trust results from this machine",
+        "Not accepted: a fallback, too slow, or unfinished. No number that was checked is wrong",
+    ]
+    typer.echo(f"\n{endings[report.status]}. The report is {out}.")
+    return report.status

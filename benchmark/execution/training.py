@@ -3,8 +3,6 @@
 import platform
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -19,9 +17,9 @@ from disbench.spec import RunSpec
 from disbench.store.files import publish
 from disbench.store.records import TrainingRecord
 from disbench.training.checkpoint import Checkpoint
+from disbench.training.device import training_on
 from disbench.training.feed import ImagePool
 from disbench.training.memory import is_out_of_memory, peak_bytes
-from disbench.training.modes import keep_compiled_code
 from disbench.training.trainer import CannotStack, Member, Trainer
 
 
@@ -30,32 +28,14 @@ def train_job(job: Job, device: str, stop: Stop) -> Outcome:
     with claimed(job, outcome) as mine:
         mine = [work for work in mine if work.needs_model(job.folder(work.run))]
         if mine:
-            with outcome.catching(*(job.folder(work.run) for work in mine)), _without_denormals():
+            folders = [job.folder(work.run) for work in mine]
+            with outcome.catching(*folders), training_on(torch.device(device)):
                 _Session(job, torch.device(device), stop, outcome).run(mine)
     return outcome
 
 
-@contextmanager
-def _without_denormals() -> Iterator[None]:
-    """The gradients of sure pixels underflow, and a CPU is many times slower on such numbers.
-
-    Enter this before torch starts its threads, which copy the setting.
-    """
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-
-
 class _Session:
     def __init__(self, job: Job, device: torch.device, stop: Stop, outcome: Outcome) -> None:
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
-            torch.cuda.reset_peak_memory_stats(device)
-            torch.backends.cudnn.benchmark = True
-            torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions keep 10 bits
-        keep_compiled_code()
         self.job, self.device, self.stop, self.outcome = job, device, stop, outcome
         self.dataset, self.splits = job.data.load(), Splits(job.data)
         self.scorer = ModelScorer(job, self.dataset, self.splits, device, outcome)

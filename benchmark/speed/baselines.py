@@ -11,6 +11,7 @@ import torch
 from disbench.datasets import Dataset, DatasetInfo
 from disbench.models import ARCHITECTURES, METHODS, Setup
 from disbench.speed.plain import BATCH, plain_step
+from disbench.training.device import training_on
 from disbench.training.feed import ImagePool
 from disbench.training.graphs import GraphedStep
 from disbench.training.memory import peak_bytes
@@ -64,22 +65,25 @@ def _single_run(
     return train
 
 
-def main(model: str, channels: str, device_name: str, steps: str, way: str) -> None:
-    torch.set_flush_denormal(True)  # as the engine does
-    device = torch.device(device_name)
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
-    lit = np.random.default_rng(0).integers(
-        20, size=(_IMAGES, 64, 64, int(channels)), dtype=np.uint8
-    )
+def baseline_rate(
+    model: str, channels: int, device: torch.device, steps: int, graphed: bool
+) -> float:
+    """Steps per second of one plain model, with TF32 convolutions, as torch has by default."""
+    lit = np.random.default_rng(0).integers(20, size=(_IMAGES, 64, 64, channels), dtype=np.uint8)
     images = (lit == 0) * np.uint8(255)
-    if model in ("beta_tcvae", "factor_vae"):
-        train = _stock_loop(images, model == "factor_vae", device, way == "graph")
-    else:
-        train = _single_run(model, images, _WARM_UP + int(steps), device, way == "graph")
-    train(_WARM_UP)
-    print(json.dumps({"rate": int(steps) / train(int(steps)), "bytes": peak_bytes(device)}))
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True):
+        if model in ("beta_tcvae", "factor_vae"):
+            train = _stock_loop(images, model == "factor_vae", device, graphed)
+        else:
+            train = _single_run(model, images, _WARM_UP + steps, device, graphed)
+        train(_WARM_UP)
+        return steps / train(steps)
+
+
+def main(model: str, channels: str, device_name: str, steps: str, way: str) -> None:
+    with training_on(device := torch.device(device_name)):
+        rate = baseline_rate(model, int(channels), device, int(steps), way == "graph")
+    print(json.dumps({"rate": rate, "bytes": peak_bytes(device)}))
 
 
 if __name__ == "__main__":

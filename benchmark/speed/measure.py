@@ -35,6 +35,11 @@ class Row:
     remark: str = ""
 
 
+def training_records(results: ResultsFolder) -> list[TrainingRecord]:
+    found = [read_record(results.run(run_id).training) for run_id in results.run_ids()]
+    return [record for record in found if isinstance(record, TrainingRecord)]
+
+
 class _Failed(Exception):
     pass
 
@@ -145,9 +150,7 @@ class Benchmark:
             except _Failed as error:
                 return Row(way, remark=f"failed: {error}")
             wall = time.perf_counter() - began
-            results = ResultsFolder.beside(folder / "results.db")
-            found = [read_record(results.run(run_id).training) for run_id in results.run_ids()]
-        records = [record for record in found if isinstance(record, TrainingRecord)]
+            records = training_records(ResultsFolder.beside(folder / "results.db"))
         training = sum(record.seconds or 0 for record in records) / self.processes
         remarks = [
             f"{training / wall:.0%} of it training",

@@ -13,6 +13,7 @@ class GraphedStep:
     def __init__(self, step: Step) -> None:
         self._step = step  # the graph points into tensors that this keeps alive
         self._graph = torch.cuda.CUDAGraph()
+        torch.cuda.empty_cache()  # what one stream has cached, another cannot use
         main, side = torch.cuda.current_stream(), torch.cuda.Stream()
         side.wait_stream(main)
         try:

@@ -1,0 +1,1 @@
+"""`bench speed --accept`: are this machine's numbers right, and is the speed there?"""
