@@ -69,6 +69,7 @@ def test_names_stay_text_in_the_terminal_and_in_markdown(awkward, bench):
 
 
 def test_names_stay_text_in_latex():
+    assert escape("x–y R²") == r"x\textendash{}y R$^2$"
     assert escape(r"a_b 5% \input{x} é β") == (r"a\_b 5\% \textbackslash{}input\{x\} \'{e} $\beta$")
 
 
@@ -126,6 +127,23 @@ def test_figures_go_to_files_inside_the_folder(awkward, bench, tmp_path):
     bench("report", "--variance", "--out", "shares.pdf")
     assert Image.open(tmp_path / "map.png").width > 400
     assert (tmp_path / "shares.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_figures_of_very_many_settings_name_only_the_models(made_up):
+    for n in range(62):
+        made_up.run({"mig": n}, model="ab"[n % 2], beta=n, curves={"loss": [(1, n), (2, n)]})
+    db = made_up.study()
+    (dots,), (curves,) = (disbench.report(db, curves=on).figures.values() for on in (False, True))
+    assert [text.get_text() for text in dots.axes[0].get_yticklabels()] == ["a", "b"]
+    drawn = [
+        x for line in dots.axes[0].lines if len(line.get_xdata()) > 2 for x in line.get_xdata()
+    ]
+    assert (
+        sorted(drawn)
+        == sorted(line.get_ydata()[0] for line in curves.axes[0].lines)
+        == [*range(62)]
+    )
+    assert [text.get_text() for text in curves.legends[0].texts] == ["a", "b"]
 
 
 def test_a_model_keeps_its_colour_across_figures_and_filters(planted):

@@ -1,16 +1,15 @@
 """The losses during training."""
 
 import json
-from collections import defaultdict
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format
 from disbench.reports.names import slug
 from disbench.reports.plots.comparisons import draw_curves
+from disbench.reports.plots.style import MOST_SETTINGS
 from disbench.reports.results import Results
 from disbench.store import schema
 
@@ -26,7 +25,10 @@ def training_curves(results: Results, *, diverged: bool = False) -> Analysis:
             continue
         frames.append(lines.drop(columns="method").assign(dataset=dataset, regime=regime))
         analysis.tables.append(_table(title, lines))
-        caption = f"{title}: the mean over seeds, in a band from the lowest to the highest."
+        band = ", in a band from the lowest to the highest" * (
+            lines.model.nunique() <= MOST_SETTINGS
+        )
+        caption = f"{title}: the mean over seeds{band}."
         draw = partial(draw_curves, title, part, lines)
         analysis.plots.append(Plot(slug("curves", title), caption, draw))
     if not frames:
@@ -41,42 +43,25 @@ def training_curves(results: Results, *, diverged: bool = False) -> Analysis:
     return analysis
 
 
-def _read_curves(results: Results, run_ids: list[str]) -> dict[str, list[np.ndarray]]:
-    """By term, each run's [points, 2] steps and values."""
-    c, curves = schema.curves.c, defaultdict(list)
-    for start in range(0, len(run_ids), _BATCH):
-        query = select(c.term, c.points).where(c.run_id.in_(run_ids[start : start + _BATCH]))
+def _lines(results: Results, diverged: bool) -> pd.DataFrame:
+    rows = results.rows if diverged else results.rows[results.rows.status == "trained"]
+    c, models, points = schema.curves.c, dict(zip(rows.run_id, rows.model_id, strict=True)), []
+    for start in range(0, len(rows), _BATCH):
+        query = select(c).where(c.run_id.in_(rows.run_id.iloc[start : start + _BATCH].tolist()))
         with results.database.reading() as connection:
             found = connection.execute(query).all()
-        for term, points in found:
-            curves[term].append(np.array(json.loads(points), float).reshape(-1, 2))
-    return curves
-
-
-def _lines(results: Results, diverged: bool) -> pd.DataFrame:
-    labels, frames = results.titles("model"), []
-    rows = results.rows if diverged else results.rows[results.rows.status == "trained"]
-    for model, runs in rows.groupby("model_id"):
-        for term, curves in _read_curves(results, runs.run_id.tolist()).items():
-            steps, values = np.concatenate(curves).T
-            by_step = pd.Series(values).groupby(steps.astype(int))
-            line = by_step.agg(n="count", mean="mean", lowest="min", highest="max")
-            names = {"model": labels[model], "method": runs.method.iloc[0], "term": term}
-            frames.append(pd.DataFrame(names | dict(line.rename_axis("step").reset_index())))
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        points += [(models[i], term, *p) for i, term, text in found for p in json.loads(text)]
+    by_step = pd.DataFrame(points, columns=["model", "term", "step", "value"]).groupby(
+        ["model", "term", "step"]
+    )
+    lines = by_step.value.agg(n="count", mean="mean", lowest="min", highest="max").reset_index()
+    methods = lines.model.map(dict(zip(rows.model_id, rows.method, strict=True)))
+    return lines.assign(model=lines.model.map(results.titles("model")), method=methods)
 
 
 def _table(title: str, lines: pd.DataFrame) -> Tabular:
     last = lines.groupby(["model", "term"], sort=False)["mean"].last()
     styles = {term: number_format(values) for term, values in last.groupby("term", sort=False)}
-    rows = [
-        [
-            Cell(model),
-            *(
-                Cell(f"{ends[model, t]:z{s}}" if (model, t) in ends else "")
-                for t, s in styles.items()
-            ),
-        ]
-        for model, ends in last.groupby("model", sort=False)
-    ]
+    ends = {key: f"{value:z{styles[key[1]]}}" for key, value in last.items()}
+    rows = [[Cell(m), *(Cell(ends.get((m, t), "")) for t in styles)] for m in lines.model.unique()]
     return Tabular(title, ["model", *styles], rows)

@@ -19,6 +19,7 @@ from disbench.reports.document import (
 )
 from disbench.reports.names import slug
 from disbench.reports.plots.distributions import draw_distributions
+from disbench.reports.plots.style import MOST_SETTINGS
 from disbench.reports.reading import BASELINE
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import LEVEL, Estimate, estimate, welch_p
@@ -54,6 +55,8 @@ def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> A
         records += _records(dataset, part, entries)
         if scores:
             caption = f"{dataset}: a dot for each seed, and a bar at the mean."
+            if len(part.titles("model")) > MOST_SETTINGS:
+                caption += " With so many settings, those of a model share its band."
             draw = partial(draw_distributions, dataset, part, scores)
             analysis.plots.append(Plot(slug("scores", dataset), caption, draw))
     analysis.data = pd.DataFrame(records)

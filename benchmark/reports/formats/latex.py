@@ -25,6 +25,7 @@ _CLOSING = r"\csname disbenchend\endcsname"
 _SYMBOLS = (
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*`"}  # these mean something after \\ or !
+    | {"–": r"\textendash{}", "—": r"\textemdash{}", "’": "'", "−": "$-$", "²": "$^2$"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", '"': "''"}
     | {
         character: f"${command}$"

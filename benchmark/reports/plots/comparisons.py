@@ -116,8 +116,12 @@ def _spaced(values: list[float], logarithmic: bool) -> list[float]:
 def draw_curves(title: str, results: Results, lines: pd.DataFrame) -> "Figure":
     terms, styles = list(lines.groupby("term", sort=False)), _line_styles(results, lines)
     figure, panels = style.grid(title, len(terms), (3.1, 2.4))
+    crowded = len(styles) > style.MOST_SETTINGS
     for axes, (term, group) in zip(panels, terms, strict=True):
         for model, line in group.groupby("model", sort=False):
+            if crowded:
+                axes.plot(line.step.array, line["mean"].array, lw=0.4, c=styles[model]["color"])
+                continue
             every = len(line) // 5 + 1
             axes.plot(line.step, line["mean"], lw=1.1, ms=3.5, markevery=every, **styles[model])
             colour = styles[model]["color"]
@@ -129,7 +133,8 @@ def draw_curves(title: str, results: Results, lines: pd.DataFrame) -> "Figure":
         low, high = later.lowest.min(), later.highest.max()
         if high > low:
             axes.set_ylim(low - 0.08 * (high - low), high + 0.25 * (high - low))
-    style.legend(figure, {model: look | {"markersize": 4} for model, look in styles.items()})
+    entries = {model: look | {"markersize": 4} for model, look in styles.items()}
+    style.legend(figure, style.model_entries(results) if crowded else entries)
     return figure
 
 

@@ -17,8 +17,11 @@ _FILLS = ("full", "none", "left", "bottom", "right", "top")
 
 def draw_distributions(title: str, results: Results, scores: list[ScoreColumn]) -> "Figure":
     """A panel for each score and a band for each model, in which each regime has a line."""
-    models, regimes = results.titles("model"), results.titles("regime")
-    names = [style.wrapped(label, 40) for label in models.values()]
+    titles, regimes = results.titles("model"), results.titles("regime")
+    rows = results.rows.sort_values("model_id", kind="stable")
+    bands = rows.method if len(titles) > style.MOST_SETTINGS else rows.model_id.map(titles)
+    models = bands.unique()
+    names = [style.wrapped(model, 40) for model in models]
     lines = max(len(regimes), *(name.count("\n") + 1 for name in names))
     height = 0.8 + len(models) * (0.1 + 0.15 * lines)
     figure, panels = style.grid(title, len(scores), (2.1, height + 0.15), columns=4, sharey=True)
@@ -27,8 +30,8 @@ def draw_distributions(title: str, results: Results, scores: list[ScoreColumn]) 
     band = {model: position for position, model in enumerate(models)}
     line = {regime: position for position, regime in enumerate(regimes)}
     width = 0.8 / len(regimes)
-    for (model, regime), index in results.rows.groupby(["model_id", "regime_id"]).groups.items():
-        colour, marker = style.look(results, results.rows.method[index[0]])
+    for (model, regime), index in rows.groupby([bands, "regime_id"]).groups.items():
+        colour, marker = style.look(results, rows.method[index[0]])
         y = band[model] - 0.4 + width * (line[regime] + 0.5)
         for axes, score in zip(panels, scores, strict=True):
             values = results[score][index].dropna().to_numpy()

@@ -26,6 +26,7 @@ COLOURS = (
 MARKERS = "os^DvPX<>"  # not as many as the colours, so a pair repeats only after 99 models
 DASHES = ("-", "--", ":", "-.")
 GREY = "#555555"
+MOST_SETTINGS = 60  # a figure of more tells only the methods apart
 
 _SETTINGS: Any = {
     "font.size": 9,
