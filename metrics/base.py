@@ -45,6 +45,10 @@ class Metric(BaseModel):
         """Settle the settings that depend on the data set; raise ValueError for wrong ones."""
         return self
 
+    def all_outputs(self) -> dict[str, Direction]:
+        """`outputs`, then any parts that are named after the settings."""
+        return self.outputs
+
     @abstractmethod
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         """Score the sample, or raise `NotApplicable` with the reason."""
@@ -99,7 +103,7 @@ def evaluate_together(
 
 
 def _named(name: str, metric: Metric, result: Result | NotApplicable) -> Evaluation:
-    full = {part: f"{name}.{part}" if part else name for part in metric.outputs}
+    full = {part: f"{name}.{part}" if part else name for part in metric.all_outputs()}
     if isinstance(result, NotApplicable):
         return Evaluation(values={}, missing=dict.fromkeys(full.values(), str(result)))
     if not isinstance(result, Result):

@@ -11,13 +11,16 @@ from disbench.base.errors import listed
 from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Direction, Metric, Result
 from disbench.metrics.errors import NotApplicable
-from disbench.metrics.numerics import draw_seed, standardise
+from disbench.metrics.numerics import dense_ranks, draw_seed, standardise
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import MIN_ROWS
 
 DEFAULT_TARGET = "pos_x"
 DEFAULT_ATTRIBUTES = ("shape", "scale")
 PATIENCE = 5
+LEVELS = 8  # of a factor, at most, when rows are weighted by their factors
+FEW_ROWS = 100
+CHANCE = 4  # standard errors of a correlation, in the weighted rows and in their weights
 
 
 def upper_half(values: np.ndarray) -> np.ndarray:
@@ -26,21 +29,40 @@ def upper_half(values: np.ndarray) -> np.ndarray:
     return values >= distinct[len(distinct) // 2]
 
 
-def parity_gap(predicted: np.ndarray, group: np.ndarray) -> float:
-    """|P(ŷ = 1 | a = 1) − P(ŷ = 1 | a = 0)|, or NaN if either side has no rows."""
-    if group.all() or not group.any():
+def parity_gap(predicted: np.ndarray, group: np.ndarray, weights: np.ndarray) -> float:
+    """|P(ŷ = 1 | a = 1) − P(ŷ = 1 | a = 0)|, or NaN if either side has no weight."""
+    sides = weights * group, weights * ~group
+    if not all(side.any() for side in sides):
         return np.nan
-    return abs(predicted[group].mean() - predicted[~group].mean())
+    inside, outside = (np.average(predicted, weights=side) for side in sides)
+    return abs(inside - outside)
+
+
+def training_weights(sample: Sample, columns: list[int]) -> np.ndarray:
+    """[N] weights under which these factors have the joint that the model was trained on."""
+    rows = len(sample.codes)
+    if sample.training_factors is None:
+        return np.ones(rows)
+    cells = np.zeros(rows + len(sample.training_factors), int)
+    for k in columns:
+        ranks = dense_ranks(np.r_[sample.labels[:, k], sample.training_factors[:, k]])
+        size = ranks.max() + 1
+        level = (ranks - size // 2) * LEVELS // size  # 0 starts the upper half
+        cells = dense_ranks(cells * 2 * LEVELS + level)
+    here, there = (np.bincount(part, minlength=cells.max() + 1) for part in np.split(cells, [rows]))
+    return there[cells[:rows]] / here[cells[:rows]]
 
 
 class Fairness(Metric):
     """Accuracy and demographic parity of a classifier, once sensitive latents are noise.
 
-    Creager et al. (2019). `parity_gap` and `accuracy` are means over the attributes taken one at
-    a time; `and_` and `or_` are for the groups that all of them define together; `raw_` is
-    `parity_gap` and `accuracy` with nothing hidden.
+    Creager et al. (2019), on rows that are weighted to be as biased as the training data. Each
+    attribute is audited alone, in parts such as `shape.parity_gap`. The headline is the audit of
+    the attribute that the data ties most to the target. `and_` and `or_` are for the groups that
+    all attributes define together, and `raw_` is with nothing hidden.
     """
 
+    version = 2
     outputs: ClassVar[dict[str, Direction]] = {
         "parity_gap": "lower",
         "accuracy": "higher",
@@ -70,49 +92,73 @@ class Fairness(Metric):
         ordered = tuple(name for name in factor_names if name in self.attributes)
         return self.model_copy(update={"attributes": ordered})
 
+    def all_outputs(self) -> dict[str, Direction]:
+        parts = "parity_gap", "accuracy", "raw_parity_gap"
+        own = {f"{name}.{part}": self.outputs[part] for name in self.attributes for part in parts}
+        return self.outputs | own
+
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
-        target, *groups = self._binary_factors(sample)
+        target, *columns = self._binary_factors(sample)
+        groups = dict(zip(self.attributes, columns, strict=True))
+        places = [sample.factor_names.index(name) for name in (self.target, *groups)]
+        weights = training_weights(sample, places)
+        (fitting, testing), (seen, asked) = sample.split(weights), sample.split(target)
+        if min(np.count_nonzero(fitting), np.count_nonzero(testing)) < MIN_ROWS // 4:
+            raise NotApplicable(
+                "too few of these rows have factors like those of the training rows"
+            )
         codes = standardise(sample.codes, sample.train_rows)
         noise, seed = rng.standard_normal(codes.shape), draw_seed(rng)
-        (seen, asked), tested = sample.split(target), [sample.split(g)[1] for g in groups]
 
         def predict(hidden: list[int]) -> np.ndarray:
             inputs = codes.copy()
             inputs[:, hidden] = noise[:, hidden]
             train, test = sample.split(inputs)
-            return _classify(train, seen, test, self.max_epochs, seed)
+            return _classify(train, seen, fitting, test, self.max_epochs, seed)
 
-        def audit(predicted: np.ndarray, group: np.ndarray) -> tuple[float, float]:
-            return parity_gap(predicted, group), np.mean(predicted == asked)
+        def audit(prefix: str, predicted: np.ndarray, group: np.ndarray) -> dict[str, float]:
+            return {
+                f"{prefix}parity_gap": parity_gap(predicted, sample.split(group)[1], testing),
+                f"{prefix}accuracy": np.average(predicted == asked, weights=testing),
+            }
 
-        holders = [
-            _holders(sample, codes, name, group)
-            for name, group in zip(self.attributes, groups, strict=True)
-        ]
-        singles = np.array([audit(predict(h), g) for h, g in zip(holders, tested, strict=True)])
+        holders = {name: _holders(sample, codes, name, group) for name, group in groups.items()}
         raw = predict([])
-        scores = {"": singles.mean(0), "raw_": np.mean([audit(raw, g) for g in tested], axis=0)}
-        if len(groups) > 1:
-            blind = predict([j for latents in holders for j in latents])
-            scores["and_"] = audit(blind, np.all(tested, axis=0))
-            scores["or_"] = audit(blind, np.any(tested, axis=0))
-        values = {
-            prefix + part: value
-            for prefix, pair in scores.items()
-            for part, value in zip(("parity_gap", "accuracy"), pair, strict=True)
+        audits = {
+            name: audit("", predict(holders[name]), group) | audit("raw_", raw, group)
+            for name, group in groups.items()
         }
-        per_factor = np.full((2, len(sample.factor_names)), np.nan)
-        per_factor[:, [sample.factor_names.index(name) for name in self.attributes]] = singles.T
-        why = "the test rows are all inside or all outside the group"
+        # By the labels alone, so that all models are judged on one group.
+        ties = {name: _tie(target, group, weights) for name, group in groups.items()}
+        biased = max(ties, key=lambda name: max(ties[name], CHANCE))
+        values = {f"{name}.{part}": v for name in audits for part, v in audits[name].items()}
+        values |= audits[biased]
+        if len(groups) > 1:
+            blind = predict([j for latents in holders.values() for j in latents])
+            values |= audit("and_", blind, np.all(columns, axis=0))
+            values |= audit("or_", blind, np.any(columns, axis=0))
+
+        warnings = []
+        if ties[biased] <= CHANCE:
+            warnings.append(
+                f"{self.target} is uncorrelated with {listed(self.attributes)} in the audited "
+                "data, so even a perfect classifier has no parity gap: audit a biased regime"
+            )
+        if (worth := _effective_rows(testing)) < FEW_ROWS:
+            warnings.append(f"the weighted test rows are worth only {worth:.0f}, so gaps are noisy")
+        why, parts = "the test rows are all inside or all outside the group", self.all_outputs()
         return Result(
-            values,
-            per_factor={"parity_gap": per_factor[0], "accuracy": per_factor[1]},
+            {part: values[part] for part in parts if part in values},
+            per_factor={
+                part: np.array([values.get(f"{k}.{part}", np.nan) for k in sample.factor_names])
+                for part in ("parity_gap", "accuracy")
+            },
             missing={
                 part: why if part in values else "needs two attributes or more"
-                for part in self.outputs
+                for part in parts
                 if np.isnan(values.get(part, np.nan))
             },
-            warnings=self._nothing_to_find(target, groups),
+            warnings=warnings,
         )
 
     def _binary_factors(self, sample: Sample) -> list[np.ndarray]:
@@ -130,14 +176,15 @@ class Fairness(Metric):
                 raise NotApplicable(f"{name} is on one side in all training or all test rows")
         return columns
 
-    def _nothing_to_find(self, target: np.ndarray, groups: list[np.ndarray]) -> list[str]:
-        correlations = np.corrcoef([target, *groups])[0, 1:]
-        if np.abs(correlations).max() * np.sqrt(len(target)) > 3:
-            return []
-        return [
-            f"{self.target} is uncorrelated with {listed(self.attributes)} in these rows, so even "
-            "a perfect classifier has no parity gap: score the biased `train` split as well"
-        ]
+
+def _effective_rows(weights: np.ndarray) -> float:
+    return weights.sum() ** 2 / np.square(weights).sum()
+
+
+def _tie(target: np.ndarray, group: np.ndarray, weights: np.ndarray) -> float:
+    """The size of their correlation, in standard errors."""
+    (a, both), (_, b) = np.cov([target, group], aweights=weights)
+    return abs(both) * np.sqrt(_effective_rows(weights) / (a * b)) if a * b > 0 else 0.0
 
 
 def _holders(sample: Sample, codes: np.ndarray, name: str, group: np.ndarray) -> list[int]:
@@ -150,20 +197,27 @@ def _holders(sample: Sample, codes: np.ndarray, name: str, group: np.ndarray) ->
 
 
 def _classify(
-    train: np.ndarray, labels: np.ndarray, test: np.ndarray, max_epochs: int, seed: int
+    train: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    test: np.ndarray,
+    max_epochs: int,
+    seed: int,
 ) -> np.ndarray:
     """The classifier of appendix D. scikit-learn's own early stopping goes by accuracy."""
     from sklearn.metrics import log_loss
     from sklearn.neural_network import MLPClassifier
 
     rng, classes = np.random.RandomState(seed), [False, True]
-    held, fitted = np.split(rng.permutation(len(train)), [len(train) // 10])
+    held, fitted = np.split(rng.permutation(used := np.flatnonzero(weights)), [len(used) // 10])
     train, test = train.astype(np.float32), test.astype(np.float32)
     network = MLPClassifier((128, 128), alpha=0, batch_size=min(64, len(fitted)), random_state=rng)
     best, best_loss, best_epoch = network, np.inf, 0
     for epoch in range(max_epochs):
-        network.partial_fit(train[fitted], labels[fitted], classes=classes)
-        loss = log_loss(labels[held], network.predict_proba(train[held])[:, 1], labels=classes)
+        drawn = rng.choice(fitted, len(fitted), p=weights[fitted] / weights[fitted].sum())
+        network.partial_fit(train[drawn], labels[drawn], classes=classes)
+        chances = network.predict_proba(train[held])[:, 1]
+        loss = log_loss(labels[held], chances, sample_weight=weights[held], labels=classes)
         if loss < best_loss:
             best, best_loss, best_epoch = copy.deepcopy(network), loss, epoch
         elif epoch - best_epoch >= PATIENCE:

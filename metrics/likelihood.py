@@ -20,7 +20,7 @@ def posterior_std(sample: Sample) -> np.ndarray:
     """[N, D] standard deviations of the Gaussian posteriors."""
     if sample.logvar is None:
         raise NotApplicable("needs logvar: a Gaussian posterior for every latent")
-    if np.abs(sample.logvar).max() > 150:
+    if np.abs(sample.logvar).max(initial=0) > 150:
         raise NotApplicable("logvar goes beyond ±150, where densities cannot be compared")
     return np.exp(sample.logvar / 2)
 

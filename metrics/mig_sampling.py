@@ -1,6 +1,7 @@
 """The mutual information gap of Gaussian posteriors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,14 @@ from disbench.metrics import diagnostics
 from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Result
 from disbench.metrics.likelihood import posterior_std
-from disbench.metrics.numerics import class_entropies, entropy, gaps
+from disbench.metrics.numerics import (
+    class_entropies,
+    draw_seed,
+    entropy,
+    gaps,
+    information_of,
+    varies,
+)
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import SupervisedMetric, keep_factors, mean_over_factors, widen
 
@@ -18,6 +26,7 @@ ROWS_AT_ONCE = 256
 POOL_PER_DRAW = 64
 # Beyond this many standard deviations a Gaussian's density is under 1e-13 of its peak.
 REACH = 8
+NEIGHBOURS = 10
 
 
 def _stratified_draws(
@@ -56,9 +65,11 @@ class MigSampling(SupervisedMetric):
     Chen et al. (2018), eq. 4 and 8 (section 5.5). The mixtures q(z_j) and q(z_j | v_k) run over
     all rows. Their information I [D, K] is taken as H(v_k) − E_z H(v_k | z_j) at a fixed number of
     draws: the same quantity as the paper's difference of entropies, at a cost linear in the rows.
+    A discrete variable's is a sum over its classes. The posteriors of a deterministic latent are
+    points, whose mixture would identify every row, so its I is from nearest neighbours (Ross 2014).
     """
 
-    handles_blocks = False
+    handles_blocks, handles_discrete = False, True
     checks = (diagnostics.binned_factors,)
 
     factors: tuple[str | int, ...] | None = Field(None, min_length=1)
@@ -78,17 +89,38 @@ class MigSampling(SupervisedMetric):
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from scipy.sparse import csc_array
+        from sklearn.feature_selection import mutual_info_classif
 
-        stds, classes = posterior_std(sample), sample.classes
+        logvar = sample.partial_logvar if sample.logvar is None else sample.logvar
+        stds, classes = posterior_std(replace(sample, logvar=logvar)), sample.classes
         rows, factors = classes.shape
         ends = np.cumsum(classes.max(axis=0) + 1)
         stacked = (classes + np.r_[0, ends[:-1]]).ravel()
         members = csc_array((np.ones(classes.size), (stacked, np.arange(rows).repeat(factors))))
 
-        entropies, information = class_entropies(classes), []
-        for mean, std in zip(sample.codes.T, stds.T, strict=True):
-            points = _stratified_draws(mean, std, self.draws, rng)
-            densities = np.split(_class_densities(points, mean, std, members), ends[:-1])
-            information.append(entropies - [entropy(part, axis=0).mean() for part in densities])
-        matrix = np.maximum(information, 0)
-        return mean_over_factors(gaps(matrix) / entropies, matrix)
+        entropies, information, points = class_entropies(classes), [], 0
+        for variable in sample.variables:
+            codes, j = sample.codes[:, variable], variable[0]
+            if variable in sample.discrete:
+                chances = codes if len(variable) > 1 else np.hstack([codes, 1 - codes])
+                found = [information_of(joint) for joint in np.split(members @ chances, ends[:-1])]
+            elif j < stds.shape[1]:
+                draws = _stratified_draws(codes[:, 0], stds[:, j], self.draws, rng)
+                parts = np.split(
+                    _class_densities(draws, codes[:, 0], stds[:, j], members), ends[:-1]
+                )
+                found = entropies - [entropy(part, axis=0).mean() for part in parts]
+            elif not varies(codes)[0]:
+                found = [0.0] * factors
+            else:
+                options = {"n_neighbors": NEIGHBOURS, "random_state": draw_seed(rng)}
+                found = [mutual_info_classif(codes, column, **options)[0] for column in classes.T]
+                points += 1
+            information.append(found)
+        matrix = np.clip(information, 0, entropies)
+        note = (
+            f"{points} of the latents are deterministic, so their information is estimated from "
+            "nearest neighbours"
+        )
+        result = mean_over_factors(gaps(matrix) / entropies, matrix)
+        return replace(result, warnings=[note] if points else [])

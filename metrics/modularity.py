@@ -6,7 +6,8 @@ from pydantic import Field
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
 from disbench.metrics.errors import NotApplicable
-from disbench.metrics.numerics import fit_logistic, histogram_information, standardise
+from disbench.metrics.mig import binned_information
+from disbench.metrics.numerics import fit_logistic, standardise
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric, mean_over_factors
 
@@ -18,7 +19,7 @@ class Modularity(SupervisedMetric):
     1 − (Σ_k I_jk² − t_j) / (t_j (K − 1)), or 0 if t_j = 0. The score is the mean over latents.
     """
 
-    handles_blocks = False
+    handles_blocks, handles_discrete = False, True
     checks = (diagnostics.outliers, diagnostics.binned_factors)
 
     bins: int = Field(20, ge=2, le=10_000)
@@ -27,7 +28,7 @@ class Modularity(SupervisedMetric):
         others = len(sample.factor_names) - 1
         if not others:
             raise NotApplicable(ONE_FACTOR)
-        information = histogram_information(sample.codes, sample.classes, self.bins)
+        information = binned_information(sample, self.bins)
         squares = np.square(information[information.any(axis=1)])
         top = squares.max(axis=1)
         scores = 1 - (squares.sum(axis=1) - top) / (top * others)

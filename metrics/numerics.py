@@ -41,16 +41,11 @@ def class_entropies(classes: np.ndarray) -> np.ndarray:
     return np.array([entropy(np.bincount(column)) for column in classes.T])
 
 
-def histogram_information(codes: np.ndarray, classes: np.ndarray, bins: int) -> np.ndarray:
-    """[D, K] mutual information in nats of each binned latent with each factor, uncorrected."""
-    information = np.zeros((codes.shape[1], classes.shape[1]))
-    for j in np.flatnonzero(varies(codes)):
-        binned = equal_width_bins(codes[:, j], bins)
-        for k, column in enumerate(classes.T):
-            joint = joint_counts(binned, column)
-            information[j, k] = entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint)
+def information_of(joint: np.ndarray) -> float:
+    """The mutual information in nats of a table of weights, uncorrected."""
+    information = float(entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint))
     # What is left of an exact 0 after rounding would otherwise decide a ratio in modularity.
-    return np.where(information > 1e-12, information, 0.0)
+    return information if information > 1e-12 else 0.0
 
 
 def gaps(matrix: np.ndarray) -> np.ndarray:

@@ -39,6 +39,12 @@ class Sample:
     decoder: Any = None
     text_factors: tuple[str, ...] = ()
     """The names of the factors that came as labels, and were numbered in sorted order."""
+    partial_logvar: np.ndarray | None = None
+    """[N, G] from a model without `logvar`, whose first G latents, or none, are Gaussian."""
+    discrete: tuple[tuple[int, ...], ...] = ()
+    """The latents that are each discrete variable's class probabilities; one for a Bernoulli."""
+    training_factors: np.ndarray | None = None
+    """[M, K] factors of rows that the model was trained on, if they are known."""
 
     @property
     def labels(self) -> np.ndarray:
@@ -53,6 +59,17 @@ class Sample:
         if self.blocks is None:
             return [[j] for j in range(self.codes.shape[1])]
         return [list(block) for block in self.blocks]
+
+    @property
+    def variables(self) -> list[tuple[int, ...]]:
+        """The latents one by one, but with those of a discrete variable together."""
+        groups = {j: group for group in self.discrete for j in group}
+        return list(dict.fromkeys(groups.get(j, (j,)) for j in range(self.codes.shape[1])))
+
+    @property
+    def has_continuous_blocks(self) -> bool:
+        discrete = {j for group in self.discrete for j in group}
+        return any(len(unit) > 1 and not discrete.issuperset(unit) for unit in self.units)
 
     @cached_property
     def continuous(self) -> tuple[int, ...]:
@@ -86,6 +103,7 @@ class Sample:
             codes=self.codes[rows],
             factors=None if self.factors is None else self.factors[rows],
             logvar=None if self.logvar is None else self.logvar[rows],
+            partial_logvar=None if self.partial_logvar is None else self.partial_logvar[rows],
             extras={key: value[rows] for key, value in self.extras.items()},
             train_rows=train_rows,
         )
@@ -143,6 +161,7 @@ def make_sample(
             raise InputError(f"sensitive: {name} names latent {latent!r}, but there are {latents}")
 
     arrays.check_same_index(codes, logvar, "logvar")
+    units = None if blocks is None else _partition(blocks, latents)
     sample = Sample(
         codes=z,
         factors=values,
@@ -150,7 +169,8 @@ def make_sample(
         categorical=tuple(sorted(unordered)),
         train_rows=2 * rows // 3 if train_rows is None else int(train_rows),
         logvar=None if logvar is None else _checked_logvar(logvar, z.shape),
-        blocks=None if blocks is None else _partition(blocks, latents),
+        blocks=units,
+        discrete=tuple(unit for unit in units or () if _are_probabilities(z[:, unit])),
         extras={key: _per_row(value, key, z.shape) for key, value in (extras or {}).items()},
         sensitive=dict(sensitive or {}),
         decoder=decoder,
@@ -167,6 +187,10 @@ def make_sample(
 
 def _is_whole(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _are_probabilities(block: np.ndarray) -> bool:
+    return block.shape[1] > 1 and block.min() >= 0 and np.allclose(block.sum(1), 1, atol=1e-3)
 
 
 def _flatten_rounding(codes: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ class Scored:
     @property
     def names(self) -> list[str]:
         """The full names of all its parts, missing ones too, with the headline first."""
-        return [f"{self.name}.{part}" if part else self.name for part in self.metric.outputs]
+        return [f"{self.name}.{part}" if part else self.name for part in self.metric.all_outputs()]
 
 
 def _plain(value: Any) -> Any:

@@ -15,7 +15,7 @@ from disbench.metrics.numerics import varies
 from disbench.metrics.sample import Sample
 
 MIN_ROWS = 100
-NO_BLOCKS = "is defined for single latents, and these come in blocks"
+NO_BLOCKS = "is not defined for these blocks of latents"
 ONE_FACTOR = "needs two factors that vary, and there is one"
 ALL_CONSTANT = "every latent is constant"
 
@@ -27,6 +27,7 @@ class SupervisedMetric(Metric):
 
     fits_on_split: ClassVar[bool] = False
     handles_blocks: ClassVar[bool] = True
+    handles_discrete: ClassVar[bool] = False  # if not all blocks, then those of class probabilities
     checks: ClassVar[tuple[Check, ...]] = ()
 
     @abstractmethod
@@ -41,7 +42,8 @@ class SupervisedMetric(Metric):
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         if len(sample.labels) < MIN_ROWS:
             raise NotApplicable(f"too few rows: {len(sample.labels)}, of at least {MIN_ROWS}")
-        if sample.blocks is not None and not self.handles_blocks:
+        blocks = sample.has_continuous_blocks if self.handles_discrete else sample.blocks
+        if blocks and not self.handles_blocks:
             raise NotApplicable(NO_BLOCKS)
         for k in sample.categorical:
             if 2 * (count := sample.classes[:, k].max() + 1) > len(sample.codes):

@@ -188,6 +188,17 @@ class Method(nn.Module):
         """The latents' indices in groups, if some groups are to be scored as one."""
         return None
 
+    def partial_logvar(self, images: Tensor) -> Tensor:
+        """[B, G] log-variances, where `encode` gives none but the first G latents are Gaussian."""
+        return images.new_zeros(len(images), 0)
+
+    def discrete_variables(self) -> tuple[tuple[int, ...], ...] | None:
+        """The latents that are each discrete variable's class probabilities; one for a Bernoulli.
+
+        By default, the blocks that sum to 1.
+        """
+        return None
+
     def sensitive(self) -> dict[str, int]:
         """The index of the latent that is trained to hold each of these factors."""
         return {}

@@ -1,5 +1,6 @@
 # Figures 6 and 7 of "Flexibly Fair Representation Learning by Disentanglement" (Creager et al.
-# 2019): alpha x gamma, trained on DSpritesUnfair and scored on balanced rows.
+# 2019): alpha x gamma, trained on DSpritesUnfair and scored on balanced rows. The fairness
+# audit weights those rows back to the training bias.
 # See `bench report --tradeoff fairness.parity_gap fairness.accuracy`.
 name: ffvae_grid
 note: Laptop size. Use --profile paper for the published protocol.

@@ -8,9 +8,11 @@ from sqlalchemy import select
 
 from disbench.spec import Estimator, RunSpec, Wanted
 from disbench.store import schema
+from disbench.store.codes import unserved
 from disbench.store.database import Database
 from disbench.store.folders import RunFolder
 from disbench.store.records import ScoresRecord, TrainingRecord
+from disbench.store.skips import is_outdated, outdated_skips
 
 Scored = set[tuple[int, str, str]]
 """(step, split, estimator key) of the evaluations that a run has."""
@@ -30,6 +32,11 @@ class Target:
             return [e for e in estimators if (self.step, self.split, e.key) not in scored]
 
         return replace(self, on_codes=left(self.on_codes), on_model=left(self.on_model))
+
+    def beside_model(self, names: set[str]) -> "Target":
+        moved = [e for e in self.on_codes if e.name in names]
+        on_codes = [e for e in self.on_codes if e.name not in names]
+        return replace(self, on_codes=on_codes, on_model=self.on_model + moved)
 
     def __len__(self) -> int:
         return len(self.on_codes) + len(self.on_model)
@@ -58,7 +65,8 @@ class Work:
                 if record.status == "diverged":
                     return Work(self.run, False, [])
             elif isinstance(record, ScoresRecord):
-                scored |= {(record.step, record.split, e.estimator.key) for e in record.evaluations}
+                done = [e for e in record.evaluations if not is_outdated(e.missing)]
+                scored |= {(record.step, record.split, e.estimator.key) for e in done}
         return Work(self.run, train, [left for t in self.targets if (left := t.less(scored))])
 
 
@@ -77,8 +85,12 @@ def _stored(database: Database) -> tuple[dict[str, tuple[str, int]], dict[str, S
     with database.reading() as connection:
         trainings = connection.execute(select(t.run_id, t.status, t.step)).all()
         evaluations = connection.execute(select(e.run_id, e.step, e.split, e.estimator_id)).all()
-    for run_id, step, split, estimator in evaluations:
-        scored[run_id].add((step, split, estimator))
+        again = outdated_skips(connection)
+    for run_id, step, split, key in evaluations:
+        if not (
+            (run_id, step, split, key) in again and database.folder.run(run_id).has_model(step)
+        ):
+            scored[run_id].add((step, split, key))
     return {run_id: (status, step) for run_id, status, step in trainings}, scored
 
 
@@ -99,6 +111,7 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
             target = Target(step, split, on_codes, on_model).less(scored.get(run.id, set()))
             if database and target and status:
                 folder = database.folder.run(run.id)
+                target = target.beside_model(unserved(folder.codes(step, split)))
                 if target.needs_model(folder) and not folder.has_model(step):
                     backlog.unscorable.setdefault(run.id, []).append(step)
                     cached = folder.codes(step, split).exists()

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import torch
 
-from disbench.datasets import Dataset
+from disbench.datasets import Dataset, Split
 from disbench.models import Method, SeededNoise
 from disbench.store.codes import CachedCodes
 
@@ -21,8 +21,8 @@ class Encoder:
         self._rows, self._images = np.zeros(0, int), torch.zeros(0)
 
     @torch.no_grad()
-    def encode(self, model: Method, split_rows: np.ndarray, seed: int) -> CachedCodes:
-        rows, info = split_rows[:SCORED_ROWS], self._dataset.info
+    def encode(self, model: Method, split: Split, part: str, seed: int) -> CachedCodes:
+        rows, info = getattr(split, part)[:SCORED_ROWS], self._dataset.info
         if not np.array_equal(rows, self._rows):
             self._images = torch.from_numpy(self._dataset.images(rows)).to(self._device)
             self._rows = rows
@@ -35,16 +35,21 @@ class Encoder:
             parts["codes"].append(codes.mean)
             if codes.logvar is not None:
                 parts["logvar"].append(codes.logvar)
+            else:
+                parts["partial_logvar"].append(model.partial_logvar(images))
             for name, values in model.bound(images, noise).items():
                 parts[f"extra_{name}"].append(values)
         arrays = {name: torch.cat(chunks).cpu().numpy() for name, chunks in parts.items()}
         arrays["rows"] = rows.astype(np.int32)
         if info.factor_names:
             arrays["factors"] = self._dataset.factors[rows].astype(np.int32)
+            trained_on = self._dataset.factors[split.train[:SCORED_ROWS]]
+            arrays["training_factors"] = trained_on.astype(np.min_scalar_type(trained_on.max()))
         layout = {
             "factor_names": info.factor_names,
             "categorical": info.categorical,
             "blocks": model.blocks(),
             "sensitive": model.sensitive(),
+            "discrete": model.discrete_variables(),
         }
         return CachedCodes(arrays, layout)

@@ -15,7 +15,7 @@ from disbench.metrics import Sample, evaluate_together
 from disbench.models import Method
 from disbench.runs.restore import Splits, model_at
 from disbench.spec import Estimator, RunSpec
-from disbench.store.codes import CachedCodes
+from disbench.store.codes import CachedCodes, unserved
 from disbench.store.files import set_aside
 from disbench.store.records import EvaluationRecord, ScoresRecord
 from disbench.training.checkpoint import DamagedCheckpoint
@@ -37,7 +37,7 @@ class ModelScorer:
 
     def encode(self, run: RunSpec, model: Method, step: int, split: str) -> bool:
         """Cache the codes, unless some of them are not finite."""
-        codes = self._encoder.encode(model, getattr(self._splits.of(run), split), run.seed)
+        codes = self._encoder.encode(model, self._splits.of(run), split, run.seed)
         if codes.is_finite():
             codes.publish(self._job.folder(run).codes(step, split))
         return codes.is_finite()
@@ -66,7 +66,7 @@ class ModelScorer:
 
     def _sample(self, run: RunSpec, step: int, split: str) -> Sample:
         model, path = self.model(run, step), self._job.folder(run).codes(step, split)
-        if not path.exists() and not self.encode(run, model, step, split):
+        if (not path.exists() or unserved(path)) and not self.encode(run, model, step, split):
             raise ValueError(f"the codes of the {split} rows at step {step} are not finite")
         like = next(model.parameters())
 

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from disbench.store.database import Database
+from disbench.store.skips import OUTDATED
 
 # Two trainings of one run differ by rounding, so their results are never mixed.
-_STATEMENTS = """
+_STATEMENTS = f"""
 CREATE TEMP TABLE unlike AS
     SELECT run_id FROM theirs.trainings t JOIN main.trainings o USING (run_id)
     WHERE t.status != 'external'
@@ -14,6 +15,12 @@ INSERT OR IGNORE INTO runs SELECT * FROM theirs.runs ORDER BY rowid;
 INSERT OR IGNORE INTO estimators SELECT * FROM theirs.estimators ORDER BY rowid;
 INSERT OR IGNORE INTO trainings SELECT * FROM theirs.trainings;
 INSERT OR IGNORE INTO curves SELECT * FROM theirs.curves WHERE run_id NOT IN unlike;
+CREATE TEMP TABLE redone AS
+    SELECT o.evaluation_id FROM main.scores JOIN main.evaluations o USING (evaluation_id)
+    JOIN theirs.evaluations USING (run_id, step, split, estimator_id)
+    WHERE {OUTDATED} AND run_id NOT IN unlike;
+DELETE FROM scores WHERE evaluation_id IN redone;
+DELETE FROM evaluations WHERE evaluation_id IN redone;
 INSERT OR IGNORE INTO evaluations
     SELECT NULL, run_id, step, split, estimator_id, seconds, matrix, per_factor, warnings
     FROM theirs.evaluations

@@ -3,7 +3,8 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from disbench.metrics import Sample, make_sample
 from disbench.store.files import publish, set_aside
 
 _EXTRA = "extra_"
+_DAMAGE = zipfile.BadZipFile, ValueError, KeyError, EOFError
 
 
 class DamagedCodes(Exception):
@@ -21,25 +23,33 @@ class DamagedCodes(Exception):
 
 @dataclass(frozen=True)
 class CachedCodes:
-    """`arrays` holds `codes`, `rows`, and `factors`, `logvar` and `extra_*` where they exist."""
+    """`arrays` holds `rows`, those of a `Sample` that exist, and its extras as `extra_*`."""
 
     arrays: dict[str, np.ndarray]
-    layout: dict[str, Any]  # factor_names, categorical, blocks, sensitive
+    layout: dict[str, Any]  # factor_names, categorical, blocks, sensitive, discrete
 
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in self.arrays.values())
 
     def sample(self, decoder: Any = None) -> Sample:
         """The rows are in random order. Two thirds fit predictors, and the rest test them."""
-        arrays = self.arrays
-        return make_sample(
+        arrays, layout = self.arrays, dict(self.layout)
+        discrete = layout.pop("discrete", None)
+        sample = make_sample(
             arrays["codes"],
             arrays.get("factors"),
             train_rows=2 * len(arrays["codes"]) // 3,
             logvar=arrays.get("logvar"),
             extras={k.removeprefix(_EXTRA): v for k, v in arrays.items() if k.startswith(_EXTRA)},
             decoder=decoder,
-            **self.layout,
+            **layout,
+        )
+        logvar = arrays.get("partial_logvar")
+        return replace(
+            sample,
+            discrete=sample.discrete if discrete is None else tuple(map(tuple, discrete)),
+            partial_logvar=None if logvar is None else logvar.astype(float),
+            training_factors=arrays.get("training_factors"),
         )
 
     def publish(self, path: Path) -> None:
@@ -53,9 +63,18 @@ class CachedCodes:
             with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as file:
                 arrays = dict(file)
             layout = json.loads(arrays.pop("layout").item())
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
+        except _DAMAGE as error:
             set_aside(path)
             raise DamagedCodes(
                 f"{path} is damaged. It was set aside, and the next `bench run` makes it anew."
             ) from error
         return cls(arrays, layout)
+
+
+def unserved(path: Path) -> set[str]:
+    """The metrics for which these codes must be cached anew, since release 1 kept too little."""
+    with suppress(OSError, *_DAMAGE), path.open("rb") as raw, np.load(raw) as file:
+        if "discrete" not in (layout := json.loads(file["layout"].item())):
+            names = {"fairness"} if "logvar" in file else {"fairness", "mig_sampling"}
+            return names | {"mig", "modularity"} if layout["blocks"] else names
+    return set()

@@ -57,7 +57,7 @@ class RunFolder:
         if isinstance(record, TrainingRecord):
             record.publish(self.training)
         else:
-            keys = digest([evaluation.estimator.key for evaluation in record.evaluations])
+            keys = digest([[e.estimator.key, e.missing] for e in record.evaluations])
             record.publish(self.path / f"scores-{record.step}-{record.split}-{keys}.json")
 
     # Checkpoints and codes

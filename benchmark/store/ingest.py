@@ -24,6 +24,7 @@ from disbench.store.records import (
     TrainingRecord,
     read_record,
 )
+from disbench.store.skips import Place, is_outdated, outdated_skips
 
 logger = logging.getLogger("disbench")
 _BATCH = 500  # files per transaction, so that readers never wait long
@@ -151,31 +152,33 @@ def _store_training(connection: Connection, record: TrainingRecord) -> None:
 
 
 def _store_scores(connection: Connection, records: list[ScoresRecord]) -> None:
-    estimators, evaluations = {}, []
-    outcomes: dict[tuple[str, int, str, str], EvaluationRecord] = {}
+    outcomes: dict[Place, EvaluationRecord] = {}
     for record in records:
         for found in record.evaluations:
-            estimator = found.estimator
-            estimators[estimator.key] = {
-                "estimator_id": estimator.key,
-                "name": estimator.name,
-                "params": to_json(estimator.params),
-                "version": estimator.version,
-                "directions": json.dumps(found.directions),  # in order: the headline is first
-            }
-            key = (record.run.id, record.step, record.split, estimator.key)
-            outcomes.setdefault(key, found)
-            evaluations.append(
-                dict(zip(("run_id", "step", "split", "estimator_id"), key, strict=True))
-                | {"seconds": found.seconds}
-                | {
-                    column: to_json(getattr(found, column)) if getattr(found, column) else None
-                    for column in ("matrix", "per_factor", "warnings")
-                }
-            )
-    if not evaluations:
+            key = (record.run.id, record.step, record.split, found.estimator.key)
+            if key not in outcomes or is_outdated(outcomes[key].missing):
+                outcomes[key] = found
+    if not outcomes:
         return
-    _add(connection, schema.estimators, list(estimators.values()))
+    for key, number in outdated_skips(connection, [r.run.id for r in records]).items():
+        for table in (schema.scores, schema.evaluations) if key in outcomes else ():
+            connection.execute(delete(table).where(table.c.evaluation_id == number))
+    estimators = [
+        found.estimator.as_dict()
+        | {"estimator_id": key, "params": to_json(found.estimator.params)}
+        | {"directions": json.dumps(found.directions)}  # in order: the headline is first
+        for key, found in {key[3]: found for key, found in outcomes.items()}.items()
+    ]
+    _add(connection, schema.estimators, estimators)
+    evaluations = [
+        dict(zip(("run_id", "step", "split", "estimator_id"), key, strict=True))
+        | {"seconds": found.seconds}
+        | {
+            column: to_json(getattr(found, column)) if getattr(found, column) else None
+            for column in ("matrix", "per_factor", "warnings")
+        }
+        for key, found in outcomes.items()
+    ]
     c = schema.evaluations.c
     statement = insert(schema.evaluations).on_conflict_do_nothing()
     added = connection.execute(

@@ -18,7 +18,8 @@ from disbench.store.ingest import ingest, open_database
 _OURS_KEPT = "trained here too, and ours kept"
 _CONTENTS = """
 SELECT 'training', run_id, finished_at, host, seconds FROM trainings
-UNION ALL SELECT 'scores', run_id, step, split, estimator_id FROM evaluations
+UNION ALL SELECT 'scores', run_id, step, split, estimator_id
+    FROM evaluations JOIN scores USING (evaluation_id) WHERE value NOT NULL
 UNION ALL SELECT 'study', NULL, name, file, NULL FROM studies
 """
 

@@ -84,10 +84,10 @@ class EvaluationRecord(BaseModel):
             numbers = np.asarray(array, float)
             return np.ma.masked_invalid(numbers.round(6)).tolist()  # masked values become None
 
-        name = estimator.name
+        name, outputs = estimator.name, metric.all_outputs()
         return cls(
             estimator=estimator,
-            directions={f"{name}.{p}" if p else name: way for p, way in metric.outputs.items()},
+            directions={f"{name}.{p}" if p else name: way for p, way in outputs.items()},
             values=outcome.values,
             missing=outcome.missing,
             matrix=None if outcome.matrix is None else listed(outcome.matrix),

@@ -25,7 +25,7 @@ def table(scored: list[Scored]) -> str:
     rows = [["metric", "score", "95% interval", "shuffled", "better"]]
     for item in scored:
         values = item.evaluation.values
-        for key, better in zip(item.names, item.metric.outputs.values(), strict=True):
+        for key, better in zip(item.names, item.metric.all_outputs().values(), strict=True):
             rows.append(
                 [
                     key + item.variant,

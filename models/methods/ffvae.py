@@ -75,6 +75,9 @@ class FFVAE(CriticTC):
         q, b = self.posterior(images)
         return Codes(torch.cat([q.mean, b], dim=1))
 
+    def partial_logvar(self, images: Tensor) -> Tensor:
+        return self.posterior(images)[0].logvar
+
     def decode(self, codes: Tensor) -> Tensor:
         return self.decoder(codes)
 

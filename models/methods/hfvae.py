@@ -80,6 +80,14 @@ class BetaSVAE(Method):
         q, discrete = self._groups(self.encoder(images))
         return Codes(self._codes(q.mean, [group.logits.log_softmax(-1) for group in discrete]))
 
+    def partial_logvar(self, images: Tensor) -> Tensor:
+        return self._groups(self.encoder(images))[0].logvar
+
+    def discrete_variables(self) -> tuple[tuple[int, ...], ...]:
+        given = self.settings
+        sizes = [given.latents, *[given.classes] * given.concrete, *[1] * given.bernoulli]
+        return tuple(tuple(part.tolist()) for part in torch.arange(sum(sizes)).split(sizes)[1:])
+
     def decode(self, codes: Tensor) -> Tensor:
         return self.decoder(codes)
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def identities(path, profile):
     study = load_study(path, profile)
     if profile == "metrics":
         (estimators,) = study.wanted.estimators.values()
-        return {estimator.name: estimator.key for estimator in estimators}
+        return {e.name: replace(e, version="1").key for e in estimators}  # a version may rise
     found = {}
     for run in study.runs:
         method, architecture = METHODS[run.model], run.params["architecture"]

@@ -166,4 +166,4 @@ def test_metrics_of_single_latents_say_that_they_do_not_apply_to_blocks(
     assert absent == [
         *("mig", "modularity", "infomec.modularity", "infomec.compactness", "mcc", "mig_sampling")
     ]
-    assert f"{', '.join(absent)}: no score: is defined for single latents" in text
+    assert f"{', '.join(absent)}: no score: is not defined for these blocks" in text

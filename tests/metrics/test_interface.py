@@ -85,7 +85,7 @@ def test_every_metric_keeps_the_contract(name, aligned):
     assert "name" not in type(metric).model_fields
     bare = evaluate(name, metric, make_sample(aligned()[0], None), seed=0)
     assert not bare.values
-    assert list(bare.missing) == [f"{name}.{part}".rstrip(".") for part in metric.outputs]
+    assert list(bare.missing) == [f"{name}.{part}".rstrip(".") for part in metric.all_outputs()]
     assert all(reason.startswith("needs") for reason in bare.missing.values())
 
 

@@ -32,18 +32,7 @@ class Painter:
 
     @torch.no_grad()
     def logvar(self, images: np.ndarray) -> np.ndarray | None:
-        """[n, G] for a model such as HFVAE, whose first G latents alone are Gaussian.
-
-        Cached codes lack it. An `Architecture.posterior` gives means, log-variances, then the rest.
-        """
-        encoder = getattr(self.method, "encoder", None)
-        if encoder is None:
-            return None
-        parts = []
-        for part in (torch.from_numpy(images).to(self._dtype) / 255).split(500):
-            outputs, codes = encoder(part), self.method.encode(part).mean
-            count = outputs.shape[1] - codes.shape[1] if torch.is_tensor(outputs) else 0
-            if count <= 0 or not torch.equal(outputs[:, :count], codes[:, :count]):
-                return None
-            parts.append(outputs[:, count : 2 * count])
-        return torch.cat(parts).numpy()
+        """[n, G] for a model such as HFVAE, whose first G latents alone are Gaussian."""
+        parts = (torch.from_numpy(images).to(self._dtype) / 255).split(500)
+        logvar = torch.cat([self.method.partial_logvar(part) for part in parts]).numpy()
+        return logvar if logvar.size else None

@@ -26,6 +26,13 @@ class Latents:
         given = self.cached.layout.get("blocks")
         return [list(b) for b in given] if given else [[j] for j in range(self.codes.shape[1])]
 
+    def lines(self, count: int) -> list[list[int]]:
+        """What a metric's matrix has a line for: blocks, variables or single latents."""
+        discrete = [list(group) for group in self.cached.layout.get("discrete") or ()]
+        rest = set(range(self.codes.shape[1])).difference(*discrete)
+        ways = self.blocks, sorted([[j] for j in rest] + discrete)
+        return next((way for way in ways if len(way) == count), [[j] for j in range(count)])
+
     def name(self, block: list[int]) -> str:
         held = {j: factor for factor, j in (self.cached.layout.get("sensitive") or {}).items()}
         if len(block) > 1:

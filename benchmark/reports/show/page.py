@@ -179,9 +179,7 @@ def _matrices(run: _Run, latents: Latents | None) -> list[Plot]:
         if matrix is not None and matrix.shape[1:] == (len(run.factor_names),):
             names = [str(j) for j in range(len(matrix))]
             if latents is not None:
-                in_blocks = len(matrix) == len(latents.blocks)
-                units = latents.blocks if in_blocks else [[j] for j in range(len(matrix))]
-                names = [latents.name(unit) for unit in units]
+                names = [latents.name(unit) for unit in latents.lines(len(matrix))]
             matrices[score.name.replace(score.metric, score.estimator.name, 1)] = matrix, names
     caption = "Each metric's matrix of latents or blocks against factors, on a scale of its own."
     draw = partial(draw_matrices, run.title, matrices, run.factor_names)
