@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 SOURCES := $(shell find benchmark datasets metrics models studies -name __pycache__ -prune -o -type f -print)
 
-.PHONY: install study test test-slow lint clean
+.PHONY: install study test test-slow test-lowest lint clean
 
 install: $(VENV)/.installed
 
@@ -18,7 +18,7 @@ study: install
 	$(BIN)/bench report --spearman
 
 # One thread a process: idle threads spin, and take the cores from the other processes.
-test test-slow: export OMP_NUM_THREADS = 1
+test test-slow test-lowest: export OMP_NUM_THREADS = 1
 
 # Three processes for two cores, since the Slurm tests mostly wait.
 test: $(VENV)/.tools install
@@ -26,6 +26,19 @@ test: $(VENV)/.tools install
 
 test-slow: $(VENV)/.tools install
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
+
+# The tests, on the oldest version of each dependency that pyproject.toml allows. That torch is a
+# download of several GB. The test tools are current, and may upgrade nothing.
+LOWEST := $(VENV)/lowest
+UV := $(BIN)/uv --quiet
+test-lowest: | $(BIN)/pip
+	$(PIP) uv
+	rm -rf $(LOWEST) build
+	$(UV) venv --python $(BIN)/python $(LOWEST)
+	$(UV) pip install --python $(LOWEST) --resolution lowest-direct -r pyproject.toml
+	$(UV) pip freeze --python $(LOWEST) > $(LOWEST)/versions.txt
+	$(UV) pip install --python $(LOWEST) --constraint $(LOWEST)/versions.txt ".[test]"
+	$(LOWEST)/bin/pytest $(ARGS)
 
 lint: $(VENV)/.tools install
 	$(BIN)/ruff check .
