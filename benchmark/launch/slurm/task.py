@@ -1,6 +1,7 @@
 """What runs inside a Slurm job. It always resumes from the disk, however it came to start."""
 
 import os
+import platform
 import signal
 import time
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import submitit
 
-from disbench.execution.jobs import Job, Outcome
+from disbench.execution.jobs import Job, Outcome, Stop
 from disbench.execution.scoring import score_job
 from disbench.launch.slurm import commands, ledger
 from disbench.store.files import publish_json, read_json
@@ -40,9 +41,7 @@ class SlurmTask:
 
         outcomes: list[Outcome] = []
         if self.trains:
-            from disbench.execution.training import train_job
-
-            outcomes.append(train_job(job, self._device(), stop))
+            outcomes.append(self._train(job, stop))
         if self.scores and not any(outcome.stopped for outcome in outcomes):
             outcomes.append(score_job(job, stop))
         for outcome in outcomes:
@@ -61,12 +60,28 @@ class SlurmTask:
         elif signal.SIGTERM not in signals:  # else Slurm is cancelling or requeueing it already
             self._requeue(job, job_id)
 
-    def _device(self) -> str:
-        import torch
+    def _train(self, job: Job, stop: Stop) -> Outcome:
+        """A job without the GPU that it was given fails: a CPU would take it days, unnoticed."""
+        from disbench.execution.training import train_job
+        from disbench.launch.devices import gpu_faults
 
-        if self.on_gpu and not torch.cuda.is_available():
-            print(f"torch {torch.__version__} sees no GPU in this job, so it trains on the CPU")
-        return "cuda:0" if self.on_gpu and torch.cuda.is_available() else "cpu"
+        device = "cuda:0" if self.on_gpu else "cpu"
+        fault = self.on_gpu and gpu_faults([device]).get(device)
+        if not fault:
+            return train_job(job, device, stop)
+        if stop():  # Slurm's signal has ended the trial too
+            return Outcome(stopped=True)
+        cause = (
+            f"on node {platform.node()}, {fault} Mend the installation or slurm.setup, leave the "
+            "node out with `exclude` in slurm.sbatch, or train on CPUs with --device cpu"
+        )
+        self._fail(job, cause)
+        return Outcome(failed=dict.fromkeys(job.run_ids, cause))
+
+    def _fail(self, job: Job, cause: str) -> None:
+        log = ledger.log_path(self.folder, submitit.JobEnvironment().job_id)
+        for work in job.work:
+            job.folder(work.run).report_failure(cause, log)
 
     def _requeue(self, job: Job, job_id: str) -> None:
         tally = self.folder / f"{job_id}_requeues.json"
@@ -80,5 +95,4 @@ class SlurmTask:
             f"Slurm job {job_id} reached its time limit after {used} requeues: raise "
             "slurm.minutes or slurm.requeues, or run the same command to go on"
         )
-        for work in job.work:
-            job.folder(work.run).report_failure(cause, ledger.log_path(self.folder, job_id))
+        self._fail(job, cause)
