@@ -52,7 +52,7 @@ class Slurm(Section):
     qos: str | None = None
     gpus: int = Field(default=1, ge=0, le=1)
     gpu_type: str | None = None
-    cpus: int = Field(default=2, ge=1)
+    cpus: int | None = Field(default=None, ge=1)
     memory_gb: Annotated[float, Field(gt=0)] | Literal[False] = 8
     minutes: int = Field(default=240, ge=1)
     array_parallelism: int = Field(default=256, ge=1)

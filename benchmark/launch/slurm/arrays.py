@@ -31,7 +31,8 @@ class Array:
             "account": slurm.account,
             "qos": slurm.qos,
             "gres": ":".join(filter(None, ["gpu", slurm.gpu_type, str(gpus)])) if gpus else None,
-            "cpus-per-task": slurm.cpus if self.trains else 1,
+            # On a CPU, one thread rounds as the local workers do, and so gives their scores.
+            "cpus-per-task": (slurm.cpus or 1 + gpus) if self.trains else 1,
             "mem": f"{round(slurm.memory_gb * 1024)}M" if slurm.memory_gb else None,
             "time": slurm.minutes,
             **slurm.sbatch,
