@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 from contextlib import closing
 
 import numpy as np
@@ -38,6 +39,15 @@ class Odd(BetaVAE):
 """
 
 TINY = {"architecture": "mlp_small", "latents": 3, "lr": 1e-3}
+
+
+def work_at_once(worker, job, train):
+    """`Worker.submit` without its process, which takes seconds to import torch."""
+    from disbench.launch import workers
+
+    future = Future()
+    future.set_result(workers._work(job, worker.device if train else None))
+    return future
 
 
 class Project:
@@ -86,11 +96,12 @@ class Project:
         return self.bench("run", "study.yaml", "--device", "cpu", *args, **options)
 
     def run_here(self, **options):
-        """`run`, in this process. Gives the cause of each failed run."""
+        """`run`, with its local workers in this process. Gives the cause of each failed run."""
         import disbench
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("TEST_FOLDER", str(self.path))
+            patch.setattr("disbench.launch.workers.Worker.submit", work_at_once)
             try:
                 disbench.run_study(self.path / "study.yaml", self.db, device="cpu", **options)
             except disbench.RunsFailed as error:
@@ -160,7 +171,7 @@ def undisturbed(tmp_path_factory):
     """The scores of `write_long`'s three seeds, when nothing goes wrong."""
     calm = Project(tmp_path_factory.mktemp("undisturbed"))
     calm.write_long(seeds=3)
-    assert not calm.run_here(workers=1)
+    assert not calm.run_here()
     return set(calm.scores())
 
 
@@ -168,7 +179,7 @@ def undisturbed(tmp_path_factory):
 def _finished(tmp_path_factory):
     done = Project(tmp_path_factory.mktemp("finished"))
     done.write(checkpoints={"at": [10]})
-    done.run()
+    assert not done.run_here()
     return done
 
 

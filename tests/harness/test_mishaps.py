@@ -55,6 +55,7 @@ def test_ctrl_c_saves_and_the_same_command_goes_on(project, undisturbed):
     assert [path.name for path in project.files("checkpoint-*")] == ["checkpoint-60.safetensors"]
 
 
+@pytest.mark.slow
 def test_closing_the_terminal_saves(project):
     project.write_long()
     project.pause(0.2)
@@ -75,6 +76,7 @@ def test_closing_the_terminal_saves(project):
     assert saved_where_it_stopped(project)
 
 
+@pytest.mark.slow
 def test_kill_9_ends_the_workers_too_and_loses_only_the_unsaved_steps(project, undisturbed):
     project.write_long(checkpoints={"at": [4]})
     project.pause(0.2)
@@ -120,6 +122,7 @@ def test_kill_9_at_random_moments(project, twin):
     )
 
 
+@pytest.mark.slow
 def test_two_commands_at_once_train_each_run_once_while_a_report_reads(project):
     project.write(ODD, seeds=4)
     project.pause(0.05)
@@ -168,13 +171,14 @@ def test_torn_codes_are_made_again(finished):
 
 
 def test_a_disk_that_takes_no_more_loses_nothing(finished):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, 2**19))
-
-    scores = finished.scores()
+    scores, usual = finished.scores(), resource.getrlimit(resource.RLIMIT_FSIZE)
     finished.write(seeds=3)
-    output = finished.run(status=1, preexec_fn=limit_files)
-    assert "checkpoint-20.safetensors: File too large" in output
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, usual[1]))
+    try:
+        (cause,) = finished.run_here()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert "checkpoint-20.safetensors: File too large" in cause
     assert finished.scores() == scores
     assert not finished.files(".*.tmp")
     assert not finished.run_here(workers=1)

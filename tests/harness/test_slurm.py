@@ -1,6 +1,7 @@
 """Studies on a real one-node Slurm, which `local-slurm` starts on loopback."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import torch
 
 from disbench.base.errors import UsageError
 
@@ -45,6 +47,7 @@ def slurm():
         patch.setenv("SLURM_CONF", f"{home}/slurm.conf")
         patch.setenv("LOCAL_SLURM_PORT", str(free_ports()))
         patch.setenv("DISBENCH_SITE", f"{home}/site.yaml")
+        patch.setattr("disbench.launch.slurm.launcher._POLL", 0.2)
         Path(home, "site.yaml").write_text("slurm: {partition: main, minutes: 7}")
         started = subprocess.run(["bash", script, "start", home], capture_output=True, text=True)
         if started.returncode:
@@ -89,8 +92,8 @@ def test_queued_jobs_give_the_local_scores_despite_the_sites_variables_and_later
     project, undisturbed, monkeypatch, capsys
 ):
     project = type(project)(project.path / "it's 100% of %20x")
-    settings = {"cpus": 1, "array_size": 2, "score_jobs": True, "setup": ["echo set-up ran"]}
-    project.write_long(3, slurm=settings | {"sbatch": {"hold": True, "mem-per-cpu": "1G"}})
+    settings = {"cpus": 1, "score_jobs": True, "setup": ["echo set-up ran"]}
+    project.write_long(2, slurm=settings | {"sbatch": {"hold": True, "mem-per-cpu": "1G"}})
     with monkeypatch.context() as site:
         site.setenv("SBATCH_EXPORT", "NONE")
         site.setenv("SRUN_EXPORT_ENV", "NONE")
@@ -98,20 +101,21 @@ def test_queued_jobs_give_the_local_scores_despite_the_sites_variables_and_later
         site.setenv("SBATCH_JOB_NAME", "other")
         site.setenv("SQUEUE_PARTITION", "urgent")
         submit(project)
-        assert capsys.readouterr().out.count("Submitted job") == 4
+        assert capsys.readouterr().out.count("Submitted job") == 2
         (project.path / "dots.npz").chmod(0o440)
         submit(project)
-        assert "Already queued or running: 3 runs" in capsys.readouterr().out
+        assert "Already queued or running: 2 runs" in capsys.readouterr().out
         assert {now.state for now in project.states()} == {"queued"}
     (project.path / "odd.py").write_text("raise SystemExit")
     (project.path / "study.yaml").unlink()
     slurm_says("scontrol", "release", ",".join(slurm_says("squeue", "-h", "-o", "%F").split()))
-    assert [now.state for now in wait_until_ended(project)] == ["done"] * 3, logs(project)
-    assert set(project.scores()) == undisturbed
-    assert logs(project).count("set-up ran") == 6
-    assert logs(project).count("Loading pickle") == 6  # one worker a job, on its two CPUs
+    assert [now.state for now in wait_until_ended(project)] == ["done"] * 2, logs(project)
+    assert len(set(project.scores()) & undisturbed) == 4
+    assert logs(project).count("set-up ran") == 4
+    assert logs(project).count("Loading pickle") == 4  # one worker a job, on its two CPUs
 
 
+@pytest.mark.slow
 def test_a_preemption_with_a_grace_time_saves_and_requeues(project, undisturbed):
     project.write_long(slurm=SMALL | {"partition": "grace", "requeues": 0})
     project.pause(0.5)
@@ -162,6 +166,7 @@ def test_lost_jobs_are_reported_with_their_causes_and_retried(project):
     assert "4 done" in project.run("--launcher", "slurm")
 
 
+@pytest.mark.slow
 def test_cancelling_keeps_the_progress_and_requeues_nothing(project):
     project.write_long(2, slurm=SMALL | {"partition": "grace", "array_parallelism": 1})
     project.pause(0.5)
@@ -171,6 +176,23 @@ def test_cancelling_keeps_the_progress_and_requeues_nothing(project):
     states = wait_until_ended(project)
     assert all(now.state == "failed" and "cancelled" in now.cause for now in states)
     assert sorted(now.step for now in states) == [0, max(project.steps_taken()) + 1]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
+def test_a_job_whose_gpu_does_not_work_fails_and_its_scoring_job_ends(project):
+    project.write(seeds=1, slurm=SMALL)
+    output = project.bench("run", "study.yaml", "--launcher", "slurm", status=1)
+    assert "cannot use cuda:0" in output
+    assert not project.files("checkpoint-*")
+    wait_until_ended(project)
+
+
+@pytest.mark.slow
+def test_a_study_larger_than_an_array_is_split_and_each_part_is_scored(project, undisturbed):
+    project.write_long(3, slurm=SMALL | {"array_size": 2, "score_jobs": True})
+    assert project.run("--launcher", "slurm").count("Submitted job") == 4
+    assert set(project.scores()) == undisturbed
 
 
 @pytest.mark.parametrize(
@@ -192,10 +214,11 @@ def test_a_failing_setup_line_is_named_with_its_exit_code(project, line, words):
 def test_a_job_that_can_never_start_names_the_setting_and_is_replaced(project):
     project.write(seeds=1, slurm=SMALL | {"partition": "lean"})
     (cause,) = project.run_here(launcher="slurm")
-    assert "cannot start: MaxMemPerLimit: change slurm.memory_gb" in cause
+    # Slurm gives the vaguer reason until its scheduler has looked at the job.
+    assert re.search(r"cannot start: (MaxMemPerLimit|PartitionConfig): .*slurm\.memory_gb", cause)
     project.write(seeds=1, slurm=SMALL | {"partition": "theirs"})
     (cause,) = project.run_here(launcher="slurm")
-    assert "change slurm.account or slurm.partition" in cause
+    assert re.search(r"cannot start: .*change .*slurm\.partition", cause)
     assert slurm_says("squeue", "-h", "-o", "%P").split() == ["theirs"]
 
 

@@ -1,14 +1,23 @@
 """What Slurm is asked for, and how its answers are read. None of this needs a Slurm."""
 
 import os
+import signal
+import time
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from disbench.cli import app
+from disbench.execution.backlog import find_backlog
+from disbench.execution.jobs import make_jobs
 from disbench.launch.slurm import commands
 from disbench.launch.slurm.commands import Listing
 from disbench.launch.slurm.ledger import Task
+from disbench.launch.slurm.task import STARTED, SlurmTask
+from disbench.models import BetaVAE
+from disbench.store.folders import ResultsFolder
+from disbench.study.load import load_study
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +76,11 @@ def test_no_memory_is_not_taken_for_false(project):
         requests(project, memory_gb=0)
 
 
+def test_a_job_without_a_gpu_has_one_thread_as_a_local_worker_has(project):
+    assert requests(project, "--device", "cpu")[0]["cpus-per-task"] == "1"
+    assert requests(project, "--device", "cpu", cpus=8)[0]["cpus-per-task"] == "8"
+
+
 def test_arrays_are_capped(project):
     calls = requests(project, "--device", "cpu", seeds=5, array_size=2)
     assert [call["array"] for call in calls] == ["0-1%2", "0-1%2", "0-0%1"]
@@ -106,6 +120,57 @@ def test_sbatch_and_scancel_get_the_clusters_address_and_no_filter(project, prog
         seen = dict(line.partition("=")[::2] for line in lines)
         assert needed.items() <= seen.items()
         assert not {"SLURM_JOB_ID", unwanted} & seen.keys()
+
+
+@pytest.fixture
+def in_job(project, monkeypatch):
+    """Runs a one-run study as a Slurm job would, in this process, and gives the run's folder."""
+    monkeypatch.setenv(STARTED, str(time.time()))
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SUBMITIT_EXECUTOR", "slurm")
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGUSR2, signal.SIGTERM)}
+
+    def run(on_gpu):
+        study = load_study(project.path / "study.yaml")
+        work = find_backlog(None, study.runs, study.wanted).work.values()
+        (job,) = make_jobs(study, ResultsFolder(project.folder), work, 1)
+        job.data.prepare()
+        SlurmTask(project.path, True, True, on_gpu, 3600, 0)(job)
+        return job.folder(study.runs[0])
+
+    project.write(seeds=1)
+    yield run
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
+def test_a_job_whose_gpu_does_not_work_fails_with_the_cause(in_job):
+    folder = in_job(on_gpu=True)
+    assert f"torch {torch.__version__} cannot use cuda:0" in folder.failure()["cause"]
+    assert not folder.checkpoint_steps()
+
+
+@pytest.mark.parametrize(
+    ("state", "requeued"), [("RUNNING 2030-01-01", True), ("COMPLETING", False)]
+)
+def test_sigterm_saves_and_only_a_grace_time_requeues(
+    in_job, programs, monkeypatch, state, requeued
+):
+    for name, script in ("squeue", f"echo {state}"), ("scontrol", f"echo $@ > {programs}/asked"):
+        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / name).chmod(0o755)
+    regulariser = BetaVAE.regulariser
+
+    def signalling(self, kl, q, z, batch):
+        if batch.step == 5:
+            signal.raise_signal(signal.SIGTERM)
+        return regulariser(self, kl, q, z, batch)
+
+    monkeypatch.setattr(BetaVAE, "regulariser", signalling)
+    assert in_job(on_gpu=False).checkpoint_steps() == [6]
+    asked = [path.read_text() for path in programs.glob("asked")]
+    assert asked == ["requeue Incomplete 7\n"] * requeued
 
 
 def pending(reason, trains=True, partitions="main"):

@@ -24,6 +24,7 @@ from disbench.store.ingest import ingest
 from disbench.study.expand import Study
 
 _ACTIVE = ("running", "queued")
+_POLL = 2  # seconds between looks at the queue, at first
 _PATIENCE = 600  # seconds for which Slurm may stay unreachable
 
 
@@ -114,8 +115,8 @@ class _Waiting:
         began = heard = active_at = time.monotonic()
         with Meter(self._console, self._database.folder, backlog.work.values()) as meter:
             while True:
-                # Gently: from every 2 s at first to every 30 s after half an hour.
-                time.sleep(min(30, 2 + (time.monotonic() - began) / 60))
+                # Gently: every 30 s after half an hour.
+                time.sleep(min(30, _POLL + (time.monotonic() - began) / 60))
                 try:
                     states = self._states()
                 except SlurmError as error:
