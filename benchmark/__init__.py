@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from disbench.api.score import save_codes, score, score_codes
     from disbench.datasets import load_dataset
     from disbench.runs.trained import load_model
+    from disbench.tables.columns import Columns
 
 _HOMES = {
+    "Columns": "disbench.tables.columns",
     "RunsFailed": "disbench.api.run",
     "load_dataset": "disbench.datasets",
     "load_model": "disbench.runs.trained",
@@ -26,7 +28,7 @@ _HOMES = {
 
 __all__ = ["RunsFailed", "load_dataset", "load_model", "load_results", "run_study", "score"]
 __all__ += ["cancel", "export", "merge", "prune", "rebuild", "report", "show", "status"]
-__all__ += ["save_codes", "score_codes"]
+__all__ += ["Columns", "save_codes", "score_codes"]
 
 
 def __getattr__(name: str) -> Any:

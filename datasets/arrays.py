@@ -8,10 +8,24 @@ from typing import IO, Any
 
 import numpy as np
 
+from disbench.base.errors import listed
 from disbench.datasets.errors import DataError
 
 _BLOCK_BYTES = 1 << 24
 _LARGEST_BLOCK_BYTES = 1 << 29
+_PICKLES = {".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib"}
+_UNREAD = {".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".mat", ".feather", ".safetensors"}
+NO_PICKLE = "is a pickle, and unpickling can run any code, so it is never done"
+
+
+def refuse_unread(path: Path) -> None:
+    """Name a sound file's format as the reason why it is not read."""
+    if (suffix := path.suffix.lower()) in _PICKLES:
+        raise DataError(f"{path} {NO_PICKLE}. Save the arrays with numpy.savez.", "path")
+    if suffix in _UNREAD:
+        raise DataError(
+            f"{path}: {suffix} files are not read. Save a table as CSV, and arrays as .npz.", "path"
+        )
 
 
 class ArrayFile:
@@ -21,15 +35,24 @@ class ArrayFile:
         import h5py
 
         self.path = path
-        self._is_npz = zipfile.is_zipfile(path)
-        if not self._is_npz and not h5py.is_hdf5(path):
+        self._is_npz = not h5py.is_hdf5(path)
+        if self._is_npz and not zipfile.is_zipfile(path):
+            refuse_unread(path)
+            cut = "is cut short, or " * (path.suffix.lower() in (".npz", ".h5", ".hdf5"))
             raise DataError(
-                f"{path} is cut short, or is neither an .npz nor an HDF5 file. Save the arrays "
-                "with numpy.savez.",
+                f"{path} {cut}is neither an .npz nor an HDF5 file. Save the arrays with "
+                "numpy.savez.",
                 "path",
             )
         self._file: Any = np.load(path) if self._is_npz else h5py.File(path, "r")
         self.names: list[str] = list(self._file)
+        """In HDF5, those of groups and of what is in them too, such as `train/codes`."""
+        if not self._is_npz:
+            self._file.visit(lambda name: self.names.append(name) if "/" in name else None)
+        elif self.names and not any(n.endswith(".npy") for n in self._file.zip.namelist()):
+            self._file.close()
+            refuse_unread(path)
+            raise DataError(f"{path} is an archive of {listed(self.names)}. Unpack it.", "path")
 
     def __enter__(self) -> "ArrayFile":
         return self
@@ -49,19 +72,33 @@ class ArrayFile:
         if name not in self.names:
             held = ", ".join(self.names) or "nothing"
             raise DataError(f"{self.path} has no array named '{name}'. It holds: {held}.", "path")
+        if self._members(name) is not None:
+            group = self.read(name)
+            return group.shape, group.dtype
         if not self._is_npz:
             return self._file[name].shape, self._file[name].dtype
         with self._member(name) as member:
             shape, _, dtype = _read_header(member)
         if dtype.hasobject:
             raise DataError(
-                f"'{name}' in {self.path} holds Python objects, so it is a pickle, which is not "
-                "safe to load. Save it as numbers or strings, as with .astype(str).",
+                f"'{name}' in {self.path} holds Python objects, so it {NO_PICKLE}. Save it with "
+                ".astype(float) or .astype(str).",
                 "path",
             )
         return shape, dtype
 
     def read(self, name: str) -> np.ndarray:
+        """An HDF5 group of vectors [N] comes as a record array."""
+        if (members := self._members(name)) is not None:
+            shapes = {getattr(member, "shape", ()) for member in members.values()}
+            if len(shapes) != 1 or len(shapes.pop()) != 1:
+                inside = listed([f"{name}/{key}" for key in members]) or "nothing"
+                raise DataError(
+                    f"'{name}' in {self.path} is a group, and not one of equally long vectors. "
+                    f"Choose from what it holds: {inside}.",
+                    "path",
+                )
+            return records({key: member[()] for key, member in members.items()})
         self.header(name)
         return np.asarray(self._file[name][()])
 
@@ -90,6 +127,11 @@ class ArrayFile:
             for offset in range(0, len(rows), step):
                 yield rows[offset : offset + step]
 
+    def _members(self, name: str) -> dict[str, Any] | None:
+        """What an HDF5 group holds, or None if `name` is no group."""
+        is_group = not self._is_npz and hasattr(self._file.get(name), "items")
+        return dict(self._file[name]) if is_group else None
+
     def _member(self, name: str) -> IO[bytes]:
         archive: zipfile.ZipFile = self._file.zip
         return archive.open(f"{name}.npy")
@@ -99,3 +141,16 @@ def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     if np.lib.format.read_magic(member) == (1, 0):
         return np.lib.format.read_array_header_1_0(member)
     return np.lib.format.read_array_header_2_0(member)
+
+
+def records(vectors: dict[str, np.ndarray]) -> np.ndarray:
+    """Equally long vectors as one record array."""
+    return np.rec.fromarrays([*vectors.values()], [(k, v.dtype) for k, v in vectors.items()])
+
+
+def texts(values: np.ndarray) -> list[str]:
+    """An array's strings, which HDF5 gives as bytes."""
+    return [
+        (v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip()
+        for v in values.ravel().tolist()
+    ]

@@ -1,12 +1,18 @@
 """What the built-in sets share: official files become one cached array, once."""
 
+import shlex
 from abc import abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import Field
 
+from disbench.base.errors import unknown
+from disbench.base.paths import user_path
+from disbench.base.text import known_name
 from disbench.datasets.cache import (
     Progress,
     build_once,
@@ -15,7 +21,7 @@ from disbench.datasets.cache import (
     silent,
     write_images,
 )
-from disbench.datasets.dataset import Reader
+from disbench.datasets.dataset import Dataset, DatasetInfo, Reader
 from disbench.datasets.errors import DataError, reading
 from disbench.datasets.factors import grid_factors
 from disbench.datasets.files import OfficialFile, digests, download, offline
@@ -27,6 +33,13 @@ _UNVERIFIED = "unverified.txt"
 class BuiltinData(DatasetSpec):
     """A loader states its `contents` and `files`, and how to `_convert` them."""
 
+    factors: tuple[str, ...] | None = Field(
+        default=None,
+        min_length=1,
+        description="The factors to label the images with, if not all.",
+        exclude_if=lambda factors: factors is None,
+    )
+
     recipe: ClassVar[int] = 1  # Raise it whenever a loader's images, factors or rows change.
     manual_source: ClassVar[str] = ""  # Where to get the files that have no address.
 
@@ -37,6 +50,38 @@ class BuiltinData(DatasetSpec):
     @abstractmethod
     def _convert(self, paths: list[Path], folder: Path, progress: Progress) -> None:
         """Write the cache into `folder`."""
+
+    def info(self) -> DatasetInfo:
+        info, kept = super().info(), self._kept()
+        names = tuple(info.factor_names[k] for k in kept)
+        return replace(
+            info,
+            factor_names=names,
+            factor_sizes=tuple(info.factor_sizes[k] for k in kept),
+            categorical=tuple(new for new, old in enumerate(kept) if old in info.categorical),
+            default_pair=info.default_pair if set(info.default_pair or ()) <= set(names) else None,
+        )
+
+    def params(self) -> dict[str, Any]:
+        """The spelling and order of `factors` do not count, and naming all is the default."""
+        params, names = super().params(), self.info().factor_names
+        params.pop("factors", None)
+        some = len(names) < len(self.contents().factors)
+        return params | {"factors": [*names]} if some else params
+
+    def load(self) -> Dataset:
+        info = self.info()
+        self.prepare()
+        factors, read = self._open()
+        return Dataset(info, factors[:, self._kept()] if self.factors else factors, read)
+
+    def _kept(self) -> list[int]:
+        """The positions of the chosen factors, in the set's own order."""
+        known = list(self.contents().factors)
+        chosen = [known_name(name, known) for name in self.factors or known]
+        if strays := [name for name in chosen if name not in known]:
+            raise DataError(unknown("factor", strays[0], known), "factors")
+        return [k for k, name in enumerate(known) if name in chosen]
 
     def cache(self) -> Path:
         """The folder that holds the converted set. The official files go beside it."""
@@ -59,9 +104,11 @@ class BuiltinData(DatasetSpec):
         return f"{self.contents().name}/{self.cache().name}{suffix}"
 
     def prepare(self, progress: Progress | None = None) -> None:
-        self.sizes()  # Settings that cannot work are refused before a long download.
+        self.info()  # Settings that cannot work are refused before a long download.
         report = progress or silent
-        build_once(self.cache(), lambda folder: self._build(self._obtain(report), folder, report))
+        build_once(
+            self.cache(), lambda folder: self._build(self._obtain(report), folder, report, True)
+        )
 
     def import_files(
         self, path: Path, progress: Progress | None = None, *, check_hashes: bool = True
@@ -71,21 +118,10 @@ class BuiltinData(DatasetSpec):
         They are neither copied nor changed. Without `check_hashes`, files that differ from the
         official ones are accepted, and their own hashes become part of the fingerprint.
         """
-        report = progress or silent
-        paths = self._locate(path)
-        unverified = []
-        for file, found in zip(self.files(), paths, strict=True):
-            if check_hashes:
-                self._check(file, found, report)
-            elif file.fault(found, report):
-                unverified.append(digests(found, ["sha256"], report)[0][7:23])
-
-        def build(folder: Path) -> None:
-            self._build(paths, folder, report)
-            if unverified:
-                (folder / _UNVERIFIED).write_text("-".join(unverified))
-
-        build_once(self.cache(), build, replace=True)
+        paths, report = self._locate(user_path(path)), progress or silent
+        build_once(
+            self.cache(), lambda to: self._build(paths, to, report, check_hashes), replace=True
+        )
 
     def _open(self) -> tuple[np.ndarray, Reader]:
         return self._factors(), read_array(self.cache(), "images").__getitem__
@@ -109,24 +145,37 @@ class BuiltinData(DatasetSpec):
             raise DataError(f"The labels do not have the number and range of {contents.name}'s.")
         np.save(folder / "factors.npy", factors.astype(np.int16))
 
-    def _build(self, paths: list[Path], folder: Path, progress: Progress) -> None:
+    def _build(self, paths: list[Path], folder: Path, progress: Progress, check: bool) -> None:
+        unverified = []
+        for file, path in zip(self.files(), paths, strict=True):
+            with reading(path, "Check its permissions."):
+                fault = file.fault(path, progress)
+            if fault and check:
+                raise DataError(
+                    f"{path} is not the official {file.name}: {fault}. It was kept. Delete or "
+                    f"replace it, or, if you trust it, run: {self._accept_command(path)}\n"
+                    f"{self._manual_route()}"
+                )
+            if fault:
+                unverified.append(digests(path, ["sha256"], progress)[0][7:23])
+        if unverified:
+            (folder / _UNVERIFIED).write_text("-".join(unverified))
         files = ", ".join(map(str, paths))
         with reading(files, f"That is not the official layout of {self.contents().name}."):
             self._convert(paths, folder, progress)
 
     def _obtain(self, progress: Progress) -> list[Path]:
-        """The checked official files: from the data folder, or else downloaded into it."""
+        """The official files: from the data folder, or else downloaded into it."""
         home = self.cache().parent
         paths = []
         for file in self.files():
-            if path := self._find(file):
-                self._check(file, path, progress)
-            elif (url := file.url(home.name)) and not offline():
+            path, url = self._find(file), file.url(home.name)
+            if not path and url and not offline():
                 try:
                     path = download(file, url, home, progress)
                 except DataError as error:
                     raise DataError(f"{error}\n{self._manual_route()}") from None
-            else:
+            if not path:
                 why = "DISBENCH_OFFLINE is set" if url else "it cannot be downloaded automatically"
                 raise DataError(
                     f"{home / file.name} is missing, and {why}.\n{self._manual_route()}"
@@ -152,14 +201,10 @@ class BuiltinData(DatasetSpec):
             raise DataError(f"{folder} lacks {', '.join(missing)}.\n{self._manual_route()}")
         return [where for where in found.values() if where]
 
-    def _check(self, file: OfficialFile, path: Path, progress: Progress) -> None:
-        with reading(path, "Check its permissions."):
-            fault = file.fault(path, progress)
-        if fault:
-            raise DataError(
-                f"{path} is not the official {file.name}: {fault}. Replace it, or, if you trust "
-                f"it, import it with --skip-hash.\n{self._manual_route()}"
-            )
+    def _accept_command(self, path: Path) -> str:
+        given = self.model_dump(exclude_defaults=True, exclude={*BuiltinData.model_fields})
+        words = ["bench", "data", "import", self.contents().name, str(path), "--skip-hash"]
+        return shlex.join(words + [f"--set={key}={value}" for key, value in given.items()])
 
     def _manual_route(self) -> str:
         sources = "".join(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from disbench.base.paths import user_path
 from disbench.datasets.errors import DataError
 
 Progress = Callable[[str, int, int], None]
@@ -21,7 +22,7 @@ def silent(description: str, done: int, total: int) -> None:
 def data_home() -> Path:
     """`$DISBENCH_DATA`, or else the user's cache folder."""
     if folder := os.environ.get("DISBENCH_DATA"):
-        return Path(folder).expanduser().absolute()
+        return user_path(folder).absolute()
     import platformdirs
 
     return platformdirs.user_cache_path("disbench")

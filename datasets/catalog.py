@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from disbench.base.errors import unknown
 from disbench.base.settings import explain
+from disbench.base.text import known_name
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.dataset import Dataset
 from disbench.datasets.errors import DataError
@@ -52,8 +53,9 @@ def load_dataset(name_or_path: str | os.PathLike[str], **settings: Any) -> Datas
 def find_dataset(name_or_path: str | os.PathLike[str], settings: Mapping[str, Any]) -> DatasetSpec:
     """A built-in name wins over a folder of the same name, which `./NAME` reaches."""
     if isinstance(name_or_path, str):
-        if name_or_path in DATASETS:
-            return validated(DATASETS[name_or_path], settings)
+        name = known_name(name_or_path, DATASETS)
+        if name_or_path in DATASETS or (name in DATASETS and not Path(name_or_path).exists()):
+            return validated(DATASETS[name], settings)
         if not set(name_or_path) & set("./\\~") and not (
             name_or_path and Path(name_or_path).exists()
         ):

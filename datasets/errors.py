@@ -27,4 +27,6 @@ def reading(what: object, fix: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise  # The fault of the cache that is being written, and not of this file.
+        if isinstance(error, PermissionError | FileNotFoundError):
+            raise DataError(f"Cannot read {error.filename or what}: {error.strerror}.") from error
         raise DataError(f"Cannot read {what} ({type(error).__name__}: {error}). {fix}") from error

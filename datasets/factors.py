@@ -22,6 +22,21 @@ def ranks(values: np.ndarray) -> np.ndarray:
     return positions
 
 
+def one_hot_groups(factors: np.ndarray) -> list[range]:
+    """The runs of two or more columns of [N, K] in which each row has one 1, and else 0."""
+    groups: list[range] = []
+    binary = [bool(np.isin(column, (0, 1)).all()) for column in factors.T]
+    for start, first in enumerate(factors.T):
+        if not binary[start] or not first.any() or first.all() or (groups and start in groups[-1]):
+            continue
+        end, total = start + 1, first
+        while end < len(binary) and binary[end] and total.max() == 1 and not total.all():
+            end, total = end + 1, total + factors[:, end]
+        if (total == 1).all():
+            groups.append(range(start, end))
+    return groups
+
+
 def equal_bins(values: np.ndarray, count: int) -> np.ndarray:
     """[N]: bin numbers from 0, for at most `count` bins of about equally many values."""
     ordered = np.sort(values)

@@ -43,14 +43,8 @@ class OfficialFile:
 
     def fault(self, path: Path, progress: Progress) -> str | None:
         """Why `path` is not this file, or None if it is."""
-        with path.open("rb") as file:
-            start = file.read(1024)
-        if not start:
-            return "it is empty"
-        if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-            return "it is an HTML page (an error, login or quota page) and not the data"
-        if not self.hashes:
-            return None
+        if (fault := _not_data(path)) or not self.hashes:
+            return fault
         algorithms = sorted({known.partition(":")[0] for known in self.hashes})
         found = digests(path, algorithms, progress)
         if self.any_packing and not set(found) & set(self.hashes):
@@ -63,6 +57,14 @@ class OfficialFile:
         expected = self.hashes[0]
         actual = found[algorithms.index(expected.partition(":")[0])]
         return f"its hash is {actual}, and the official file's is {expected}"
+
+
+def _not_data(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(1024)
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return "it is an HTML page (an error, login or quota page) and not the data"
+    return None if start else "it is empty"
 
 
 def open_unpacked(path: Path) -> io.BufferedIOBase:
@@ -92,7 +94,7 @@ def offline() -> bool:
 
 
 def download(file: OfficialFile, url: str, folder: Path, progress: Progress) -> Path:
-    """Fetch and check one file, with retries. Only a file that passed appears under its name."""
+    """Fetch one file, with retries. It is kept whatever its hash, since ours may be stale."""
     import pooch
     from requests import RequestException
 
@@ -107,7 +109,7 @@ def download(file: OfficialFile, url: str, folder: Path, progress: Progress) -> 
     source = pooch.Pooch(scratch, "", {file.name: None}, {file.name: url}, retry_if_failed=2)
     try:
         path = Path(source.fetch(file.name, downloader=attempt))
-        if (fault := file.fault(path, progress)) is None:
+        if (fault := _not_data(path)) is None:
             return path.replace(folder / file.name)
     except RequestException as error:
         if (answer := error.response) is not None:

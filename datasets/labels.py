@@ -2,41 +2,59 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from disbench.base.cells import TextColumn, is_number
+from disbench.base.cells import TextColumn, is_number, tidy
 from disbench.base.delimited import read_columns
+from disbench.base.text import decode
 from disbench.datasets.errors import DataError
 
 _FILE_HEADING = re.compile(r"[# ]*((file|name|path|image|img|id)[_ ]?)+", re.IGNORECASE)
 
 
 def read_labels(
-    path: Path, find_image: Callable[[str], str | None]
+    path: Path, root: Path, names: list[str]
 ) -> tuple[list[str], dict[str, TextColumn]]:
-    """Each row's image, and the other columns. `find_image` gives the image that a cell names."""
+    """Each row's image among the `names` under `root`, and the other columns.
+
+    In a sheet that gives no suffixes any cell might be a name, so the heading must say which are.
+    """
+    data, suffixes = path.read_bytes(), {PurePosixPath(name).suffix.lower() for name in names}
+    bare = not any(map(decode(data).lower().__contains__, suffixes))
+    find_image = _image_finder(names, bare)
     columns = read_columns(
-        path.read_bytes(),
+        data,
         str(path),
         headings=lambda cells: any(map(_FILE_HEADING.fullmatch, cells)),
         keys=lambda cells: any(map(find_image, cells)),
     )
-    rows = zip(*(column.cells for column in columns), strict=True)
-    place = next((k for cells in rows for k, cell in enumerate(cells) if find_image(cell)), None)
+    if bare:
+        named = [k for k, c in enumerate(columns) if _FILE_HEADING.fullmatch(c.name)]
+        named = [k for k in named if any(map(find_image, columns[k].cells))]
+        place = named[0] if len(named) == 1 else None
+    else:
+        rows = zip(*(column.cells for column in columns), strict=True)
+        place = next((k for row in rows for k, cell in enumerate(row) if find_image(cell)), None)
     if place is None:
         raise DataError(
-            f"No row of {path} names an image in {path.parent}. One column must hold the images' "
-            "file names, such as 0001.png.",
+            f"No row of {path} names an image in {root}. One column must hold the images' file "
+            f"names, such as {names[0]}, with as much of the path as tells them apart. If it lacks "
+            "the suffixes, it alone must be headed file, image or id.",
             "path",
         )
     files = columns[place]
     images: dict[str, int] = {}
     for line, cell in zip(files.lines or (), files.cells, strict=True):
         if (image := find_image(cell)) is None:
+            stem = PurePosixPath(cell.replace("\\", "/")).stem.casefold()
+            alike = [name for name in names if PurePosixPath(name).stem.casefold() == stem]
+            fix = (
+                f"Write {' or '.join(alike[:3])}"
+                if alike
+                else "Correct the name or delete the line"
+            )
             raise DataError(
-                f"{path}, line {line}: '{cell}' does not name one image in {path.parent}. Correct "
-                "the name or delete the line.",
-                "path",
+                f"{path}, line {line}: '{cell}' does not name one image in {root}. {fix}.", "path"
             )
         if images.setdefault(image, line) != line:
             raise DataError(
@@ -56,3 +74,27 @@ def read_labels(
             )
         factors[name] = column
     return list(images), factors
+
+
+def _image_finder(names: list[str], bare: bool) -> Callable[[str], str | None]:
+    """Finds an image by its relative path, or else by the end of a path, if only one ends so."""
+
+    def parts(name: str) -> tuple[str, ...]:
+        return PurePosixPath(tidy(name).replace("\\", "/")).parts
+
+    exact: dict[tuple[str, ...], str | None] = {}
+    endings: dict[tuple[str, ...], str | None] = {}
+    for name in names:
+        path = parts(name.rpartition(".")[0] if bare else name)
+        for start in range(len(path)):
+            known = endings if start else exact
+            known[path[start:]] = None if path[start:] in known else name
+
+    def find(cell: str) -> str | None:
+        path = parts(cell)
+        if path in exact or path in endings:
+            return (exact if path in exact else endings)[path]
+        # A longer path: the table was written from another folder, or on another machine.
+        return next((exact[path[i:]] for i in range(1, len(path)) if path[i:] in exact), None)
+
+    return find

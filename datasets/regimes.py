@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from disbench.base.errors import suggest
+from disbench.base.text import known_name
 from disbench.datasets.dataset import DatasetInfo
 from disbench.datasets.errors import DataError
 
@@ -117,8 +118,8 @@ class Confounded(_Resampled):
 
     def resolve(self, info: DatasetInfo) -> Self:
         factor = _default_pair(info, "factor")[0] if self.factor is None else self.factor
-        _positions((factor,), info, "factor")
-        return self.model_copy(update={"factor": factor})
+        (position,) = _positions((factor,), info, "factor")
+        return self.model_copy(update={"factor": info.factor_names[position]})
 
     def tied_pairs(self, info: DatasetInfo) -> list[Pair]:
         return [pair for pair in combinations(info.factor_names, 2) if self.factor in pair]
@@ -143,7 +144,7 @@ class Unfair(_Resampled):
             ("shape", "pos_x") if info.name == "dsprites" else _default_pair(info, "factors")
         )
         a, b = _positions(factors, info, "factors")
-        step = 1 if a < b else -1
+        step, factors = 1 if a < b else -1, (info.factor_names[a], info.factor_names[b])
         return self.model_copy(
             update={"factors": factors[::step], "exponents": self.exponents[::step]}
         )
@@ -243,6 +244,7 @@ def _default_pair(info: DatasetInfo, setting: str) -> Pair:
 
 def _positions(names: tuple[str, ...], info: DatasetInfo, setting: str) -> list[int]:
     _require_two_factors(info)
+    names = tuple(known_name(name, info.factor_names) for name in names)
     for name in names:
         if name not in info.factor_names:
             hint = suggest(name, info.factor_names)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from disbench.base.errors import listed
 from disbench.datasets.cache import Progress
 from disbench.datasets.dataset import Dataset, DatasetInfo, Reader
 from disbench.datasets.errors import DataError
@@ -48,6 +49,14 @@ class DatasetSpec(BaseModel):
     test_size: int | None = Field(default=None, ge=1, description="Test rows, held out first.")
     split_seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds the choice of rows.")
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A queued job may have been pickled before some settings existed."""
+        fields = type(self).model_fields
+        defaults = {
+            name: field.default for name, field in fields.items() if not field.is_required()
+        }
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
     @abstractmethod
     def contents(self) -> Contents:
         """What the set holds."""
@@ -79,6 +88,14 @@ class DatasetSpec(BaseModel):
             ),
             default_pair=contents.default_pair,
         )
+
+    def summary(self) -> str:
+        """One line on what the set holds."""
+        info = self.info()
+        factors = [
+            f"{n} ({size})" for n, size in zip(info.factor_names, info.factor_sizes, strict=True)
+        ]
+        return f"{len(self.contents()):,} images; {listed(factors) or 'no factors'}"
 
     def params(self) -> dict[str, Any]:
         """The settings as JSON values, with the defaults filled in."""

@@ -3,6 +3,7 @@
 Tensors and DataFrames are recognised by their methods, so neither library is imported.
 """
 
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -21,18 +22,28 @@ def _is_pandas(data: Any) -> bool:
     return hasattr(data, "iloc")
 
 
-def _as_matrix(data: Any, what: str) -> np.ndarray:
-    if hasattr(data, "detach"):
-        data = data.detach().cpu()
-        data = (data.double() if data.is_floating_point() else data).numpy()  # numpy has no bf16
+def _untensored(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return list(map(_untensored, data))
+    if not hasattr(data, "detach"):
+        return data
+    data = data.detach().cpu()
+    return (data.double() if data.is_floating_point() else data).numpy()  # numpy has no bf16
+
+
+def as_matrix(data: Any, what: str) -> np.ndarray:
+    """[N, D] of a vector, a matrix, a list of rows or of batches, or [N, D, 1, 1]."""
+    data = _untensored(data)
     if np.ma.is_masked(data):
         raise InputError(f"{what}: some entries are masked; drop those rows first")
     try:
+        if isinstance(data, list) and {getattr(part, "ndim", 0) for part in data} in ({2}, {4}):
+            data = np.concatenate(data)
         array = np.asarray(data)
     except ValueError:
         raise InputError(f"{what}: the rows differ in length") from None
-    if array.ndim == 1:
-        array = array[:, None]
+    if array.ndim and sum(size != 1 for size in array.shape[1:]) <= 1:
+        array = array.reshape(len(array), math.prod(array.shape[1:]))
     if array.ndim != 2:
         found = f"shape {array.shape}" if array.ndim else type(data).__name__
         raise InputError(f"{what} must be an array of [rows, columns], got {found}")
@@ -61,7 +72,7 @@ def _refuse_unusable(array: np.ndarray, what: str) -> None:
 
 def real_matrix(data: Any, what: str) -> np.ndarray:
     """A finite float64 copy [N, D] of `data`; a vector becomes one column."""
-    array = _as_matrix(data, what)
+    array = as_matrix(data, what)
     if array.dtype.kind == "O" and _is_pandas(data):
         _refuse_any(data.isna().to_numpy().reshape(array.shape), what, "NaN (missing)")
     try:
@@ -79,7 +90,7 @@ def _factor_column(column: Any, what: str) -> tuple[np.ndarray, bool]:
         if hasattr(column, "cat") and column.cat.ordered:
             return column.cat.codes.to_numpy(np.float64), False
     unordered = hasattr(column, "cat")
-    values = _as_matrix(column, what)[:, 0]
+    values = as_matrix(column, what)[:, 0]
     try:
         numbers = values.astype(np.float64)
     except (TypeError, ValueError):
@@ -94,11 +105,11 @@ def factor_matrix(data: Any) -> tuple[np.ndarray, tuple[str, ...], set[int]]:
     """Factors as [N, K] (int64 if all are whole), their names, and which of them are labels."""
     if _is_pandas(data):
         frame = data.to_frame() if data.ndim == 1 else data
-        _as_matrix(frame, "factors")
+        as_matrix(frame, "factors")
         columns = [frame.iloc[:, k] for k in range(frame.shape[1])]
         labels = list(frame.columns)
     else:
-        columns = list(_as_matrix(data, "factors").T)
+        columns = list(as_matrix(data, "factors").T)
         labels = list(range(len(columns)))
     names = tuple(f"factor_{n}" if isinstance(n, Integral) else str(n) for n in labels)
     converted = [

@@ -129,6 +129,9 @@ class Dci(_DciFamily):
         return self
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
+        return super().resolve(dataset, factor_names)._with_depths(dataset, factor_names)
+
+    def _with_depths(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         if self.max_depth is not None:
             if factor_names and len(self.max_depth) != len(factor_names):
                 raise InputError(
@@ -143,7 +146,7 @@ class Dci(_DciFamily):
             depths = tuple(DSPRITES_DEPTHS[name] for name in names)
         else:
             depths = tuple(DSPRITES_DEPTHS.values())
-        return self.model_copy(update={"max_depth": depths}).resolve(dataset, factor_names)
+        return self.model_copy(update={"max_depth": depths})._with_depths(dataset, factor_names)
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         metric = self.resolve(None, sample.factor_names)

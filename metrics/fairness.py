@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from disbench.base.errors import listed
+from disbench.base.text import known_name
 from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Direction, Metric, Result
 from disbench.metrics.errors import NotApplicable
@@ -79,6 +80,8 @@ class Fairness(Metric):
     max_epochs: int = Field(50, ge=1, le=10_000)
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
+        target, *attributes = (known_name(n, factor_names) for n in (self.target, *self.attributes))
+        self = self.model_copy(update={"target": target, "attributes": tuple(attributes)})
         # Defaults that a data set lacks only skip the metric, but a chosen name must exist.
         if self.target != DEFAULT_TARGET:
             factor_index(self.target, factor_names)

@@ -78,9 +78,10 @@ class MigSampling(SupervisedMetric):
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         if self.factors is None:
-            return self
+            return super().resolve(dataset, factor_names)
         chosen = sorted({factor_index(factor, factor_names) for factor in self.factors})
-        return self.model_copy(update={"factors": tuple(factor_names[k] for k in chosen)})
+        metric = super().resolve(None, factor_names)  # the set's default gives way to a choice
+        return metric.model_copy(update={"factors": tuple(factor_names[k] for k in chosen)})
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         chosen = np.full(sample.labels.shape[1], self.factors is None)

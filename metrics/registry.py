@@ -1,7 +1,7 @@
 """The built-in metrics by name."""
 
 from disbench.base.errors import unknown
-from disbench.base.text import known_name
+from disbench.base.text import fold, known_name
 from disbench.metrics.base import Metric
 from disbench.metrics.dci import Dci, DciBoosted, DciLasso
 from disbench.metrics.errors import InputError
@@ -40,9 +40,16 @@ METRICS: dict[str, type[Metric]] = {
     "total_correlation": TotalCorrelation,
 }
 
+_USUAL_NAMES = {"factorvae": "kim_mnih", "betavae": "higgins", "βvae": "higgins"}
+
+
+def usual_name(given: str) -> str:
+    """Our name for what papers call the FactorVAE or the β-VAE score, or else `given`."""
+    return _USUAL_NAMES.get(fold(given).removesuffix("score").removesuffix("metric"), given)
+
 
 def metric_name(given: str) -> str:
     """The built-in metric that `given` spells."""
-    if (name := known_name(given, METRICS)) not in METRICS:
+    if (name := known_name(usual_name(given), METRICS)) not in METRICS:
         raise InputError(unknown("metric", given, METRICS))
     return name

@@ -1,14 +1,17 @@
 """The ground that all metrics with ground-truth factors share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import Field
 
 from disbench.base.errors import listed
+from disbench.base.text import known_name
 from disbench.metrics import diagnostics
+from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Metric, Result
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import varies
@@ -18,6 +21,8 @@ MIN_ROWS = 100
 NO_BLOCKS = "is not defined for these blocks of latents"
 ONE_FACTOR = "needs two factors that vary, and there is one"
 ALL_CONSTANT = "every latent is constant"
+# Instance 3 of the cars has nothing in common with instance 3 of the animals.
+UNSCORED = {"smallnorb": ("instance",)}
 
 Check = Callable[[Sample], Iterator[str]]
 
@@ -30,6 +35,20 @@ class SupervisedMetric(Metric):
     handles_discrete: ClassVar[bool] = False  # if not all blocks, then those of class probabilities
     checks: ClassVar[tuple[Check, ...]] = ()
 
+    leave_out: tuple[str, ...] | None = Field(None, exclude_if=lambda names: not names)
+    """Factors not to score. By default SmallNORB's `instance`, as in disentanglement_lib."""
+
+    def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
+        usual = (known_name(name, factor_names) for name in UNSCORED.get(dataset or "", ()))
+        default = [name for name in usual if name in factor_names]
+        names = default if self.leave_out is None else self.leave_out
+        chosen = sorted({factor_index(name, factor_names) for name in names})
+        left_out = tuple(factor_names[k] for k in chosen) if chosen or default else None
+        return self.model_copy(update={"leave_out": left_out})
+
+    def _wanted(self, sample: Sample) -> np.ndarray:
+        return np.array([name not in (self.leave_out or ()) for name in sample.factor_names], bool)
+
     @abstractmethod
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         """Score a sample in which every factor varies (on both sides of the split, if used)."""
@@ -37,7 +56,7 @@ class SupervisedMetric(Metric):
     def usable_factors(self, sample: Sample) -> np.ndarray:
         """A mask [K] of the factors that can be scored."""
         sides = sample.split(sample.classes) if self.fits_on_split else (sample.classes,)
-        return np.logical_and.reduce([varies(side) for side in sides])
+        return np.logical_and.reduce([self._wanted(sample), *map(varies, sides)])
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         if len(sample.labels) < MIN_ROWS:
@@ -45,15 +64,18 @@ class SupervisedMetric(Metric):
         blocks = sample.has_continuous_blocks if self.handles_discrete else sample.blocks
         if blocks and not self.handles_blocks:
             raise NotApplicable(NO_BLOCKS)
+        wanted = self._wanted(sample)
         for k in sample.categorical:
-            if 2 * (count := sample.classes[:, k].max() + 1) > len(sample.codes):
+            if wanted[k] and 2 * (count := sample.classes[:, k].max() + 1) > len(sample.codes):
                 raise NotApplicable(
                     f"too few rows for {count} classes of {sample.factor_names[k]}; is it an id?"
                 )
         usable = self.usable_factors(sample)
         where = " on the training or the test rows" if self.fits_on_split else ""
         if not usable.any():
-            raise NotApplicable(f"every factor is constant{where}")
+            raise NotApplicable(
+                f"every factor is {'' if wanted.all() else 'left out or '}constant{where}"
+            )
 
         narrowed = keep_factors(sample, usable)
         result = self.measure(narrowed, rng)
@@ -66,7 +88,7 @@ class SupervisedMetric(Metric):
         if self.fits_on_split:
             checks.append(diagnostics.uneven_split)
         warnings = [warning for check in checks for warning in check(narrowed)]
-        if constant := [sample.factor_names[k] for k in np.flatnonzero(~usable)]:
+        if constant := [sample.factor_names[k] for k in np.flatnonzero(wanted & ~usable)]:
             warnings.append(f"factors that are constant{where} were left out: {listed(constant)}")
         return widen(replace(result, warnings=[*warnings, *result.warnings]), usable)
 

@@ -6,6 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from disbench.base.errors import UsageError
+from disbench.base.paths import user_path
 from disbench.launch.slurm import commands, ledger
 from disbench.launch.status import stored_studies, study_states
 from disbench.reports.names import run_titles
@@ -53,12 +54,12 @@ def cancel(db: Place = "results.db", study: str | None = None) -> list[str]:
 
 def merge(source: Place, db: Place = "results.db") -> dict[str, int]:
     """Take another database or `results.db.runs` into `db`. Counts its runs by what befell them."""
-    return dict(store.merge(Path(source).expanduser(), Path(db).expanduser()))
+    return dict(store.merge(user_path(source), user_path(db)))
 
 
 def rebuild(db: Place = "results.db") -> Path | None:
     """Make the database again, with no fewer scores. Returns the backup of the old one, if any."""
-    return store.rebuild(Path(db).expanduser())
+    return store.rebuild(user_path(db))
 
 
 def prune(

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from disbench.base.errors import plural
+from disbench.base.paths import user_path
 from disbench.reports.compose import Request, compose
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.output import Place, Report, RunReport, format_of, is_folder, write
@@ -57,7 +58,7 @@ def export(
     db: Place = "results.db", out: Place = "results.csv", format: str | None = None, **filters: Any
 ) -> Path:
     """Write the table of `load_results` as CSV or Parquet, and return the file."""
-    format, file = format_of(out, format, TABLE_SUFFIXES), Path(out).expanduser()
+    format, file = format_of(out, format, TABLE_SUFFIXES), user_path(out)
     frame = load_results(db, **filters)
     file = file / f"results.{format}" if is_folder(out) else file
     return write(file, as_csv(frame) if format == "csv" else frame.to_parquet(index=False))

@@ -94,8 +94,7 @@ def score_codes(
 ) -> ScoredCodes:
     """What `bench score` does: like `score`, but keep all that was found, and warn of nothing.
 
-    `codes` may be a file or a DataFrame that holds the factors too, with `columns` to say which
-    are which. Every `block_size` consecutive latents form a block.
+    Every `block_size` consecutive latents form a block.
     """
     dataset = dataset and known_name(dataset, DATASETS)
     unordered = [categorical] if isinstance(categorical, str | Integral) else list(categorical)
@@ -117,9 +116,10 @@ def score_codes(
 
 def score(
     codes: Any,
-    factors: Any,
+    factors: Any = None,
     metrics: Metrics = DEFAULT_METRICS,
     *,
+    columns: Columns | None = None,
     logvar: Any = None,
     categorical: Iterable[int | str] = (),
     train_rows: int | None = None,
@@ -134,6 +134,7 @@ def score(
 
     Args:
         metrics: names, dicts such as `{"name": "irs", "quantile": 1.0}`, or `Metric` instances.
+        columns: which of a table's columns, or of a file's arrays, are what.
         logvar: [N, D] log-variances of Gaussian posteriors whose means are the codes.
         categorical: the factors that have no order, by name or position. Text factors always are.
         train_rows: fit on this many first rows and test on the rest. By default two thirds of a

@@ -82,6 +82,10 @@ class TextColumn:
         usual = {classes[cell]: cell for cell in sorted(counts, key=lambda c: (counts[c], c))}
         return np.array([usual[classes[cell]] for cell in self.cells])
 
+    def looks_numeric(self) -> bool:
+        """Whether every cell is a number in some dress, such as $5, 1st or tensor(3)."""
+        return all(re.match(r"([-+−$€£'\[]|[\w.]*\()* ?\d", cell) for cell in set(self.cells))
+
     def refuse(self, cell: str, problem: str) -> UsageError:
         """The error about the first such cell."""
         if cell.casefold() in MISSING:

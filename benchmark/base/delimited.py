@@ -35,19 +35,28 @@ def read_columns(
     headings: Recogniser,
     keys: Recogniser | None = None,
     decimal: str | None = None,
+    by_position: bool = False,
 ) -> list[TextColumn]:
     """A table's columns, without titles, comments, blank rows and blank columns.
 
     The header is the row with the most `headings`. In a table whose rows each hold one of the
     caller's `keys`, it comes before the first key, and rows may end early. `source` names the file
-    in messages.
+    in messages. With `by_position`, a table of numbers needs no header: its columns are 0, 1, ...
     """
     try:
         text = decode(data).replace("\ufeff", "").rstrip("\x1a")
         if "\0" in text:
             raise UsageError(": this is not a text table. If it should be, save it as UTF-8")
         delimiter, place = _find_header(text, headings, keys)
-        top, *below = islice(_rows(text, delimiter), place, None)
+        found = list(_rows(text, delimiter))
+        top, *below = found[place:]
+        if by_position and _is_numbers(top.cells) and all(map(is_number, top.cells[: top.width])):
+            first = next(
+                k
+                for k, row in enumerate(found)
+                if _is_numbers(row.cells) and row.width == top.width
+            )
+            top, below = _Row(0, list(map(str, range(top.width)))), found[first:]
         header, rows = _body(top, below, delimiter, keys)
     except UsageError as error:
         raise UsageError(f"{source}{error}.") from None
@@ -81,26 +90,30 @@ def _names(row: _Row, delimiter: str) -> list[str]:
 
 def _find_header(text: str, headings: Recogniser, keys: Recogniser | None) -> tuple[str, int]:
     """The delimiter, and the header's place among the rows. Titles above it are narrower."""
-    found: dict[tuple[str, int], tuple[int, ...]] = {}
-    rank: tuple[int, ...]
+    best: dict[tuple[str, int], tuple[int, ...]] = {}
     for delimiter in DELIMITERS:
         rows = list(islice(_rows(text, delimiter), HEADER_WITHIN))
         keyed = [place for place, row in enumerate(rows) if keys and keys(row.cells)]
+        sizes = [len(row.cells) for row in rows + rows[-1:]]
+        ranks: list[tuple[int, ...]] = []
         for place, row in enumerate(rows[: keyed[0] + 1] if keyed else rows):
-            names = _names(row, delimiter)
+            names, below = _names(row, delimiter), sizes[place + 1]
             if keyed:
                 # The rows between are left to be reported, so that a row of units, or one with a
                 # misspelt key, is never taken for the header.
                 wide, named = row.width >= rows[keyed[0]].width, bool(headings(names))
-                rank = (place < keyed[0], wide, wide and named, place * (named or not wide))
+                ranks.append((place < keyed[0], wide, wide and named, place * (named or not wide)))
             else:
-                below = len(rows[place + 1].cells) if place + 1 < len(rows) else len(names)
-                fits = len(names) > 1 and abs(below - len(names)) <= 1
-                rank = (headings(names), fits, min(sum(map(bool, names)), below - 1))
-            found[delimiter, place] = (len(keyed), *rank)
-    if not found:
+                fits = len(names) > 1 and abs(below - len(names)) <= 1 and below > 1
+                ranks.append((headings(names), fits, min(sum(map(bool, names)), below - 1)))
+        if ranks:
+            place = ranks.index(rank := max(ranks))
+            # Decimal commas split the rows too, but not the header, so they explain one row less.
+            explained = 0 if keyed else sizes[place + 1 :].count(sizes[place + 1]) * rank[1]
+            best[delimiter, place] = (len(keyed), *rank[:2], explained, *rank[2:])
+    if not best:
         raise UsageError(": the file is empty")
-    return max(found, key=found.__getitem__)
+    return max(best, key=best.__getitem__)
 
 
 def _body(
@@ -108,17 +121,16 @@ def _body(
 ) -> tuple[list[str], list[_Row]]:
     """The header, and the rows of examples at its width."""
     header = _names(top, delimiter)
-    counted = [name for name in header if name] == [str(k) for k in range(sum(map(bool, header)))]
-    numeric = all(is_number(name) for name in header if name) and not counted
-    if numeric or (keys and keys(top.cells)):
-        raise UsageError(f", line {top.line}: no header comes before this row. Name the columns")
+    if _is_numbers(header) or (keys and keys(top.cells)):
+        raise UsageError(f", line {top.line}: no header comes before this row. Add a line of names")
 
     def is_comment(cells: list[str]) -> bool:
         """A colour such as #ff0000 is none."""
         return cells[0][:1] == "#" and (not keys(cells) if keys else len(cells) < len(header))
 
-    # Files joined end to end repeat their header.
-    rows = [row for row in below if row.cells != top.cells and not is_comment(row.cells)]
+    # Files joined end to end repeat their header, but 0,1,2 may be an example too.
+    repeated = None if all(map(is_number, header)) else top.cells
+    rows = [row for row in below if row.cells != repeated and not is_comment(row.cells)]
     if not rows:
         raise UsageError(": too few rows: there are none below the header")
     unheaded = all(row.width == len(header) + 1 for row in rows)
@@ -135,6 +147,16 @@ def _body(
         if not keys and _SUMMARY.fullmatch(cell) and all(r.cells[k] != cell for r in rows[:-1]):
             raise UsageError(f", line {rows[-1].line}: '{cell}' marks no example. Delete the row")
     return header, rows
+
+
+def _is_numbers(header: list[str]) -> bool:
+    """Whether a row is an example's. Headings may be whole numbers, as pandas and R count them."""
+    names = [name for name in header if name]
+    numbers = [name for name in names if is_number(name)]
+    if not all(map(str.isdecimal, numbers)):
+        return True
+    counts = ([str(k) for k in range(start, start + len(names))] for start in (0, 1))
+    return numbers == names and names not in counts
 
 
 def _usual_marks(rows: list[_Row], delimiter: str) -> set[str]:

@@ -12,13 +12,19 @@ class StorageError(OSError):
     """Results could not be written or read, as on a full disk. Exit status 1."""
 
 
+def nearest(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing if none is near."""
+    lowered = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(str(word).lower(), lowered, n=1)
+    return f"Did you mean '{lowered[close[0]]}'? " if close else ""
+
+
 def suggest(word: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest one, then all of them."""
     names = list(known)
-    lowered = {name.lower(): name for name in names}
-    close = difflib.get_close_matches(str(word).lower(), lowered, n=1)
-    guess = f"Did you mean '{lowered[close[0]]}'? " if close else ""
-    return f"{guess}Choose from: {listed(names, 40)}." if names else "There are none."
+    return (
+        f"{nearest(word, names)}Choose from: {listed(names, 40)}." if names else "There are none."
+    )
 
 
 def unknown(kind: str, word: object, known: Iterable[str]) -> str:

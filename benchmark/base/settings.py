@@ -1,20 +1,11 @@
-"""Settings as users give them: `--set` texts, and what is wrong with a value."""
+"""What is wrong with a setting, in the user's words."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
-from disbench.base.errors import UsageError, suggest, unknown
-
-
-def split_assignment(assignment: str, example: str) -> tuple[list[str], str]:
-    """The keys and the value's text in `KEY.KEY=VALUE`."""
-    target, equals, text = assignment.partition("=")
-    keys = target.strip().split(".")
-    if not equals or not all(keys):
-        raise UsageError(f"--set {assignment}: expected KEY=VALUE, such as {example}")
-    return keys, text
+from disbench.base.errors import suggest, unknown
 
 
 def shown(value: Any) -> str:

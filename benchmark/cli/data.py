@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from disbench.base.errors import UsageError
 from disbench.base.text import aligned
-
-if TYPE_CHECKING:
-    from disbench.datasets import DatasetSpec
 
 app = typer.Typer(help="List, fetch, import and preview data sets.", no_args_is_help=True)
 
@@ -30,17 +27,9 @@ def list_sets() -> None:
     from disbench.datasets.cache import data_home
 
     specs = {name: kind() for name, kind in DATASETS.items()}
-    rows = [
-        [
-            name,
-            f"{len(s.contents()):,} images",
-            "×".join(map(str, s.info().image_shape)),
-            s.status(),
-        ]
-        for name, s in specs.items()
-    ]
-    for line, spec in zip(aligned(rows, right=[1]), specs.values(), strict=True):
-        typer.echo(f"{line}\n    {_factors(spec, most=7)}")
+    rows = [[n, "×".join(map(str, s.info().image_shape)), s.status()] for n, s in specs.items()]
+    for line, spec in zip(aligned(rows), specs.values(), strict=True):
+        typer.echo(f"{line}\n    {spec.summary()}")
     typer.echo(f"\nData folder: {data_home()} (set DISBENCH_DATA to change it)")
 
 
@@ -51,7 +40,7 @@ def fetch(name: NameOrPath, settings: Settings = None) -> None:
 
     with _progress_bars() as progress:
         spec = fetch_dataset(name, _settings(settings), progress)
-    typer.echo(f"{name} is ready: {len(spec.contents()):,} images; {_factors(spec)}.")
+    typer.echo(f"{name} is ready: {spec.summary()}.")
 
 
 @app.command("import")
@@ -98,7 +87,7 @@ def preview(
         found = preview_dataset(name, entry, _settings(settings), progress)
     spec = found.spec
     typer.echo(found.title)
-    typer.echo(f"{len(spec.contents()):,} images of {spec.info().image_shape}; {_factors(spec)}")
+    typer.echo(f"{spec.summary()}; shape {spec.info().image_shape}")
     if isinstance(spec, UserData):
         for factor, values in spec.factor_values().items():
             shown = ", ".join(f"{index}={value}" for index, value in enumerate(values[:20]))
@@ -120,13 +109,6 @@ def _echo_summary(summary: dict[str, Any]) -> None:
             )
     if (largest := summary["largest_test_correlation"]) is not None:
         typer.echo(f"Largest correlation of two factors in the test rows: {largest:.3f}")
-
-
-def _factors(spec: "DatasetSpec", most: int | None = None) -> str:
-    factors = [f"{name} ({size})" for name, size in spec.contents().factors.items()]
-    if most and len(factors) > most:
-        factors = [*factors[:3], f"and {len(factors) - 3} more"]
-    return ", ".join(factors) or "no factors"
 
 
 def _settings(assignments: list[str] | None) -> dict[str, Any]:

@@ -19,20 +19,18 @@ def _option(help: str, panel: str, *flags: str, **options: Any) -> Any:
 
 
 def score(
-    file: Annotated[
-        Path, typer.Argument(help="A .npz (codes, factors, logvar), a .npy, CSV or Parquet.")
-    ],
+    file: Annotated[Path, typer.Argument(help="A .npz or HDF5 file, a .npy, CSV or Parquet.")],
     factors_file: Annotated[
-        Path | None, typer.Argument(help="The factors' .npy, if FILE is a .npy of codes.")
+        Path | None, typer.Argument(help="The factors' file, if FILE holds only the codes.")
     ] = None,
     factors: Annotated[
-        list[str] | None, _names("A table's factor columns ('f_*' works); for arrays, their names.")
+        list[str] | None, _names("The factors' columns ('f_*' works) or array; or names for them.")
     ] = None,
     latents: Annotated[
-        list[str] | None, _names("A table's latent columns. Default: all the others.")
+        list[str] | None, _names("The latents' columns or array. Default: those that look it.")
     ] = None,
     logvar: Annotated[
-        list[str] | None, _names("The log-variances' columns, or their .npy file.")
+        list[str] | None, _names("The log-variances' columns, array or .npy file.")
     ] = None,
     ignore: Annotated[list[str] | None, _names("Columns to leave out.")] = None,
     categorical: Annotated[

@@ -19,6 +19,7 @@ from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import ingest
 from disbench.store.records import StudyRecord
 from disbench.study.expand import Study
+from disbench.study.remarks import remarks
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def describe(study: Study, backlog: Backlog) -> str:
     }
     parts = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n or what == "to train")
     text = f"Study {study.name}: {plural(len(study.runs), 'run')} ({parts})."
-    return f"{text}\n{study.note}" if study.note else text
+    return "\n".join(filter(None, [text, study.note, *remarks(study)]))
 
 
 def register(study: Study, database: Database, console: Console) -> Backlog:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
+from disbench.base.paths import user_path
 from disbench.reports.document import Document
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.formats.html import as_html
@@ -28,7 +29,7 @@ FIGURES = ("png", "pdf")
 
 
 def is_folder(out: Place) -> bool:
-    return Path(out).expanduser().is_dir() or str(out).endswith(("/", os.sep))
+    return user_path(out).is_dir() or str(out).endswith(("/", os.sep))
 
 
 def format_of(out: Place | None, format: str | None, suffixes: dict[str, str] = SUFFIXES) -> str:
@@ -89,7 +90,7 @@ class Report:
 
         A PDF has a page for each figure. Of PNGs, the first takes the name that was asked for.
         """
-        format, file = format_of(path, format), Path(path).expanduser()
+        format, file = format_of(path, format), user_path(path)
         if is_folder(path):
             return [write(file / name, content) for name, content in self._files(format)]
         if format not in FIGURES:
@@ -137,7 +138,7 @@ class RunReport(Report):
         files = document.animations | dict(self._pictures("html", *FIGURES[: 1 + pdf]))
         if files:
             files["index.html"] = as_html(document, files).encode()
-        return [write(Path(path).expanduser() / name, data) for name, data in files.items()]
+        return [write(user_path(path) / name, data) for name, data in files.items()]
 
 
 def _one_csv(document: Document) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from disbench.base.errors import StorageError, UsageError
+from disbench.base.paths import user_path
 from disbench.store.folders import ResultsFolder
 from disbench.store.schema import APPLICATION_ID, REVISION
 
@@ -22,7 +23,7 @@ class Database:
     """
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         if self.path.is_dir():
             raise UsageError(f"{self.path} is a folder. Name a database file, such as results.db.")
         self.folder = ResultsFolder.beside(self.path)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from disbench.base.errors import UsageError, suggest
+from disbench.base.paths import user_path
 from disbench.plugins import Plugin, is_plugin
 from disbench.study.nodes import Node
 
@@ -20,7 +21,7 @@ class Catalog:
 
     def path(self, text: str) -> Path:
         """A path in a study counts from the study's folder, with either kind of slash."""
-        return self.folder / Path(text.replace("\\", "/")).expanduser()
+        return self.folder / user_path(text.replace("\\", "/"))
 
     def find(
         self, node: Node, what: str, built_in: dict[str, type[T]], base: type[T] | None = None

@@ -7,6 +7,7 @@ import platformdirs
 
 import disbench.studies
 from disbench.base.errors import suggest
+from disbench.base.paths import user_path
 from disbench.study.nodes import StudyError
 
 
@@ -17,7 +18,7 @@ def bundled_studies() -> dict[str, Path]:
 
 def find_study(given: str | os.PathLike[str]) -> Path:
     """A file, or else a bundled study: `NAME`, `NAME.yaml` or `studies/NAME.yaml`."""
-    path, bundled = Path(given).expanduser(), bundled_studies()
+    path, bundled = user_path(given), bundled_studies()
     if path.exists() and not path.is_dir():
         return path
     if path.parent.as_posix() in (".", "studies") and path.name.removesuffix(".yaml") in bundled:

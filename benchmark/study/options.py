@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-Step = Annotated[int, Field(ge=0, le=2**24)]  # a float32 counts exactly up to here
+StepCount = Annotated[int, Field(ge=0, le=2**24)]  # a float32 counts exactly up to here
 Keep = Literal["all", "last", "none"]
 
 
@@ -24,7 +24,7 @@ class Section(BaseModel):
 class Train(Section):
     """`train:`. These are part of a run's id, and a model may override them."""
 
-    steps: Step = 300_000
+    steps: StepCount = 300_000
     batch_size: int = Field(default=64, ge=2, le=2**16)
     precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
 
@@ -32,15 +32,15 @@ class Train(Section):
 class Checkpoints(Section):
     """`checkpoints:`"""
 
-    at: tuple[Step, ...] = ()
+    at: tuple[StepCount, ...] = ()
     minutes: float = Field(default=10, gt=0)
     keep: Keep = "all"
 
 
-class Score(Section):
+class Scoring(Section):
     """`score:`. The last step and the test split are always scored."""
 
-    steps: tuple[Step, ...] | Literal["all"] = ()
+    steps: tuple[StepCount, ...] | Literal["all"] = ()
     splits: tuple[Literal["test", "train"], ...] = ("test",)
 
 

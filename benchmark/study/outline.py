@@ -1,18 +1,21 @@
 """A study's keys, names and types, checked without touching any data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from disbench.base.text import known_name
 from disbench.datasets import DATASETS, REGIMES, DatasetSpec, Regime, UserData
 from disbench.metrics import METRICS, Metric
+from disbench.metrics.registry import usual_name
 from disbench.models import ARCHITECTURES, METHODS, Architecture, Method, MethodSettings
+from disbench.plugins import is_plugin
 from disbench.spec import CODE_KEYS, TRAINING_KEYS, whole_numbers
 from disbench.study.catalog import Catalog
 from disbench.study.grid import Grid, validate
 from disbench.study.nodes import Node
-from disbench.study.options import Checkpoints, Score, Slurm, Train
+from disbench.study.options import Checkpoints, Scoring, Slurm, Train
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -42,7 +45,7 @@ class Outline:
         self.name = self._text("name") or default_name
         self.note = self._text("note")
         self.checkpoints = self.section("checkpoints", Checkpoints)
-        self.score = self.section("score", Score)
+        self.score = self.section("score", Scoring)
         self.slurm = self.section("slurm", Slurm)
         self.architectures: dict[str, type[Architecture]] = dict(ARCHITECTURES)
         self.labels: dict[Grid[Any], Node] = {}
@@ -89,7 +92,11 @@ class Outline:
                 f"this {what} has no `name`; its keys are {', '.join(values) or 'none'}. "
                 f"Write it as {{name: {next(iter(built_in))}, ...}}."
             )
-        return self._catalog.find(values["name"], what, built_in, base)
+        name = values["name"]
+        if isinstance(name.value, str):
+            usual = usual_name(name.value) if what == "metric" else name.value
+            name = replace(name, value=known_name(usual, built_in))
+        return self._catalog.find(name, what, built_in, base)
 
     def _grid(self, entry: Node, what: str, built_in: dict, base: Any = None) -> tuple[str, Grid]:
         name, kind = self._find(entry, what, built_in, base)
@@ -108,7 +115,12 @@ class Outline:
         return grid
 
     def _dataset(self, entry: Node) -> Grid[DatasetSpec]:
-        if "path" not in entry.mapping("a data set"):
+        given = entry.mapping("a data set")
+        name = given["name"].value if "name" in given and "path" not in given else None
+        if isinstance(name, str) and set(name) & set("./\\") and not is_plugin(name):
+            given["path"] = given.pop("name")  # `dataset: mine.npz`
+            entry = replace(entry, value=given)
+        if "path" not in given:
             return self._grid(entry, "data set", DATASETS)[1]
         values = entry.mapping("a data set with a path", [*UserData.model_fields, "label"])
         paths = [

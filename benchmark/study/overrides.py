@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from disbench.base.errors import suggest
-from disbench.base.settings import split_assignment
+from disbench.base.errors import UsageError, suggest
 from disbench.metrics import METRICS, Metric
 from disbench.metrics.registry import metric_name
 from disbench.study.grid import Grid
@@ -29,7 +28,9 @@ def merge(base: Node | None, change: Node) -> Node:
 
 def parse_set(assignment: str, example: str) -> tuple[list[str], Node]:
     """The keys and the value of any command's `--set KEY=VALUE`. VALUE is YAML, as in a study."""
-    keys, text = split_assignment(assignment, example)
+    target, equals, text = assignment.partition("=")
+    if not equals or not all(keys := target.strip().split(".")):
+        raise UsageError(f"--set {assignment}: expected KEY=VALUE, such as {example}")
     return keys, parse_yaml(text, lambda line: f"--set {assignment}")
 
 

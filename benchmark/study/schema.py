@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from disbench.datasets import DATASETS, REGIMES, UserData
 from disbench.metrics import METRICS
 from disbench.models import ARCHITECTURES, METHODS
-from disbench.study.options import Checkpoints, Score, Slurm, Train
+from disbench.study.options import Checkpoints, Scoring, Slurm, Train
 
 Schema = dict[str, Any]
 _PLUGIN = {"type": "string", "pattern": r"\.py:\w+$"}
@@ -59,7 +59,7 @@ def study_schema() -> Schema:
         "metrics": _entries(
             {name: _fields(kind, grid=True) for name, kind in METRICS.items()}, *plugin
         ),
-        "score": _mapping(_fields(Score, grid=False)),
+        "score": _mapping(_fields(Scoring, grid=False)),
         "checkpoints": _mapping(_fields(Checkpoints, grid=False)),
         "slurm": _mapping(_fields(Slurm, grid=False)),
     }

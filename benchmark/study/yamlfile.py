@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from ruamel.yaml import YAML, YAMLError
@@ -63,6 +64,12 @@ def _syntax_error(error: YAMLError, text: str, where: Callable[[int], str]) -> S
     return StudyError(f"{where(line + 1)}: not valid YAML: {problem}. {hint}")
 
 
+def _touch(first: yaml_nodes.Node, second: yaml_nodes.Node) -> bool:
+    """Whether only a comma lies between two plain values."""
+    plain = all(isinstance(node, yaml_nodes.ScalarNode) for node in (first, second))
+    return plain and first.end_mark.index + 1 == second.start_mark.index
+
+
 class _Converter:
     """Expands aliases under a budget: a few lines of them can stand for billions of values."""
 
@@ -81,6 +88,13 @@ class _Converter:
         if kind == "map" and isinstance(node, yaml_nodes.MappingNode):
             return Node(self._mapping(node, depth), where)
         if kind == "seq" and isinstance(node, yaml_nodes.SequenceNode):
+            for first, second in pairwise(node.value):
+                text = f"{first.value},{second.value}" if _touch(first, second) else ""
+                if re.fullmatch(r"[1-9]\d{0,2},0\d\d", text):
+                    raise StudyError(
+                        f"{where}: {text} would be two numbers. Write numbers without commas, and "
+                        "put a space after each comma of a list."
+                    )
             return Node([self.convert(item, depth + 1) for item in node.value], where)
         if isinstance(node, yaml_nodes.ScalarNode):
             if kind in ("str", "timestamp"):

@@ -1,14 +1,22 @@
 """A table's columns, and how users name them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from numbers import Integral
 from typing import Any
 
-from disbench.base.cells import TextColumn, tidy
+import numpy as np
+
+from disbench.base.cells import TextColumn, is_number, tidy
 from disbench.base.errors import UsageError, unknown
 from disbench.base.text import fold
+from disbench.datasets.arrays import texts
+from disbench.metrics.arrays import as_matrix
+
+_PRINTED = re.compile(
+    r"\b(?:tensor|array|np\.\w+)\((\[.*\]|[^,()]+)(?:, ?\w+=[^()]*(?:\([^()]*\))?)?\)"
+)
 
 Column = Any
 """A `TextColumn`, or a pandas Series of anything but text. Both have a `name`."""
@@ -16,11 +24,11 @@ Column = Any
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    """Which columns are what. Each is a name or a pattern such as `z*`."""
+    """Which of a table's columns or a file's arrays are what: names, or patterns such as `z*`."""
 
     factors: Sequence[str] = ()
     latents: Sequence[str] = ()
-    """By default every column that has no other role."""
+    """By default the columns that have no other role and look like latents."""
     logvar: Sequence[str] = ()
     """By default the columns with "logvar" in their names."""
     ignore: Sequence[str] = ()
@@ -37,33 +45,91 @@ class InputTable:
     """A text table, a Parquet file or a DataFrame."""
 
     columns: Sequence[Column]
+    index: Sequence[Column] = ()
+    """A DataFrame's index, which serves only to pair rows."""
 
     @property
     def header(self) -> list[str]:
         return [column.name for column in self.columns]
 
 
-def frame_table(frame: Any, source: str, prefix: str = "") -> InputTable:
-    """A DataFrame's text is read like a file's. Columns that are only numbered get the `prefix`."""
+def input_table(columns: Iterable[Column], index: Sequence[Column] = ()) -> InputTable:
+    """With each printed tensor as its number, and a column of vectors as `NAME_0`, `NAME_1`, ..."""
+    return InputTable([part for column in columns for part in _unpacked(column)], index)
+
+
+def _unpacked(column: Column) -> list[Column]:
+    if isinstance(column, TextColumn):
+        if not _PRINTED.search(first := column.cells[0]) and not first.startswith("["):
+            return [column]
+        cells = [_PRINTED.sub(r"\1", cell) for cell in column.cells]
+        if not all(cell[:1] + cell[-1:] == "[]" for cell in cells):
+            return [replace(column, cells=cells)]
+        rows = [re.findall(r"[^][, ]+", cell) for cell in cells]
+        if any("..." in row for row in rows):
+            raise UsageError(
+                f"{column.source}: the vectors in column '{column.name}' were cut short to '...' "
+                "when they were saved. Save them again, as Parquet or with a column for each number"
+            )
+        if len(set(map(len, rows))) > 1 or not any(map(is_number, rows[0])):
+            return [column]
+        parts = enumerate(zip(*rows, strict=True))
+        return [
+            replace(column, name=f"{column.name}_{j}", cells=part, decimal=".") for j, part in parts
+        ]
+    cell = column.iloc[0]
+    if not (isinstance(cell, list | tuple | np.ndarray) or hasattr(cell, "detach")):
+        return [column]
+    matrix = as_matrix(list(column), f"column {column.name}")
+    if getattr(cell, "ndim", 1) == 0:
+        return [type(column)(matrix[:, 0], name=column.name)]
+    return [type(column)(part, name=f"{column.name}_{j}") for j, part in enumerate(matrix.T)]
+
+
+def frame_table(frame: Any, source: str, chosen: Columns) -> InputTable:
+    """A DataFrame's text is read like a file's. Its index is set aside unless it holds factors."""
     if frame.empty:
         raise UsageError(f"{source}: the table is empty, with shape {frame.shape}")
-    columns = []
-    for label, values in frame.reset_index(drop=True).items():
-        name = prefix * isinstance(label, Integral) + str(label)
-        if values.dtype != "category" and all(isinstance(value, str) for value in values):
-            columns.append(TextColumn(name, list(map(tidy, values)), source))
-        else:
-            columns.append(values.rename(name))
-    return InputTable(columns)
+
+    def column(label: object, series: Any) -> Column:
+        name = "" if label is None else str(label)
+        if series.dtype != "category" and all(isinstance(cell, str | bytes) for cell in series):
+            return TextColumn(name, list(map(tidy, texts(series.to_numpy()))), source)
+        return series.reset_index(drop=True).rename(name)
+
+    levels = enumerate(frame.index.names)
+    index = [column(name, frame.index.get_level_values(k).to_series()) for k, name in levels]
+    columns = [column(label, series) for label, series in frame.items()]
+    missing = [f for f in chosen.factors if not matching(f, [c.name for c in columns])]
+    columns += [c for c in index if any(matching(factor, [c.name]) for factor in missing)]
+    counting = frame.index.names == [None] and list(frame.index) == list(range(len(frame)))
+    return input_table(columns, [] if counting else index)
+
+
+def renamed(column: Column, name: str) -> Column:
+    return replace(column, name=name) if isinstance(column, TextColumn) else column.rename(name)
+
+
+def values(column: Column) -> Sequence[Any]:
+    return column.cells if isinstance(column, TextColumn) else column.array
 
 
 def matching(pattern: str, header: Sequence[str]) -> list[int]:
-    """The columns that a name or a pattern stands for. An exact match comes before a loose one."""
+    """The columns that a name or a pattern stands for. `z` may stand for `z_0`, `z_1`, ..."""
+    names, wanted = list(map(fold, header)), fold(pattern)
     return (
         [i for i, name in enumerate(header) if name == pattern]
-        or [i for i, name in enumerate(header) if name and fold(name) == fold(pattern)]
+        or [i for i, name in enumerate(names) if name and name == wanted]
         or [i for i, name in enumerate(header) if name and fnmatchcase(_even(name), _even(pattern))]
+        or [i for i, name in enumerate(header) if fold(re.sub(r"_\d+$", "", name)) == wanted]
     )
+
+
+def factor_positions(factor: Any, names: Sequence[str]) -> list[Any]:
+    """The factors that a name, a pattern or a position stands for; none if it fits no name."""
+    if not isinstance(factor, str):
+        return [factor]
+    return [int(factor)] if factor.isdecimal() and factor not in names else matching(factor, names)
 
 
 def _even(name: str) -> str:
@@ -78,7 +144,7 @@ def select(patterns: Sequence[str], header: Sequence[str], kind: str = "column")
         found = matching(pattern, header)
         if not found:
             raise UsageError(unknown(kind, pattern, filter(None, header)))
-        if len(found) > 1 and not set(pattern) & set("*?["):
+        if len(found) > 1 and fold(header[found[0]]) == fold(pattern):
             raise UsageError(f"{len(found)} columns are called {pattern!r}; rename all but one")
         chosen += found
     return list(dict.fromkeys(chosen))

@@ -1,22 +1,32 @@
 """The one way from whatever holds a user's codes and factors to arrays."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from disbench.base.cells import TextColumn
 from disbench.base.errors import UsageError, listed
-from disbench.datasets.arrays import ArrayFile
-from disbench.metrics.arrays import check_same_index, real_matrix
+from disbench.base.paths import user_path
+from disbench.datasets.arrays import texts
+from disbench.metrics.arrays import as_matrix, check_same_index, real_matrix
 from disbench.tables import roles
-from disbench.tables.columns import Column, Columns, InputTable, frame_table, matching, select
+from disbench.tables.columns import (
+    Column,
+    Columns,
+    InputTable,
+    factor_positions,
+    frame_table,
+    matching,
+    renamed,
+    select,
+)
 from disbench.tables.files import open_file
+from disbench.tables.joining import paired, take
+from disbench.tables.named import NamedArrays
 
 
 @dataclass(kw_only=True, eq=False)
@@ -40,72 +50,170 @@ def read_inputs(
 ) -> Inputs:
     """Each of the first three is a path, a DataFrame, an array or a tensor.
 
-    A table or a file of named arrays may hold all three.
+    A table or a file of named arrays may hold all three, and a torch Dataset the first two.
     """
-    columns = columns or Columns()
-    check_same_index(codes, factors, "factors")
+    chosen = columns or Columns()
+    if getattr(getattr(codes, "index", None), "name", None) is None:  # a named one is an id
+        check_same_index(codes, factors, "factors")
     check_same_index(codes, logvar, "logvar")
+    if factors is None and _is_torch_dataset(codes):
+        codes, factors = _pairs(codes)
     with ExitStack() as stack:
 
         def opened(given: Any, what: str) -> Any:
             if isinstance(given, str | os.PathLike):
-                return open_file(Path(given), columns, stack)
-            if hasattr(given, "iloc") and what != "logvar":
-                frame = given.to_frame() if given.ndim == 1 else given
-                return frame_table(frame, what, "factor_" * (what == "factors"))
-            return given
+                given = open_file(user_path(given), chosen, stack)
+            return _tabled(given, what, chosen)
 
-        inputs = Inputs(
-            codes=opened(codes, "codes"),
-            factors=opened(factors, "factors"),
-            logvar=opened(logvar, "logvar"),
-        )
-        if isinstance(inputs.codes, InputTable):
-            if isinstance(codes, str | os.PathLike) and factors is None and not columns.factors:
-                raise UsageError(
-                    f"{codes}: name the factor columns with --factors A,B. The columns are: "
-                    f"{listed(inputs.codes.header, 30)}"
-                )
-            _from_table(inputs, inputs.codes, columns)
-        elif columns.latents or columns.ignore:
-            raise UsageError("--latents and --ignore: only a table has columns to choose")
-        elif isinstance(inputs.codes, ArrayFile):
-            _from_arrays(inputs, inputs.codes, columns)
-        elif isinstance(codes, str | os.PathLike):
-            if factors is None and len(columns.factors) != 1:
-                raise UsageError(f"{codes} holds the codes alone; add the factors' file after it")
-            if factors is None:
-                inputs.factors = opened(columns.factors[0], "factors")
-            else:
-                inputs.factor_names = columns.factors or None
-            if columns.logvar:
-                inputs.logvar = opened(columns.logvar[0], "logvar")
-    _read_factors(inputs, categorical)
+        first, second = opened(codes, "codes"), opened(factors, "factors")
+        if not isinstance(first, InputTable | NamedArrays):
+            # Beside a .npy file, --factors and --logvar may name files.
+            if second is None and len(chosen.factors) == 1:
+                factors, chosen = chosen.factors[0], replace(chosen, factors=())
+                second = opened(factors, "factors")
+            logvar = chosen.logvar[0] if chosen.logvar else logvar
+        inputs = Inputs(codes=first, factors=second, logvar=opened(logvar, "logvar"))
+        chosen = _unpack(inputs, chosen)
+        if second is not None:
+            _join(inputs, first, second)
+    if isinstance(codes, str | os.PathLike) and inputs.factors is inputs.logvar is None:
+        if not isinstance(inputs.codes, InputTable):
+            raise UsageError(f"{codes} holds the codes alone; add the factors' file")
+        if not chosen.factors:
+            raise UsageError(
+                f"{codes}: name the factor columns with --factors A,B, or add the factors' file. "
+                f"The columns are: {listed(inputs.codes.header, 30)}"
+            )
+    if inputs.factors is not None:
+        _choose_factors(inputs, chosen)
+        chosen = replace(chosen, factors=())
+    _choose_latents(inputs, chosen)
+    if isinstance(inputs.factors, InputTable):
+        _read_factors(inputs, categorical)
     return inputs
 
 
-def _from_arrays(inputs: Inputs, file: ArrayFile, columns: Columns) -> None:
-    def array(key: str) -> Any:
-        found = matching(key, file.names)
-        return file.read(file.names[found[0]]) if found else None
-
-    inputs.codes, factors, stored = array("codes"), array("factors"), array("factor_names")
-    if inputs.codes is None or factors is None:
-        held = listed(file.names) or "nothing"
-        raise UsageError(f"{file.path} needs arrays called codes and factors, but holds: {held}")
-    names = list(columns.factors) if stored is None else stored.astype(str).ravel().tolist()
-    if stored is not None and columns.factors and factors.shape[1:] == (len(names),):
-        chosen = select(columns.factors, names, "factor")
-        factors, names = factors[:, chosen], [names[k] for k in chosen]
-    inputs.factors, inputs.factor_names, inputs.logvar = factors, names or None, array("logvar")
+def _is_torch_dataset(data: Any) -> bool:
+    return any(kind.__module__ == "torch.utils.data.dataset" for kind in type(data).__mro__)
 
 
-def _from_table(inputs: Inputs, table: InputTable, columns: Columns) -> None:
-    found = roles.assign(table, columns, inputs.notes)
+def _pairs(dataset: Any) -> tuple[list[Any], list[Any]]:
+    items = (
+        list(dataset) if hasattr(dataset, "__iter__") else [dataset[k] for k in range(len(dataset))]
+    )
+    if not all(isinstance(item, tuple | list) and len(item) == 2 for item in items):
+        raise UsageError("each item of a Dataset must be a pair of a code and its factors")
+    return [code for code, _ in items], [factors for _, factors in items]
+
+
+def _tabled(data: Any, what: str, chosen: Columns) -> Any:
+    """A table, if the columns have names or are factors in text. Anything else stays as it is."""
+    array = isinstance(data, np.ndarray) and data.ndim in (1, 2)
+    fields = data.dtype.names if array else None
+    worded = array and data.dtype.kind in "USO" and what == "factors"
+    if not (hasattr(data, "iloc") or fields or worded):
+        return data
+    import pandas as pd
+
+    frame = pd.DataFrame({name: list(data[name]) for name in fields} if fields else data)
+    return frame_table(frame, what, chosen)
+
+
+def _unpack(inputs: Inputs, chosen: Columns) -> Columns:
+    """Take the arrays out of .npz and HDF5 files, and return the choices that are left."""
+    first, second = inputs.codes, inputs.factors
+    if isinstance(first, NamedArrays):
+        inputs.codes = _tabled(first.take(chosen.latents, "codes"), "codes", chosen)
+        if inputs.codes is None:
+            raise UsageError(
+                f"{first.file.path} has no array called codes, but holds: "
+                f"{listed(first.unused) or 'nothing'}. Name the arrays with --latents and --factors"
+            )
+        if inputs.logvar is None:
+            inputs.logvar = _tabled(first.take(chosen.logvar, "logvar"), "logvar", chosen)
+        chosen = replace(chosen, latents=["*"] if chosen.latents else (), logvar=())
+    if isinstance(inputs.logvar, NamedArrays):
+        raise UsageError("the log-variances must be a .npy file or a table, or be with the codes")
+    if isinstance(labels := first if second is None else second, NamedArrays):
+        # --factors names arrays, or else the columns of the array called factors.
+        by_key = labels.has(chosen.factors) or not labels.has(["*factors"])
+        array = labels.take(chosen.factors if by_key else (), "factors")
+        chosen = replace(chosen, factors=()) if by_key else chosen
+        if array is None and (labels.unused or second is not None):
+            raise UsageError(
+                f"{labels.file.path} has no array called factors. Name one with --factors: "
+                f"{listed(labels.unused)}"
+            )
+        stored = labels.take((), "factor_names")
+        stored = labels.file.attribute("factor_names") if stored is None else stored
+        if stored is not None and array is not None and not array.dtype.names:
+            inputs.factor_names = texts(stored)
+        inputs.factors = _tabled(array, "factors", chosen)
+    for source in (first, second):
+        if isinstance(source, NamedArrays) and source.unused:
+            inputs.notes.append(f"not scored in {source.file.path}: {listed(source.unused)}")
+    return chosen
+
+
+def _join(inputs: Inputs, first: Any, second: Any) -> None:
+    """Put factors that came apart from the codes in the codes' order."""
+
+    def ids(source: Any, data: Any) -> list[Column]:
+        found = source.ids() if isinstance(source, NamedArrays) else []
+        if isinstance(data, InputTable):
+            found += [*data.index, *filter(roles.is_discrete, data.columns)]
+        return found
+
+    both = (InputTable, NamedArrays)
+    if isinstance(first, both) and isinstance(second, both) and (ours := ids(first, inputs.codes)):
+        rows, key = paired(ours, ids(second, inputs.factors), inputs.notes)
+        if isinstance(inputs.factors, InputTable) and key is not None:
+            inputs.factors = InputTable([c for c in inputs.factors.columns if c.name != key])
+        if rows is not None:
+            inputs.factors = take(inputs.factors, rows)
+
+
+def _choose_factors(inputs: Inputs, chosen: Columns) -> None:
+    """Of factors that came apart, `chosen.factors` chooses among the names, or gives them."""
+    labels, names = inputs.factors, inputs.factor_names
+    if not isinstance(labels, InputTable):
+        if names and chosen.factors and np.shape(labels)[1:] == (len(names),):
+            kept = select(chosen.factors, names, "factor")
+            inputs.factors, names = labels[:, kept], [names[k] for k in kept]
+        inputs.factor_names = names or chosen.factors or None
+        return
+    names = names or labels.header
+    if len(names) != len(labels.columns):
+        raise UsageError(f"{len(labels.columns)} factors need as many names, got {names}")
+    kept = select(chosen.factors, names)
+    if not kept:
+        ids = [k for k, c in enumerate(labels.columns) if roles.is_index(c) or roles.is_id(c)]
+        kept = [k for k in range(len(names)) if k not in ids] or ids
+        if ids and kept is not ids:
+            inputs.notes.append(f"left out {roles.titles(names, ids)} of the factors: an id")
+    kept = [k for k in kept if not any(k in matching(p, names) for p in chosen.ignore)]
+    if not kept:
+        raise UsageError("no columns are left for the factors")
+    names = ["factor_" * name.isdecimal() + name for name in names]
+    inputs.factors = InputTable([renamed(labels.columns[k], names[k]) for k in kept])
+
+
+def _choose_latents(inputs: Inputs, chosen: Columns) -> None:
+    if isinstance(inputs.logvar, InputTable):
+        spreads = [c for c in inputs.logvar.columns if not roles.is_index(c) and not roles.is_id(c)]
+        inputs.logvar, _ = _matrix(spreads or inputs.logvar.columns)
+    if not isinstance(inputs.codes, InputTable):
+        if chosen.factors or set(chosen.latents) - {"*"}:
+            raise UsageError("--latents and --factors: an array has no columns to choose by name")
+        inputs.codes = as_matrix(inputs.codes, "codes")
+        roles.note_row_numbers(inputs.codes, inputs.notes)
+        return
+    apart = inputs.factors.columns if isinstance(inputs.factors, InputTable) else None
+    found = roles.assign(inputs.codes, chosen, apart, inputs.notes)
     inputs.codes, inputs.latent_names = _matrix(found.latents)
-    if not columns.latents:
-        roles.check_guessed_latents(inputs.latent_names, inputs.codes, inputs.notes)
-    if found.logvar:
+    if not chosen.latents:
+        roles.note_whole_numbers(inputs.latent_names, inputs.codes, inputs.notes)
+    if found.logvar and inputs.logvar is None:
         logvar, names = _matrix(found.logvar)
         inputs.logvar = logvar[:, roles.pair_logvar(inputs.latent_names, names)]
     if found.factors:
@@ -113,21 +221,16 @@ def _from_table(inputs: Inputs, table: InputTable, columns: Columns) -> None:
 
 
 def _matrix(columns: Sequence[Column]) -> tuple[np.ndarray, list[str]]:
-    """Numbers [N, D], and their names. A Parquet cell may hold a whole vector."""
-    parts, names = [], []
-    for column in columns:
-        values = column.numbers() if isinstance(column, TextColumn) else column
-        vectors = isinstance(values[0], np.ndarray)
-        parts.append(real_matrix(list(values) if vectors else values, f"column {column.name}"))
-        width = parts[-1].shape[1]
-        names += [f"{column.name}_{j}" for j in range(width)] if vectors else [column.name]
-    return np.hstack(parts), names
+    """Numbers [N, D], and their names."""
+    parts = [
+        real_matrix(c.numbers() if isinstance(c, TextColumn) else c, f"column {c.name}")
+        for c in columns
+    ]
+    return np.hstack(parts), [column.name for column in columns]
 
 
 def _read_factors(inputs: Inputs, categorical: Sequence[int | str]) -> None:
     """Turn a table of factors into a DataFrame of numbers and labels."""
-    if not isinstance(inputs.factors, InputTable):
-        return
     import pandas as pd
 
     header, values = inputs.factors.header, {}
@@ -138,18 +241,19 @@ def _read_factors(inputs: Inputs, categorical: Sequence[int | str]) -> None:
             # Text in a DataFrame is no accident of the format, so it may be any label.
             values[k], notes = column.factor(k in unordered or column.lines is None)
             inputs.notes += notes
-            numeric = all(re.match(r"[-+−$€£(']*\s?\d", cell) for cell in set(column.cells))
-            if numeric and values[k].dtype.kind == "U" and column.lines and k not in unordered:
+            if values[k].dtype.kind == "U" and k not in unordered and column.looks_numeric():
+                if column.lines is None:
+                    inputs.notes.append(f"{column.name} is text, so it is taken to have no order")
+                    continue
                 raise column.refuse(
                     column.cells[0],
                     "is not a plain number, in a column that looks numeric. If these are labels, "
                     "list the factor as categorical",
                 )
-    inputs.factors, inputs.factor_names = pd.DataFrame(values), header
-
-
-def factor_positions(factor: Any, names: Sequence[str]) -> list[Any]:
-    """The factors that a name, a pattern or a position stands for; none if it fits no name."""
-    if not isinstance(factor, str):
-        return [factor]
-    return [int(factor)] if factor.isdecimal() and factor not in names else matching(factor, names)
+    inputs.factors = pd.DataFrame(values).set_axis(header, axis="columns")
+    inputs.factor_names = header
+    if len(inputs.factors) + 1 == len(inputs.codes) and "factor_0" in header:
+        raise UsageError(
+            f"mismatched lengths: codes have {len(inputs.codes)} rows, and factors one less. If "
+            "the factors' file has no header, add a line of names"
+        )

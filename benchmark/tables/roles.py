@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disbench.base.cells import MISSING, TextColumn
+from disbench.base.cells import MISSING
 from disbench.base.errors import UsageError, listed
 from disbench.base.text import fold
-from disbench.tables.columns import Column, Columns, InputTable, select
+from disbench.tables.columns import Column, Columns, InputTable, matching, select, values
 
 _INDEX = re.compile(
     r"|unnamed:\d+(\.\d+)?|indexlevel\d+|\.\.\.1|index|idx|id|row(id|number)?|level0|#|no\.?"
 )
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE].*)?")
-_NUMERIC = re.compile(r"\W*\d(?!.*\.[a-z]{3,4}$)|[-+]?inf(inity)?$|true$|false$|#[a-z/0]+[!?]$")
+_FRACTION = re.compile(r"\W*\d*[.,]\d*[1-9]|\W*\d+[eE]-")
+_NUMERIC = re.compile(
+    r"(?!.*\.[a-z]{3,4}$)\W*\d[\d.,'’ ]*(e[-+−]?\d+)?\D*|[-+]?inf(inity)?|true|false|#[a-z/0]+[!?]"
+)
+_SPREAD = re.compile(r"(?<![a-z])(log|ln)?(sigma|std|stdd?ev|sd|var|variance|σ)s?(?![a-z])")
+_MEAN = re.compile(r"(?<![a-z])(mu|mean|loc|μ)s?(?![a-z])")
 
 
 class Roles(NamedTuple):
@@ -25,45 +29,109 @@ class Roles(NamedTuple):
     logvar: list[Column]
 
 
-def assign(table: InputTable, columns: Columns, notes: list[str]) -> Roles:
-    """Give each column its role, and add to `notes` what was left out."""
+def assign(
+    table: InputTable, chosen: Columns, apart: Sequence[Column] | None, notes: list[str]
+) -> Roles:
+    """Give each column its role, and add to `notes` what was left out.
+
+    `apart` are the factors, if they came in a table of their own.
+    """
     header = table.header
-    factors, latents = select(columns.factors, header), select(columns.latents, header)
-    logvar, ignored = select(columns.logvar, header), select(columns.ignore, header)
+    factors, latents = select(chosen.factors, header), select(chosen.latents, header)
+    ignore = [p for p in chosen.ignore if apart is None or matching(p, header)]
+    logvar, ignored = select(chosen.logvar, header), select(ignore, header)
     latents, factors = ([i for i in role if i not in ignored] for role in (latents, factors))
     if twice := [header[i] for i, n in Counter(factors + latents + logvar).items() if n > 1]:
         raise UsageError(f"a column can have one role only, but two were given to {listed(twice)}")
-    if columns.factors and not factors:
+    if chosen.factors and not factors:
         raise UsageError("--ignore leaves no factor columns")
 
-    rest = [i for i in range(len(header)) if i not in {*factors, *latents, *logvar, *ignored}]
+    # Only a column that the user named in full is a latent whatever it looks like.
+    taken, spelt = {*factors, *logvar, *ignored}, set(map(fold, chosen.latents))
+    named = {i for i in latents if fold(header[i]) in spelt}
+    rest = [i for i in range(len(header)) if i not in taken and i not in named]
     logvar = logvar or [i for i in rest if "logvar" in fold(header[i])]
-    for i in () if columns.latents else (i for i in rest if i not in logvar):
-        if _is_index(table.columns[i]):
-            notes.append(f"column {header[i] or i + 1} was left out as a row index")
-        elif _is_text(table.columns[i]):
-            notes.append(f"column {header[i]} holds text and is no factor, so it was left out")
-        else:
-            latents.append(i)
+    if latents and set(latents) <= set(logvar):
+        logvar = []
+    taken = set(logvar)
+    latents = [i for i in (latents if chosen.latents else rest) if i not in taken]
+
+    def leave_out(unwanted: list[int], why: str, even_all: bool = False) -> None:
+        if unwanted and (even_all or len(unwanted) < len(latents)):
+            notes.append(f"left out {titles(header, unwanted)}: {why}")
+            latents[:] = sorted(set(latents) - set(unwanted), key=latents.index)
+
+    if not chosen.latents:
+        found = table.columns
+        leave_out([i for i in latents if is_index(found[i])], "a row index")
+        leave_out([i for i in latents if is_text(found[i])], "text, and not a factor", True)
+        leave_out([i for i in latents if is_id(found[i])], "an id or a row number")
+        copies = [i for i in latents if any(_same(found[i], factor) for factor in apart or ())]
+        leave_out(copies, "also a factor")
+    spreads = [i for i in latents if i not in named and _SPREAD.search(header[i].casefold())]
+    stems = Counter(_stem(header[i]) for i in set(latents) - set(spreads))
+    # A spread goes with a mean: there are as many of them as of some numbered latents.
+    if len(spreads) in (*stems.values(), stems.total()):
+        leave_out(spreads, "named like the latents' spreads. --latents chooses otherwise")
+    if not chosen.latents:
+        stems = Counter(_stem(header[i]) for i in latents)
+        odd = [i for i in latents if stems[_stem(header[i])] == 1]
+        if len(odd) < stems.total() - len(odd) or (odd and max(stems.values()) > 2):
+            leave_out(odd, "not numbered like the latents. --latents chooses otherwise")
+        _check_families(Counter(_stem(header[i]) for i in latents), notes)
     if not latents:
-        raise UsageError("no columns are left for the latents")
-    named = Counter(header[i] for i in factors + latents + logvar if header[i])
-    if factors and (twice := [name for name, count in named.items() if count > 1]):
+        raise UsageError("; ".join(["no columns are left for the latents", *notes]))
+    counts = Counter(header[i] for i in factors + latents + logvar if header[i])
+    if factors and (twice := [name for name, count in counts.items() if count > 1]):
         raise UsageError(f"several columns are called {listed(twice)}; rename all but one")
     return Roles(*([table.columns[i] for i in role] for role in (factors, latents, logvar)))
 
 
-def _is_index(column: Column) -> bool:
+def titles(header: Sequence[str], positions: Sequence[int]) -> str:
+    return listed([header[i] or f"column {i + 1}" for i in positions])
+
+
+def _check_families(sizes: Counter[str], notes: list[str]) -> None:
+    """Beside `mu_*`, as many `z_*` or `kl_*` probably describe the same latents."""
+    means = [stem for stem, size in sizes.items() if size > 1 and _MEAN.search(stem)]
+    twins = [s for s in sizes if s not in means and sizes[s] in map(sizes.get, means)]
+    if twins:
+        raise UsageError(
+            f"the latents could be {listed(means)} or {listed(twins)}. Choose with --latents, as "
+            f"in --latents '{means[0]}'"
+        )
+    if 1 < len(sizes) < sizes.total():
+        notes.append(f"scored {listed([*sizes])} together as latents. --latents chooses otherwise")
+
+
+def _same(first: Column, second: Column) -> bool:
+    return first.name == second.name and list(values(first)) == list(values(second))
+
+
+def _stem(name: str) -> str:
+    """What numbered columns share: `z*` for z0 and z1."""
+    return re.sub(r"\d+", "*", name.casefold())
+
+
+def is_discrete(column: Column) -> bool:
+    """Whether a column holds only text or whole numbers."""
+    return not any(_FRACTION.match(str(cell)) for cell in values(column)) or is_text(column)
+
+
+def is_index(column: Column) -> bool:
     """Real numbers under a blank name are a latent whose name was lost."""
-    cells = column.cells if isinstance(column, TextColumn) else map(str, column)
-    return bool(_INDEX.fullmatch(fold(column.name))) and not any(map(_FRACTION.fullmatch, cells))
+    return bool(_INDEX.fullmatch(fold(column.name))) and is_discrete(column)
 
 
-def _is_text(column: Column) -> bool:
-    """Whether a column holds words, such as remarks or file names, and nothing numeric."""
-    cells = column.cells if isinstance(column, TextColumn) else column
-    words = {cell.casefold() for cell in cells if isinstance(cell, str)}
-    return bool(words - MISSING) and not any(map(_NUMERIC.match, words))
+def is_id(column: Column) -> bool:
+    cells = values(column)
+    return is_discrete(column) and 2 < len(set(map(str, cells))) == len(cells)
+
+
+def is_text(column: Column) -> bool:
+    """Whether a column holds mostly words, such as remarks, file names or hexadecimal ids."""
+    words = {cell.casefold() for cell in values(column)[:1000] if isinstance(cell, str)} - MISSING
+    return 2 * sum(bool(_NUMERIC.fullmatch(word)) for word in words) < len(words)
 
 
 def pair_logvar(latents: Sequence[str], logvar: Sequence[str]) -> list[int]:
@@ -79,14 +147,14 @@ def pair_logvar(latents: Sequence[str], logvar: Sequence[str]) -> list[int]:
     return list(range(len(latents)))
 
 
-def check_guessed_latents(names: Sequence[str], codes: np.ndarray, notes: list[str]) -> None:
-    """Refuse or note columns [N, D] that became latents by default and do not look like one."""
-    counting = np.all(np.diff(np.sort(codes, axis=0), axis=0) == 1, axis=0)
-    if len(codes) > 2 and counting.any() and not counting.all():
-        raise UsageError(
-            f"column {names[counting.argmax()]!r} looks like row numbers, not a latent; leave it "
-            "out with --ignore, or list the latents with --latents"
-        )
+def note_row_numbers(codes: np.ndarray, notes: list[str]) -> None:
+    """An array [N, D] is scored whole, even if it came from a table with an index."""
+    if codes.dtype.kind in "iuf" and min(codes.shape) > 2 and (np.diff(codes[:, 0]) == 1).all():
+        notes.append("the first column of the codes looks like row numbers, but is scored")
+
+
+def note_whole_numbers(names: Sequence[str], codes: np.ndarray, notes: list[str]) -> None:
+    """Point out columns of [N, D] that became latents by default and look like factors."""
     whole = np.all(codes == np.rint(codes), axis=0) & (np.ptp(codes, axis=0) > 0)
     if whole.any() and np.any(codes != np.rint(codes)):
         suspects = listed([names[j] for j in np.flatnonzero(whole).tolist()])

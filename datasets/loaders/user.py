@@ -6,7 +6,7 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +15,10 @@ import numpy as np
 from pydantic import Field
 
 from disbench.base.cells import TextColumn
-from disbench.base.errors import suggest
+from disbench.base.errors import listed, suggest
+from disbench.base.paths import user_path
+from disbench.base.text import known_name
+from disbench.datasets.arrays import ArrayFile
 from disbench.datasets.cache import (
     Progress,
     build_once,
@@ -26,18 +29,28 @@ from disbench.datasets.cache import (
 )
 from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError, reading
-from disbench.datasets.factors import equal_bins, ranks
+from disbench.datasets.factors import equal_bins, one_hot_groups, ranks
+from disbench.datasets.folders import find_folder
 from disbench.datasets.resize import area_resize
-from disbench.datasets.sources import Source, open_source, source_stamp
+from disbench.datasets.sources import Source, array_source
 from disbench.datasets.spec import Contents, DatasetSpec
 
 _RECIPE = 1
+_SPLITS = {"train", "training", "val", "valid", "validation", "test"}
 
 
 class UserData(DatasetSpec):
     """Your own images: an .npz or HDF5 file, or a folder with an optional CSV of factors."""
 
     path: Path = Field(description="The file, the folder, or the CSV in the folder.")
+    images: str = Field(
+        default="images", description="The images' array.", exclude_if=lambda v: v == "images"
+    )
+    labels: str | None = Field(
+        default=None,
+        description="The factors' array or HDF5 group, or their table, in or beside the folder.",
+        exclude_if=lambda v: v is None,
+    )
     resolution: int | None = Field(
         default=None, ge=4, le=1024, description="Height and width, reached by area averaging."
     )
@@ -72,7 +85,7 @@ class UserData(DatasetSpec):
     def params(self) -> dict[str, Any]:
         """The path and how the file was read stay out: the fingerprint covers what was read."""
         about = self._about()
-        unstored = ("path", "layout", "pixel_range")
+        unstored = ("path", "images", "labels", "layout", "pixel_range")
         return {key: value for key, value in super().params().items() if key not in unstored} | {
             "factors": list(about["values"]),
             "categorical": about["categorical"],
@@ -84,6 +97,10 @@ class UserData(DatasetSpec):
     def factor_values(self) -> dict[str, list[str]]:
         """For each factor, what its indices 0, 1, … stand for in the user's file."""
         return dict(self._about()["values"])
+
+    def summary(self) -> str:
+        ignored = listed(self._about().get("ignored", []), 6)
+        return super().summary() + f"; ignored: {ignored}" * bool(ignored)
 
     def source_rows(self) -> np.ndarray:
         """[N]: each row's position in the user's file or CSV, before the sorting by factors."""
@@ -114,20 +131,20 @@ class UserData(DatasetSpec):
         So a fingerprint and the images loaded later agree, even if the source is edited between.
         A new stamp only says when to read again: `chmod` and `touch` give one too.
         """
-        path = self.path.expanduser().absolute()
+        path = user_path(self.path).absolute()
         if path not in self._stamps_seen:
-            self._stamps_seen[path] = source_stamp(path)
+            self._stamps_seen[path] = self._stamp(path)
         settings = self.model_dump_json(exclude={"path", "train_size", "test_size", "split_seed"})
         source = hashlib.sha256(ascii((str(path), settings, _RECIPE)).encode()).hexdigest()[:16]
         cache = data_home() / "user" / source / self._stamps_seen[path]
         if not cache.exists():
-            cache = cache.with_name(source_stamp(path))
+            cache = cache.with_name(self._stamp(path))
         changed = DataError(f"{path} changed while it was in use. Start again.", "path")
 
         def build(folder: Path) -> None:
-            if source_stamp(path) != cache.name:
+            if self._stamp(path) != cache.name:
                 raise changed
-            with open_source(path, self.layout, self.resolution is not None) as opened:
+            with self._source(path) as opened:
                 notes = self._convert(opened, folder, progress)
             for outdated in cache.parent.glob("[0-9a-f]" * 16):
                 if outdated != cache:
@@ -143,6 +160,31 @@ class UserData(DatasetSpec):
         self._stamps_seen[path], self._contents_seen[source] = cache.name, content
         return cache
 
+    def _stamp(self, path: Path) -> str:
+        """A hash of the files' names, sizes and times of change, which tells when to read again."""
+        stamp = hashlib.sha256()
+        with reading(path, "Check its permissions, and look for broken links."):
+            if not path.exists():
+                raise DataError(
+                    f"{path} does not exist. Give an .npz or HDF5 file, or a folder.", "path"
+                )
+            folder = find_folder(path, self.labels)
+            for file in folder.files() if folder else [path]:
+                stat = file.stat()
+                stamp.update(
+                    ascii((str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode()
+                )
+        return stamp.hexdigest()[:16]
+
+    @contextmanager
+    def _source(self, path: Path) -> Iterator[Source]:
+        with reading(path, "Is it damaged or incomplete?"):
+            if folder := find_folder(path, self.labels):
+                yield folder.source(self.resolution is not None, self.factors or ())
+            else:
+                with ArrayFile(path) as file:
+                    yield array_source(file, self.images, self.labels, self.layout)
+
     def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
         """Write the cache, and return what the user should be told."""
         height, width, channels = source.image_shape
@@ -152,8 +194,8 @@ class UserData(DatasetSpec):
                 "of 4 × 4 are needed, with the images along the first axis.",
                 "path",
             )
-        columns, notes = self._columns(source)
-        indexed = {name: self._index(name, values) for name, values in columns.items()}
+        columns, declared, notes = self._columns(source)
+        indexed = {name: self._index(name, v, name in declared) for name, v in columns.items()}
         constant = [name for name, indices in indexed.items() if not indices.any()]
         names = [name for name in columns if name not in constant]
         factors = np.array([indexed[name] for name in names], np.int64).reshape(-1, source.rows).T
@@ -186,21 +228,28 @@ class UserData(DatasetSpec):
             "rows": source.rows,
             "image_shape": shape,
             "values": {name: _labels(columns[name], indexed[name]) for name in names},
-            "categorical": [name for name in names if self._is_categorical(name, columns[name])],
+            "categorical": [n for n in names if n in declared or columns[n].dtype.kind == "U"],
+            "ignored": [*(name for name in source.columns if name not in names), *source.unused],
         }
         (folder / "about.json").write_text(json.dumps(about))
-        dropped = [
-            f"The factor '{name}' of {self.path} never varies, so it is left out."
-            for name in constant
+        notes += [
+            f"The factor '{n}' of {self.path} never varies, so it is left out." for n in constant
         ]
-        return [*source.notes, *notes, *dropped]
+        notes += [
+            f"The columns {listed([names[k] for k in group])} of {self.path} look like one factor "
+            f"in one-hot form, but are {len(group)} factors. Give it as one column."
+            for group in one_hot_groups(factors)
+        ]
+        return [*source.notes, *notes]
 
-    def _columns(self, source: Source) -> tuple[dict[str, np.ndarray], list[str]]:
-        """The chosen factors' values, and notes on how they were read."""
-        wanted = list(source.columns if self.factors is None else self.factors)
+    def _columns(self, source: Source) -> tuple[dict[str, np.ndarray], list[str], list[str]]:
+        """The chosen factors' values, those declared categorical, and notes on the reading."""
+        asked = source.columns if self.factors is None else self.factors
+        wanted = [known_name(name, source.columns) for name in asked]
+        declared = [known_name(name, wanted) for name in self.categorical]
         for setting, given, known in (
             ("factors", wanted, list(source.columns)),
-            ("categorical", list(self.categorical), wanted),
+            ("categorical", declared, wanted),
         ):
             for name in given:
                 if name not in known:
@@ -212,10 +261,21 @@ class UserData(DatasetSpec):
             if name not in wanted:
                 continue
             if isinstance(column, TextColumn):
-                columns[name], said = column.factor(name in self.categorical, order_only=True)
+                columns[name], said = column.factor(name in declared, order_only=True)
                 notes += said
+                worded, cells = columns[name].dtype.kind == "U", set(map(str.lower, column.cells))
+                if worded and name not in declared and column.looks_numeric():
+                    notes.append(
+                        f"The values of '{name}', such as {column.cells[0]}, are taken as labels "
+                        "without an order. Write plain numbers to keep it."
+                    )
+                if self.factors is None and cells <= _SPLITS:
+                    notes.append(
+                        f"The column '{name}' of {self.path} is a factor, and does not split the "
+                        "rows. To leave it out, list the others under factors."
+                    )
                 # Such a factor is stored as categorical, which is part of its runs' ids.
-                if {cell.lower() for cell in column.cells} == {"true", "false"}:
+                if cells == {"true", "false"}:
                     columns[name] = column.labels()
             elif (bad := np.flatnonzero(~np.isfinite(column))).size:
                 raise DataError(
@@ -225,17 +285,14 @@ class UserData(DatasetSpec):
                 )
             else:
                 columns[name] = column
-        return columns, notes
+        return columns, declared, notes
 
-    def _is_categorical(self, name: str, values: np.ndarray) -> bool:
-        return name in self.categorical or values.dtype.kind == "U"
-
-    def _index(self, name: str, values: np.ndarray) -> np.ndarray:
+    def _index(self, name: str, values: np.ndarray, declared: bool) -> np.ndarray:
         indices = ranks(values)
         size = int(indices.max()) + 1
-        if self.bins and not self._is_categorical(name, values):
+        if self.bins and not declared and values.dtype.kind != "U":
             return equal_bins(indices, self.bins) if size > self.bins else indices
-        if name not in self.categorical and size > max(100, len(values) // 10):
+        if not declared and size > max(100, len(values) // 10):
             raise DataError(
                 f"The factor '{name}' of {self.path} has {size:,} values in {len(values):,} rows, "
                 "too many for the metrics. If it is continuous, set bins (20, say). If it is an "

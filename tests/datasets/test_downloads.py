@@ -3,12 +3,15 @@
 import gzip
 import hashlib
 import io
+import shlex
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from disbench.cli import app
 from disbench.datasets import DATASETS, DataError, load_dataset
 from disbench.datasets.cache import silent
 from disbench.datasets.files import OfficialFile
@@ -21,7 +24,6 @@ FILE = buffer.getvalue()
 WHOLE = (200, FILE, len(FILE))
 CUT_OFF = (200, FILE[:1000], len(FILE))
 CUT_OFF_UNANNOUNCED = (200, FILE[:1000], None)
-ALTERED = (200, FILE[::-1], len(FILE))
 PAGE = (200, b"\n<!DOCTYPE html>Quota", 21)
 
 
@@ -86,8 +88,6 @@ def test_passing_faults_are_retried(mirror):
     ("answer", "message", "attempts"),
     [
         (CUT_OFF, "cut off", 3),
-        (CUT_OFF_UNANNOUNCED, "its hash is md5:", 1),
-        (ALTERED, "its hash is md5:", 1),
         (PAGE, "HTML page", 1),
         ((200, b"", 0), "empty", 1),
         ((404, b"", 0), "404 Not Found", 3),
@@ -106,6 +106,28 @@ def test_a_failed_download_names_the_manual_route_and_leaves_nothing(
     assert [p for p in (empty_home / "mpi3d").iterdir() if p.suffix != ".lock"] == []
 
     mirror.answers = [WHOLE]
+    assert len(load_dataset("mpi3d")) == 4
+
+
+def test_a_download_whose_hash_differs_is_kept_and_can_be_accepted(mirror, monkeypatch):
+    monkeypatch.setattr("disbench.datasets.loaders.mpi3d._HASHES", {"toy": "md5:0"})
+    official = DATASETS["mpi3d"](variant="toy").fingerprint()
+    for _ in range(2):
+        with pytest.raises(DataError, match=r"its hash is md5:.*It was kept") as failure:
+            load_dataset("mpi3d", variant="toy")
+    command = str(failure.value).partition("run: bench ")[2].splitlines()[0]
+    assert CliRunner().invoke(app, shlex.split(command), catch_exceptions=False).exit_code == 0
+    assert np.array_equal(load_dataset("mpi3d", variant="toy").images(range(4)), PIXELS)
+    assert mirror.asked == ["/mpi3d/mpi3d_toy.npz"]
+    digest = hashlib.sha256(FILE).hexdigest()[:16]
+    assert DATASETS["mpi3d"](variant="toy").fingerprint() == f"{official}+{digest}"
+
+
+def test_a_download_that_was_cut_off_unannounced_is_not_used(mirror, empty_home):
+    mirror.answers = [CUT_OFF_UNANNOUNCED, WHOLE]
+    with pytest.raises(DataError, match="Delete or replace it"):
+        load_dataset("mpi3d")
+    (empty_home / "mpi3d" / "mpi3d_real.npz").unlink()
     assert len(load_dataset("mpi3d")) == 4
 
 

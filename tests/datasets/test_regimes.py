@@ -186,7 +186,7 @@ def test_equivalent_spellings_resolve_to_one_form(name, one, other):
 @pytest.mark.parametrize(
     ("name", "settings", "setting", "message"),
     [
-        ("correlated", {"factors": ["scale", "posX"]}, "factors", "Did you mean 'pos_x'"),
+        ("correlated", {"factors": ["scale", "pos_xx"]}, "factors", "Did you mean 'pos_x'"),
         ("correlated", {"factors": ["scale", "scale"]}, "factors", "paired with itself"),
         ("correlated", {"pairs": [["scale", "shape"], ["shape", "scale"]]}, "pairs", "twice"),
         ("correlated", {"factors": ["a", "b"], "pairs": [["a", "b"]]}, "pairs", "not both"),

@@ -43,7 +43,7 @@ def test_default_sizes_are_the_intervention_papers():
     ("name", "settings", "setting", "message"),
     [
         ("dsprite", {}, None, "Did you mean 'dsprites'"),
-        ("Fashion-MNIST", {}, None, "Did you mean 'fashion_mnist'"),
+        ("Fashion-MNIST", {"factors": ["clas"]}, "factors", "Did you mean 'class'"),
         ("", {}, None, "unknown data set"),
         ("nowhere.npz", {}, "path", "does not exist"),
         ("dsprites", {"resolutoin": 32}, "resolutoin", "Did you mean 'resolution'"),

@@ -109,7 +109,7 @@ def test_the_fingerprint_follows_the_content(save, grid, tmp_path, empty_home, m
     seen.add(UserData(path=save(images=images, factors=factors)).fingerprint())
     assert len(seen) == 3
     assert len(list(empty_home.rglob("images.npy"))) == 2  # Outdated conversions are removed.
-    monkeypatch.delattr("disbench.datasets.loaders.user.open_source")
+    monkeypatch.delattr("disbench.datasets.loaders.user.array_source")
     assert UserData(path=path).fingerprint() in seen  # An unchanged file is not read again.
 
 

@@ -128,6 +128,66 @@ def test_a_broken_image_is_named(folder):
         load_dataset(folder)
 
 
+SORTED_GREYS = [20, 40, 30, 10]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "table", "path", "settings"),
+    [
+        ("my data/a.csv", TABLE.replace(".png", ""), "my data", {}),
+        ("my data/meta/a.csv", TABLE, "my data", {"labels": "meta/a.csv"}),
+        ("beside.csv", TABLE, "my data", {"labels": "beside.csv"}),
+        (
+            "my data/meta/a.csv",
+            lines(lambda k, x: "../images/" * (k > 0) + x),
+            "my data/meta/a.csv",
+            {},
+        ),
+        ("my data/a.txt", "4\n" + TABLE.replace(",", "  ")[4:], "my data/a.txt", {}),
+        ("my data/a.csv", TABLE, "my data", {"factors": ["SHAPE", "Size"]}),
+    ],
+)
+def test_sheets_wherever_they_are_kept(sheet, table, path, settings, folder, tmp_path):
+    (tmp_path / sheet).parent.mkdir(exist_ok=True)
+    (tmp_path / sheet).write_text(table, encoding="utf-8")
+    dataset = load_dataset(tmp_path / path, **settings)
+    assert (greys(dataset), dataset.info.factor_names) == (SORTED_GREYS, ("shape", "size"))
+
+
+def test_images_with_one_stem_are_told_apart_or_refused(folder):
+    Image.new("L", (6, 4), 99).save(folder / "images" / "b.bmp")
+    (folder / "a.csv").write_text(TABLE.replace(".png", ""), encoding="utf-8")
+    with pytest.raises(DataError, match=r"'b' .* Write images/b.bmp or images/b.png"):
+        load_dataset(folder)
+    (folder / "a.csv").write_text(TABLE + "b.bmp,oval,3\n", encoding="utf-8")
+    assert greys(load_dataset(folder)) == [20, 40, 30, 99, 10]
+
+
+def test_sub_folders_are_factors_on_request(tmp_path, empty_home, caplog):
+    for number, name in enumerate(["dog/old", "cat/young", "cat/old", "dog/young"]):
+        (tmp_path / "pets" / name).mkdir(parents=True)
+        Image.new("L", (4, 4), 10 + number).save(tmp_path / "pets" / name / "1.png")
+    assert load_dataset(tmp_path / "pets").factors.shape == (4, 0)
+    assert "set factors to [folder]" in caplog.text
+    levels = load_dataset(tmp_path / "pets", factors=["folder_1", "folder_2"])
+    assert (greys(levels), levels.factors.tolist()) == (
+        [12, 11, 10, 13],
+        [[0, 0], [0, 1], [1, 0], [1, 1]],
+    )
+    assert load_dataset(tmp_path / "pets", factors=["folder"]).info.factor_sizes == (4,)
+
+
+def test_nothing_is_left_out_in_silence(folder, caplog):
+    (folder / "images" / "e.heic").write_text("")
+    (folder / "a.csv").write_text("file,is_a,is_b,lot\na.png,1,0,7\nb.png,0,1,7\nc.png,0,1,7\n")
+    spec = UserData(path=folder, labels="a.csv")
+    assert spec.summary() == (
+        "3 images; is_a (2), is_b (2); ignored: lot, images/d.png, images/e.heic"
+    )
+    assert "such as images/d.png. They are left out" in caplog.text
+    assert "one-hot" in caplog.text
+
+
 def test_a_folder_equals_the_same_data_in_a_file(tmp_path, grid, empty_home):
     images, factors = grid
     np.savez(tmp_path / "data.npz", images=images, factors=factors, factor_names=list("abc"))

@@ -155,7 +155,7 @@ REFUSALS = {
     "codes: .* infinite": lambda z, v: score(with_value(z, -np.inf), v),
     "codes: .* too large": lambda z, v: score(with_value(z, 1e200), v),
     r"factors \(factor_1\): .* NaN.* row 7": lambda z, v: score(z, with_value(v, np.nan)),
-    "factors .* missing": lambda z, v: score(z, with_value(v, None)),
+    "factors .*missing": lambda z, v: score(z, with_value(v, None)),
     "masked": lambda z, v: score(np.ma.masked_greater(z, 2), v),
     "real numbers": lambda z, v: score(z * 1j, v),
     "must be numbers": lambda z, v: score(np.full(z.shape, "a"), v),

@@ -100,7 +100,7 @@ def test_python_and_the_command_agree_on_every_metric(form, bench):
 def test_a_built_in_set_brings_its_categorical_factors():
     with_shape, without = (score(CODES, FACTORS, "sap", categorical=c) for c in ([0], []))
     assert score(CODES, FACTORS, "sap", dataset="dsprites") == with_shape != without
-    with pytest.warns(match="has the categorical factor shape, and no factor here"):
+    with pytest.warns(match="dsprites has no factor a, b, c, d, e"):
         score(CODES, FACTORS, "sap", dataset="dsprites", factor_names=list("abcde"))
 
 
@@ -159,7 +159,7 @@ def test_saving_again_adds_only_what_is_new(bench):
     [
         ("a.csv", "name the factor columns with --factors"),
         ("codes.npy", "add the factors' file"),
-        ("a.npz --latents z0", "only a table has columns"),
+        ("a.npz --latents z0", "unknown array 'z0'"),
         ("a.npz --metrics mgi", "Did you mean 'mig'"),
         ("a.npz --set irs=1", "METRIC.KEY=VALUE"),
         ("a.npz --set mcc.x=1", "not among the --metrics"),

@@ -72,6 +72,7 @@ SAME = {
     "spaces between thousands": SEMICOLONS.replace("1234", "1\u00a0234"),
     "a unit": TABLE.assign(pos_x=TABLE.pos_x.map("{} px".format)).to_csv(),
     "file names": TABLE.assign(file=[f"{n:04}.png" for n in range(4)]).to_csv(index=False),
+    "row numbers": TABLE.assign(frame=[2, 1, 3, 4]).to_csv(),
     "other column order": TABLE[["pos_x", "z0", "shape", "z1"]].to_csv(index=False),
     "parquet": parquet(TABLE.set_axis([7, 2, 9, 4])),
     "parquet indexed by a factor": parquet(TABLE.set_index("shape")),
@@ -101,7 +102,6 @@ REFUSED = {
     "'1,250' is ambiguous": "z0;shape;pos_x\n1,250;a;1\n7;b;2\n",
     "'1.250' is ambiguous": "z0;shape;pos_x\n1.250;a;0,5\n7;b;2\n",
     "'Total' marks no example": CSV + "1233.25,2.875,Total,2.25\n",
-    "'frame' looks like row numbers": TABLE.assign(frame=[2, 1, 3, 4]).to_csv(),
     "2 columns are called 'shape'": CSV.replace("z1", "shape"),
     "several columns are called z0": CSV.replace("z1", "z0"),
     "Did you mean 'shapes'": CSV.replace("shape", "shapes"),
@@ -133,7 +133,9 @@ def test_patterns_choose_columns_and_logvar_pairs_by_number(read):
 
 
 def test_a_forgotten_factor_is_pointed_out(read):
-    assert "only whole numbers: hue" in read(TABLE.assign(hue=[0, 1, 1, 3]).to_csv()).notes[-1]
+    table = TABLE.assign(hue=[0, 1, 1, 3])
+    assert "left out hue" in read(table.to_csv()).notes[-1]
+    assert "only whole numbers: hue" in read(table.rename(columns={"z0": "a"}).to_csv()).notes[-1]
 
 
 class Tripwire:

@@ -1,0 +1,9 @@
+"""Paths as users type them."""
+
+import os
+from pathlib import Path
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. As in a shell, `~data` is a plain name unless there is such a user."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for `~data`)
