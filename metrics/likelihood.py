@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from disbench.metrics.base import Direction, Metric, Result
 from disbench.metrics.errors import NotApplicable
@@ -43,45 +42,3 @@ class Elbo(Metric):
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         nll = _mean_of(sample, "nll", "likelihood")
         return Result(-nll - _mean_of(sample, "kl", "KL divergence to its prior"))
-
-
-class TotalCorrelation(Metric):
-    """Total correlation of the aggregate posterior between latents or blocks, in nats.
-
-    Chen et al. (2018), eq. 1: E[log q(z) − Σ_j log q(z_j)], where q is the exact mixture of the
-    posteriors of `rows` rows, at one draw from each. For sharp posteriors it grows with `rows`.
-    """
-
-    outputs: ClassVar[dict[str, Direction]] = {"": "lower"}
-
-    rows: int = Field(2000, ge=2, le=100_000)
-
-    def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
-        std, available = posterior_std(sample), len(sample.codes)
-        count = min(self.rows, available)
-        chosen = rng.choice(available, count, replace=False)
-        mean, std = sample.codes[chosen].T, std[chosen].T  # [D, rows]
-        draws = mean + std * rng.standard_normal(mean.shape)
-        log_std = np.log(std)
-
-        def log_mixture(log_density: np.ndarray) -> float:
-            """The sum over draws of the log of the mean over components of [draws, rows]."""
-            peak = log_density.max(axis=1, keepdims=True)
-            # The floor spares exp its slow path for results that underflow.
-            scaled = np.exp(np.maximum(log_density - peak, -100))
-            return float(np.sum(peak[:, 0] + np.log(scaled.mean(axis=1))))
-
-        total, step = 0.0, max(1, 2**15 // count)
-        for start in range(0, count, step):
-            joint = np.zeros((min(step, count - start), count))
-            for unit in sample.units:
-                # The Gaussians' constant cancels between the joint and the marginals.
-                z = (draws[unit, start : start + step, None] - mean[unit, None]) / std[unit, None]
-                log_density = (-0.5 * z * z - log_std[unit, None]).sum(axis=0)
-                total -= log_mixture(log_density)
-                joint += log_density
-            total += log_mixture(joint)
-        short = (
-            f"only {count} rows were available of rows = {self.rows}, and the score depends on it"
-        )
-        return Result(total / count, warnings=[short] if count < self.rows else [])

@@ -9,12 +9,13 @@ from disbench.metrics.fairness import Fairness
 from disbench.metrics.fixed_factor import Higgins, KimMnih
 from disbench.metrics.infomec import InfoMec
 from disbench.metrics.irs import Irs
-from disbench.metrics.likelihood import Elbo, Reconstruction, TotalCorrelation
+from disbench.metrics.likelihood import Elbo, Reconstruction
 from disbench.metrics.mcc import Mcc
 from disbench.metrics.mig import Mig
 from disbench.metrics.mig_sampling import MigSampling
 from disbench.metrics.modularity import Explicitness, Modularity
 from disbench.metrics.sap import Sap, SapR2, SapSvc
+from disbench.metrics.total_correlation import TotalCorrelation
 from disbench.metrics.translation import Translation
 
 METRICS: dict[str, type[Metric]] = {

@@ -12,10 +12,11 @@ from pydantic import ValidationError
 from disbench.base.settings import explain
 from disbench.metrics.base import Evaluation, Metric, evaluate
 from disbench.metrics.errors import InputError
-from disbench.metrics.likelihood import Elbo, Reconstruction, TotalCorrelation
+from disbench.metrics.likelihood import Elbo, Reconstruction
 from disbench.metrics.registry import METRICS, metric_name
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import MIN_ROWS
+from disbench.metrics.total_correlation import TotalCorrelation
 from disbench.metrics.uncertainty import margins, shuffled_scores
 
 DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs")

@@ -49,7 +49,10 @@ def identities(path, profile):
         settings = method.Settings.model_validate_json(json.dumps(run.settings))
         setup = make_setup(ARCHITECTURES[architecture](), study.data[run.data_key], run.params)
         shapes = {name: list(t.shape) for name, t in method(settings, setup).state_dict().items()}
-        found[f"{run.dataset} {run.regime} {run.model} {architecture}"] = [run.id, digest(shapes)]
+        found[f"{run.dataset} {run.regime} {run.model} {architecture}"] = [
+            replace(run, params=run.params | {"version": 1}).id,  # a version may rise
+            digest(shapes),
+        ]
     return found
 
 

@@ -46,7 +46,7 @@ def test_total_correlation_is_zero_when_the_posterior_is_the_prior():
     sample = make_sample(np.zeros((300, 5)), None, logvar=np.zeros((300, 5)))
     result = run("total_correlation", sample)
     assert result.values["total_correlation"] == pytest.approx(0, abs=1e-12)
-    assert "only 300 rows" in result.warnings[0]
+    assert not result.warnings
 
 
 @pytest.mark.parametrize(("blocks", "expected"), [(None, -np.log(1 - 0.8**2) / 2), ([[0, 1]], 0)])
@@ -56,6 +56,36 @@ def test_total_correlation_of_a_gaussian(blocks, expected):
     sample = make_sample(means, None, logvar=np.zeros_like(means), blocks=blocks)
     value = run("total_correlation", sample).values["total_correlation"]
     assert value == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("latents", "correlation", "std"), [(8, 0, 0.05), (4, 0.9, 0.01), (5, 0.7, 1)]
+)
+def test_total_correlation_is_not_the_sharpness_of_the_posteriors(latents, correlation, std):
+    covariance = correlation + (1 - correlation) * np.eye(latents)
+    means = np.random.default_rng(0).multivariate_normal(np.zeros(latents), covariance, 3000)
+    sample = make_sample(means, None, logvar=np.full_like(means, 2 * np.log(std)))
+    exact = (
+        latents * np.log(1 + std**2) - np.linalg.slogdet(covariance + std**2 * np.eye(latents))[1]
+    ) / 2
+    result = run("total_correlation", sample)
+    assert result.values["total_correlation"] == pytest.approx(exact, abs=0.07)
+    assert not result.warnings
+
+
+def test_total_correlation_sees_dependence_without_correlation():
+    """A square that stands on its corner has triangular marginals, and a TC of 1 − ln 2."""
+    means = np.random.default_rng(0).random((5000, 2)) @ [[1, 1, 0], [1, -1, 0]]
+    sample = make_sample(means, None, logvar=np.zeros_like(means) - [14, 14, 0])
+    value = run("total_correlation", sample).values["total_correlation"]
+    assert value == pytest.approx(1 - np.log(2), abs=0.05)
+
+
+def test_total_correlation_warns_when_the_rows_cannot_resolve_the_posteriors():
+    x, y, z = np.random.default_rng(0).random((3, 2000))
+    means = np.stack([x, y, z, np.sin(9 * x * y), np.cos(9 * z)], axis=1)
+    result = run("total_correlation", make_sample(means, None, logvar=np.full_like(means, -14)))
+    assert "has not settled" in result.warnings[0]
 
 
 def test_mig_sampling_matches_integration_for_uneven_classes_and_widths():
