@@ -77,7 +77,7 @@ class RelaxedCategorical(Concrete):
     """The same samples, with the probability of the class at which each peaks for a density.
 
     That class is an exact categorical sample, so estimates have the categorical variable's values.
-    Their gradients leave out how the logits change which class is drawn.
+    Their gradients leave out how the logits change which class is drawn: `class_pull` adds that.
     """
 
     def log_density(self, y: Tensor) -> Tensor:
@@ -130,6 +130,25 @@ def decompose_kl(
     joint, groups = aggregate(by_group.sum(2)), aggregate(by_group)
     variables = aggregate(torch.cat(list(log_q), dim=2))
     return posterior - joint, joint - groups, groups - variables, variables - log_prior.mean()
+
+
+def class_pull(
+    log_joint: Tensor, log_q: Tensor, log_probabilities: Tensor, train_size: int
+) -> Tensor:
+    """[4] zeros, whose gradients are those that `decompose_kl` lacks for a categorical group.
+
+    `log_joint` [B, B] and `log_q` [B, B, variables] are log q(z_i | x_j) of all groups and of this
+    one. Each variable takes each class in turn, with the rest as drawn, so the sum over classes
+    of `log_probabilities` [B, variables, classes] is exact, and the gradient unbiased.
+    """
+    fixed, log_q = log_probabilities.detach(), log_q.detach()
+    change = fixed - log_q[..., None]
+    joint, group, variable = (
+        log_aggregate(rest[..., None] + change, train_size, "stratified")
+        for rest in (log_joint.detach()[..., None], log_q.sum(2, keepdim=True), log_q)
+    )
+    parts = torch.stack([fixed - joint, joint - group, group - variable, variable])
+    return ((log_probabilities.exp() - fixed.exp()) * parts).sum((2, 3)).mean(1)
 
 
 def total_correlation(q: Gaussian, z: Tensor, train_size: int, estimator: Estimator) -> Tensor:

@@ -10,6 +10,7 @@ from disbench.models.densities import (
     Concrete,
     Gaussian,
     RelaxedCategorical,
+    class_pull,
     decompose_kl,
     pixel_nll,
 )
@@ -113,6 +114,8 @@ class HFVAE(BetaSVAE):
     Eq. 9, in which the dimension-wise KL has weight 1, with the estimator of eq. 13.
     """
 
+    version = 2
+
     class Settings(BetaSVAE.Settings):
         alpha: NonNegativeFloat = 1.0
         gamma: NonNegativeFloat = 3.0
@@ -125,14 +128,12 @@ class HFVAE(BetaSVAE):
         bound, drawn = self._draw(batch.images, batch.noise)
         log_q = [q.log_density(z[:, None]) for q, z in drawn]
         log_prior = torch.cat([q.prior().log_density(z) for q, z in drawn], dim=1).sum(1)
-        information, between, within, marginal = decompose_kl(
-            log_q, log_prior, self.setup.train_size
-        )
-        for q, _ in drawn:
+        rows, log_joint = self.setup.train_size, torch.cat(log_q, dim=2).sum(2)
+        parts = torch.stack(decompose_kl(log_q, log_prior, rows))
+        for (q, _), pairs in zip(drawn, log_q, strict=True):
             if isinstance(q, RelaxedCategorical):
-                # The sampled term has no pull on the logits, and without one classes die out.
-                exact = q.marginal_kl().sum()
-                marginal = marginal + (exact - exact.detach())
+                parts = parts + class_pull(log_joint, pairs, q.logits.log_softmax(-1), rows)
+        information, between, within, marginal = parts
         reconstruction, s = bound["nll"].mean(), self.settings
         return Loss(
             reconstruction + s.alpha * information + s.beta * between + s.gamma * within + marginal,

@@ -137,3 +137,30 @@ def test_a_trained_critic_recovers_the_tc_of_correlated_gaussians(sizes):
         optimiser.step()
     estimate = critic(source.normal(50_000, 3) @ root).mean()
     assert estimate.item() == pytest.approx(exact.item(), abs=0.03)
+
+
+def test_hfvaes_terms_give_the_discrete_logits_their_exact_gradient(build, batch_for):
+    """Averaged over every draw of two Bernoulli variables, against that of the expectation."""
+    model = build("hfvae", batch=2, latents=1, concrete=0, bernoulli=2).double()
+    outputs = noise(3).normal(2, 4).requires_grad_()
+    q, (bits,) = model._groups(outputs)
+    z, names = q.sample(noise()), ["mutual_information", "tc_between", "tc_within", "dimension_kl"]
+    bound = {"nll": z[:, 0], "kl": z[:, 0]}
+    averaged = expectation = 0
+    for classes in torch.cartesian_prod(*[torch.arange(2)] * 4).view(16, 2, 2):
+        y = torch.nn.functional.one_hot(classes, 2).double()
+        model._draw = lambda *_, y=y: (bound, [(q, z), (bits, y)])
+        terms = model.loss(batch_for(model)).terms
+        log_prior = q.prior().log_density(z).sum(1)
+        plain = decompose_kl(
+            [q.log_density(z[:, None]), bits.log_density(y[:, None])], log_prior, 100
+        )
+        chance = bits.log_density(y).sum().exp()
+        averaged += chance.detach() * torch.stack([terms[name] for name in names])
+        expectation += chance * torch.stack(plain)
+    for ours, exact in zip(averaged, expectation, strict=True):
+        found, wanted = (
+            torch.autograd.grad(x, outputs, retain_graph=True)[0] for x in (ours, exact)
+        )
+        assert wanted[:, 2:].abs().max() > 1e-5
+        torch.testing.assert_close(found, wanted)
