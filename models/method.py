@@ -5,7 +5,7 @@ loss must not use `.item()`, boolean masks, `torch.autograd.grad` (use `torch.fu
 `if` on a float setting. One that does still trains, one run at a time.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -73,6 +73,7 @@ class Batch:
     step: Tensor  # scalar: the steps finished before this one
     noise: Noise
     kept: dict[str, Tensor] = field(default_factory=dict)  # from earlier phases of this step
+    curves: dict[str, Tensor] = field(default_factory=dict)  # a VAE's regulariser may add scalars
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,13 @@ class Adam:
     lr: float
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
+    spares_biases: bool = False  # from the decay and the clipping
+    clip: float | None = None  # the limit on each element of a gradient
+
+    def of(self, parameter: str) -> Self:
+        """The optimiser of the parameter with this name."""
+        spared = self.spares_biases and parameter.endswith("bias")
+        return replace(self, weight_decay=0.0, clip=None) if spared else self
 
 
 class Codes(NamedTuple):

@@ -25,7 +25,7 @@ profiles:
     dataset: {resolution: 64, train_size: 200000, test_size: 50000}
     models:
       - {name: factor_vae, gamma: [10, 40]}
-      - {name: beta_tcvae, beta: 6, architecture: mlp, lr: 1e-3, batch_size: 2048, steps: 18000}
+      - {name: beta_tcvae, beta: 6, architecture: tcvae_mlp, lr: 1e-3, batch_size: 2048, steps: 18000}
       - {name: infogan_cr, steps: 322560}
       - intervention
     seeds: 10

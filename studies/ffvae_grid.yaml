@@ -28,8 +28,11 @@ profiles:
       - name: ffvae
         alpha: [0, 50, 100, 150, 200, 300, 400, 1000]
         gamma: [10, 20, 30, 40, 50, 70, 100]
+        architecture: ffvae
         lr: 1e-3
         critic_lr: 1e-3
+        critic_beta1: 0.9 # appendix A: both optimisers have the same settings
+        critic_beta2: 0.999
     seeds: 5
     train: {steps: 300000}
     score: {splits: [test, train]}

@@ -19,6 +19,6 @@ profiles:
     note: The published protocol, with 20 VAEs. The steps and the values of L are our choices.
     dataset: {resolution: 64, train_size: 687280, test_size: 50000}
     models:
-      - {name: vae, architecture: mlp, lr: 1e-3}
+      - {name: vae, architecture: tcvae_mlp, lr: 1e-3}
     seeds: 20
     train: {steps: 18000, batch_size: 2048}

@@ -24,7 +24,7 @@ profiles:
     models:
       - name: beta_vae
         beta: &betas [1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6]
-        <<: &mlp {latents: 20, architecture: mlp, lr: 1e-3}
+        <<: &mlp {latents: 20, architecture: tcvae_mlp, lr: 1e-3}
       - {name: beta_tcvae, beta: *betas, <<: *mlp}
       - {name: isa_vae, beta: *betas, <<: *mlp}
       - {name: isa_tcvae, beta: *betas, <<: *mlp}
@@ -38,10 +38,12 @@ profiles:
       subspaces of four; we use the second.
     dataset: faces3d
     models:
-      - {name: beta_vae, beta: &face_betas [1, 1.5, 2, 2.5, 3, 4], <<: *mlp}
-      - {name: beta_tcvae, beta: *face_betas, <<: *mlp}
-      - {name: isa_vae, beta: *face_betas, p1: 1.9, <<: *mlp}
-      - {name: isa_vae, beta: [0.5, 1, 2, 3, 4, 5], learn_exponents: true, <<: *mlp}
+      - name: beta_vae
+        beta: &face_betas [1, 1.5, 2, 2.5, 3, 4]
+        <<: &conv {latents: 20, architecture: tcvae_conv, lr: 1e-3}
+      - {name: beta_tcvae, beta: *face_betas, <<: *conv}
+      - {name: isa_vae, beta: *face_betas, p1: 1.9, <<: *conv}
+      - {name: isa_vae, beta: [0.5, 1, 2, 3, 4, 5], learn_exponents: true, <<: *conv}
     seeds: 15
     train: {steps: 93000, batch_size: 2048}
     metrics: [{name: mig_sampling, factors: [azimuth, elevation, lighting]}, reconstruction]

@@ -25,11 +25,11 @@ profiles:
       - cars3d
       - smallnorb
     models:
-      - {name: beta_vae, beta: [1, 2, 4, 6, 8, 16]}
-      - {name: annealed_vae, c_max: [5, 10, 25, 50, 75, 100]}
-      - {name: factor_vae, gamma: [10, 20, 30, 40, 50, 100]}
-      - {name: dip_vae, variant: [I, II], lambda_od: [1, 2, 5, 10, 20, 50]}
-      - {name: beta_tcvae, beta: [1, 2, 4, 6, 8, 10]}
+      - {name: beta_vae, beta: [1, 2, 4, 6, 8, 16], architecture: locatello}
+      - {name: annealed_vae, c_max: [5, 10, 25, 50, 75, 100], architecture: locatello}
+      - {name: factor_vae, gamma: [10, 20, 30, 40, 50, 100], critic_layers: 6, architecture: locatello}
+      - {name: dip_vae, variant: [I, II], lambda_od: [1, 2, 5, 10, 20, 50], architecture: locatello}
+      - {name: beta_tcvae, beta: [1, 2, 4, 6, 8, 10], architecture: locatello}
     seeds: 50
     train: {steps: 300000}
     metrics: [higgins, kim_mnih, mig, dci_boosted, modularity, sap_svc, reconstruction]

@@ -22,16 +22,18 @@ profiles:
     name: tc_and_mig_paper
     note: The published protocol, with 40 seeds. The steps are our choice.
     dataset: {resolution: 64, train_size: 687280, test_size: 50000}
-    models: &published
-      - {name: beta_vae, beta: &betas [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], architecture: mlp, lr: 1e-3}
-      - {name: beta_tcvae, beta: *betas, prior: [normal, flow], architecture: mlp, lr: 1e-3}
+    models:
+      - {name: beta_vae, beta: &betas [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], architecture: tcvae_mlp, lr: 1e-3}
+      - {name: beta_tcvae, beta: *betas, prior: [normal, flow], architecture: tcvae_mlp, lr: 1e-3}
     seeds: 40
     train: &long {steps: 18000, batch_size: 2048}
   paper_faces:
     name: tc_and_mig_faces
     note: The published protocol on 3D Faces, which you must supply. The steps are our choice.
     dataset: faces3d
-    models: *published
+    models:
+      - {name: beta_vae, beta: *betas, architecture: tcvae_conv, lr: 1e-3}
+      - {name: beta_tcvae, beta: *betas, prior: [normal, flow], architecture: tcvae_conv, lr: 1e-3}
     seeds: 40
     train: *long
     metrics:

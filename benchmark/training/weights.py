@@ -1,9 +1,10 @@
 """The weights and optimiser state of a stack: each tensor has a leading axis of runs."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from dataclasses import replace
 from typing import Self
 
 import torch
@@ -20,7 +21,8 @@ def owner(name: str) -> str:
 
 def _numbers(optimiser: Adam) -> Adam:
     beta1, beta2 = map(float, optimiser.betas)
-    return Adam(float(optimiser.lr), (beta1, beta2), float(optimiser.weight_decay))
+    lr, decay = float(optimiser.lr), float(optimiser.weight_decay)
+    return replace(optimiser, lr=lr, betas=(beta1, beta2), weight_decay=decay)
 
 
 class StackedWeights:
@@ -62,30 +64,38 @@ class StackedWeights:
     def trained_by(self, modules: Sequence[str]) -> list[str]:
         return [name for name in self._trained if owner(name) in modules]
 
+    def _alike(self, trained: Iterable[str]) -> dict[tuple[int, int, Adam], list[str]]:
+        """The parameters that one optimiser updates in one span of runs."""
+        groups = defaultdict(list)
+        for name in trained:
+            for runs, optimiser in self._spans[owner(name)]:
+                groups[runs.start, runs.stop, optimiser.of(name)].append(name)
+        return groups
+
     @torch.no_grad()
     def update(self, gradients: dict[str, Tensor]) -> None:
         """One step of Adam. Only the first run of a span keeps its count of steps."""
-        for module, group in groupby(gradients, key=owner):
-            names = list(group)
-            for runs, optimiser in self._spans[module]:
-                adam(
-                    [self.parameters[name][runs] for name in names],
-                    [gradients[name][runs].contiguous() for name in names],
-                    [self._means[name][runs] for name in names],
-                    [self._squares[name][runs] for name in names],
-                    [],
-                    [self._counts[name][runs.start] for name in names],
-                    fused=True,
-                    capturable=self._counts[names[0]].is_cuda,
-                    decoupled_weight_decay=True,
-                    amsgrad=False,
-                    beta1=optimiser.betas[0],
-                    beta2=optimiser.betas[1],
-                    lr=optimiser.lr,
-                    weight_decay=optimiser.weight_decay,
-                    eps=1e-8,
-                    maximize=False,
-                )
+        for (start, stop, optimiser), names in self._alike(gradients).items():
+            runs, clip = slice(start, stop), optimiser.clip
+            own = [gradients[name][runs].contiguous() for name in names]
+            adam(
+                [self.parameters[name][runs] for name in names],
+                [gradient.clamp(-clip, clip) for gradient in own] if clip else own,
+                [self._means[name][runs] for name in names],
+                [self._squares[name][runs] for name in names],
+                [],
+                [self._counts[name][runs.start] for name in names],
+                fused=True,
+                capturable=self._counts[names[0]].is_cuda,
+                decoupled_weight_decay=True,
+                amsgrad=False,
+                beta1=optimiser.betas[0],
+                beta2=optimiser.betas[1],
+                lr=optimiser.lr,
+                weight_decay=optimiser.weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
 
     def state_dict(self, run: int) -> dict[str, Tensor]:
         """Views of one run's weights."""

@@ -1,5 +1,6 @@
 """β-TCVAE: "Isolating Sources of Disentanglement in Variational Autoencoders"."""
 
+import math
 from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
@@ -23,7 +24,10 @@ class MinibatchTC(VAE):
         setup.require_batch(2, "estimating the total correlation")
 
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
-        tc = total_correlation(q, z, self.setup.train_size, self.settings.estimator)
+        rows, estimator = self.setup.train_size, self.settings.estimator
+        tc = total_correlation(q, z, rows, estimator)
+        offset = (z.shape[1] - 1) * math.log(rows) if estimator == "weighted" else 0
+        batch.curves["tc"] = tc - offset
         return kl + (self.settings.beta - 1) * tc
 
 

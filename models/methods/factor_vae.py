@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from disbench.models.blocks import BlockSettings, equal_blocks
@@ -49,6 +49,8 @@ class CriticTC(Method):
         critic_lr: PositiveFloat = 1e-4
         critic_width: PositiveInt = 1000
         critic_layers: PositiveInt = 5
+        critic_beta1: float = Field(0.5, ge=0, lt=1, exclude_if=lambda beta: beta == 0.5)
+        critic_beta2: float = Field(0.9, ge=0, lt=1, exclude_if=lambda beta: beta == 0.9)
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -65,7 +67,8 @@ class CriticTC(Method):
 
     def optimiser(self, module: str) -> Adam:
         if module == "critic":
-            return Adam(self.settings.critic_lr, betas=(0.5, 0.9))
+            s = self.settings
+            return Adam(s.critic_lr, betas=(s.critic_beta1, s.critic_beta2))
         return super().optimiser(module)
 
     def critic_loss(self, batch: Batch) -> Loss:
@@ -83,7 +86,8 @@ class FactorVAE(CriticTC, VAE):
         return [self.settings.block_size] * (self.settings.latents // self.settings.block_size)
 
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
-        return kl + self.settings.gamma * self.critic(z).mean()
+        tc = batch.curves["tc"] = self.critic(z).mean()
+        return kl + self.settings.gamma * tc
 
     def blocks(self) -> tuple[tuple[int, ...], ...] | None:
         return equal_blocks(self.settings.latents, self.settings.block_size)

@@ -15,6 +15,8 @@ from disbench.models.noise import Noise
 class QLAE(Method):
     """An autoencoder whose latents each snap to a few learned values (Hsu et al. 2023)."""
 
+    version = 2
+
     class Settings(MethodSettings):
         lr: PositiveFloat = 1e-3
         levels: int = Field(10, ge=2)
@@ -30,8 +32,11 @@ class QLAE(Method):
         self.codebook = nn.Parameter(levels[:, None].repeat(1, settings.latents))
 
     def optimiser(self, module: str) -> Adam:
-        decay = 0.0 if module == "codebook" else self.settings.weight_decay
-        return Adam(self.settings.lr, weight_decay=decay)
+        if module == "codebook":
+            return Adam(self.settings.lr)
+        # The published limit is 1, on the gradient of a mean over pixels.
+        s, limit = self.settings, math.prod(self.setup.image_shape)
+        return Adam(s.lr, weight_decay=s.weight_decay, spares_biases=True, clip=limit)
 
     def snap(self, z: Tensor) -> Tensor:
         """[B, D] -> the nearest of each latent's own values."""

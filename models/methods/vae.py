@@ -33,6 +33,7 @@ class VAE(Method):
         """The scalar that is added to the reconstruction loss, in nats per image.
 
         `kl` is the batch's mean KL divergence, and `z` [B, D] one sample of the posterior `q`.
+        Scalars that are put in `batch.curves` are recorded as training curves.
         """
         return kl
 
@@ -41,9 +42,10 @@ class VAE(Method):
         z = q.sample(batch.noise)
         reconstruction = pixel_nll(self.decoder(z), batch.images).mean()
         kl = self.kl(q, z).mean()
+        regulariser = self.regulariser(kl, q, z, batch)
         return Loss(
-            reconstruction + self.regulariser(kl, q, z, batch),
-            terms={"reconstruction": reconstruction, "kl": kl},
+            reconstruction + regulariser,
+            terms={"reconstruction": reconstruction, "kl": kl, **batch.curves},
             keep={"z": z},
         )
 

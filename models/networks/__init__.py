@@ -7,6 +7,7 @@ from disbench.models.networks.infogan import InfoGANConv
 from disbench.models.networks.intervention import InterventionFlowers, InterventionMnist
 from disbench.models.networks.layers import ConvChain, Dense, Network, accelerate, perceptron
 from disbench.models.networks.mlp import MLP, SmallMLP
+from disbench.models.networks.published import FfvaeConv, Locatello, TcvaeConv, TcvaeMLP
 
 ARCHITECTURES: dict[str, type[Architecture]] = {
     "conv": Conv,
@@ -18,6 +19,10 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     "intervention_mnist": InterventionMnist,
     "intervention_flowers": InterventionFlowers,
     "infogan": InfoGANConv,
+    "locatello": Locatello,
+    "ffvae": FfvaeConv,
+    "tcvae_mlp": TcvaeMLP,
+    "tcvae_conv": TcvaeConv,
 }
 
 __all__ = [

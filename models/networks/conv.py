@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disbench.models.networks.architecture import Architecture, ImageShape
-from disbench.models.networks.layers import ConvChain, Network, perceptron
+from disbench.models.networks.layers import BatchNorm, ConvChain, Network, perceptron
 
 
 class Resize(nn.Module):
@@ -34,6 +34,10 @@ def innermost(image: ImageShape, channels: Sequence[int]) -> ImageShape:
 
 Between = Callable[[int], list[nn.Module]]
 """The layers that follow a convolution with this many channels."""
+
+
+def normalised(channels: int) -> list[nn.Module]:
+    return [BatchNorm(channels), nn.ReLU()]
 
 
 def downward(

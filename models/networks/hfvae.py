@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from disbench.models.networks.architecture import Architecture, ImageShape
-from disbench.models.networks.conv import Conv, downward, innermost, upward
-from disbench.models.networks.layers import BatchNorm, Dense, Network, perceptron
+from disbench.models.networks.conv import Conv, downward, innermost, normalised, upward
+from disbench.models.networks.layers import Dense, Network, perceptron
 from disbench.models.networks.mlp import MLP
 
 
@@ -64,17 +64,13 @@ class HfvaeDSprites(HfvaeMnist):
     decoder_activation = nn.Tanh
 
 
-def _normalised(channels: int) -> list[nn.Module]:
-    return [BatchNorm(channels), nn.ReLU()]
-
-
 class HfvaeCeleba(_Headed, Conv):
     """Four convolutions with batch norm, for CelebA (Esmaeili et al. 2018, table 5)."""
 
     head_width = hidden = 256
 
     def trunk(self, image: ImageShape) -> tuple[list[nn.Module], int]:
-        layers = [*downward(image, self.channels, _normalised), nn.Flatten()]
+        layers = [*downward(image, self.channels, normalised), nn.Flatten()]
         return layers, math.prod(innermost(image, self.channels))
 
     def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
@@ -82,5 +78,5 @@ class HfvaeCeleba(_Headed, Conv):
         return Network(
             *perceptron([inputs, self.hidden, features], nn.ReLU),
             nn.Tanh(),
-            *upward(image, self.channels, _normalised),
+            *upward(image, self.channels, normalised),
         )

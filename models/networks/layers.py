@@ -17,6 +17,15 @@ def _initialise(layer: nn.Linear | nn.Conv2d | nn.ConvTranspose2d) -> None:
     nn.init.zeros_(layer.bias)
 
 
+def reinitialised(network: nn.Module, draw: Callable[[Tensor, Tensor], object]) -> nn.Module:
+    """The network, after `draw` has filled each dense or convolutional weight and its bias."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
+            assert layer.bias is not None
+            draw(layer.weight, layer.bias)
+    return network
+
+
 class Dense(nn.Linear):
     """A linear layer. Wide ones compute in the engine's low precision, and return it.
 
@@ -80,20 +89,32 @@ class ConvChain(nn.Module):
         return h.permute(0, 2, 3, 1)
 
 
-class Conv3x3(nn.Conv2d):
-    """A 3 × 3 convolution that keeps the sides of [B, H, W, C]."""
+class _Convolution(nn.Conv2d):
+    """One convolution on [B, H, W, C]."""
 
     low: torch.dtype | None = None
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 3, padding=1)
-        _initialise(self)
 
     def forward(self, input: Tensor) -> Tensor:
         assert self.bias is not None
         dtype = self.low or self.bias.dtype
         h, weight, bias = (t.to(dtype) for t in (input.permute(0, 3, 1, 2), self.weight, self.bias))
-        return F.conv2d(h, weight, bias, padding=1).permute(0, 2, 3, 1)
+        return F.conv2d(h, weight, bias, self.stride, self.padding).permute(0, 2, 3, 1)
+
+
+class Conv3x3(_Convolution):
+    """Keeps the image's sides."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+        _initialise(self)
+
+
+class Conv2x2(_Convolution):
+    """Halves the image's sides."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 2, stride=2)
+        _initialise(self)
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -117,7 +138,7 @@ class Network(nn.Sequential):
 def accelerate(model: nn.Module, low: torch.dtype | None, kernels: bool) -> None:
     """Make the model's dense and convolutional layers compute in `low`, and use the kernels."""
     for layer in model.modules():
-        if isinstance(layer, Dense | ConvChain | Conv3x3):
+        if isinstance(layer, Dense | ConvChain | _Convolution):
             layer.low = low
         if isinstance(layer, ConvChain):
             layer.kernels = kernels

@@ -61,6 +61,14 @@ TABLES = {
         ),
         ("decoder", (22, COLOUR), "22>256 256>1024 4:64 4:32 4:32 4:3"),
     ],
+    "locatello": [
+        ("posterior", (GREY, 10), "4:32 4:32 2:64 2:64 1024>256 256>20"),
+        ("decoder", (10, GREY), "10>256 256>1024 4:64 4:32 4:32 4:1"),
+    ],
+    "tcvae_conv": [
+        ("posterior", (GREY, 10), "4:32 4:32 4:64 4:64 1024>512 512>20"),
+        ("decoder", (10, GREY), "10>512 512>1024 4:64 4:32 4:32 4:1"),
+    ],
     "infogan": [
         ("critic", (GREY, 128), "4:32 4:32 4:64 4:64 1024>128"),
         ("decoder", (10, GREY), "10>128 128>1024 4:64 4:32 4:32 4:1"),
@@ -74,7 +82,16 @@ def test_the_layers_are_those_of_the_papers_tables(name):
         assert layers(getattr(ARCHITECTURES[name](), role)(*arguments)) == expected
 
 
-@pytest.mark.parametrize("name", ["hfvae_celeba", "intervention_mnist", "infogan"])
+def test_a_papers_pytorch_network_starts_as_stock_layers_do():
+    torch.manual_seed(0)
+    ours = ARCHITECTURES["ffvae"]().decoder(10, GREY)
+    stock = [nn.Linear(10, 128), nn.Linear(128, 1024), nn.ConvTranspose2d(64, 64, 4)]
+    stock.append(nn.ConvTranspose2d(64, 32, 4))
+    for mine, theirs in zip(ours.parameters(), nn.ModuleList(stock).parameters(), strict=False):
+        assert mine.abs().max().item() == pytest.approx(theirs.abs().max().item(), rel=0.15)
+
+
+@pytest.mark.parametrize("name", ["hfvae_celeba", "intervention_mnist", "infogan", "locatello"])
 def test_bfloat16_stays_inside_a_network(name):
     torch.manual_seed(0)
     architecture, images = ARCHITECTURES[name](), torch.rand(16, 16, 16, 3)

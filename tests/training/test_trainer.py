@@ -14,6 +14,7 @@ from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
 from disbench.training.feed import Feed, ImagePool
 from disbench.training.modes import Mode
 from disbench.training.trainer import CannotStack, Trainer
+from disbench.training.weights import StackedWeights
 
 
 def test_the_engine_equals_a_textbook_factor_vae_loop(lab):
@@ -197,3 +198,31 @@ def test_a_failure_to_save_is_raised(lab):
     trainer.save(write)
     with pytest.raises(OSError, match="full"):
         trainer.finish_saving()
+
+
+def test_qlae_decays_and_clips_its_weights_but_not_its_biases(lab):
+    """Against torch's AdamW, on gradients that are far beyond the limit at every other step."""
+    model = lab.member("qlae", architecture="mlp_small").model.double()
+    stack = StackedWeights(model, 1, torch.device("cpu"), torch.float64)
+    stack.add(0, model)
+    named = dict(model.named_parameters())
+    weights = [p for name, p in named.items() if name.endswith("weight")]
+    rest = [p for name, p in named.items() if not name.endswith("weight")]
+    groups = [{"params": weights, "weight_decay": 0.1}, {"params": rest, "weight_decay": 0}]
+    optimiser = torch.optim.AdamW(groups, 1e-3)
+    for size in 1e5, -1, 1e5, -1:
+        stack.update({name: torch.full_like(p, size)[None] for name, p in named.items()})
+        for p in named.values():
+            p.grad = torch.full_like(p, size)
+        nn.utils.clip_grad_value_(weights, 16 * 16)
+        optimiser.step()
+    torch.testing.assert_close(stack.state_dict(0), dict(model.state_dict()), rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["beta_tcvae", "isa_tcvae", "factor_vae"])
+def test_the_total_correlation_is_a_training_curve(lab, name):
+    """A new encoder says next to nothing, so that is near 0, whatever an estimator's offset."""
+    members = [lab.member(name, seed, steps=2, architecture="mlp_small") for seed in range(2)]
+    points = lab.train(members).curves[1].points()["tc"]
+    assert [step for step, _ in points] == [1, 2]
+    assert all(0 < abs(value) < 2 for _, value in points)

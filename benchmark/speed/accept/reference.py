@@ -75,6 +75,9 @@ def train_plainly(
                 weight.grad = torch.zeros_like(weight)
             loss = model(phase.loss, Batch(images, feed.factors[0], feed.step, noise, dict(kept)))
             loss.value.backward()
+            for name, weight in model.named_parameters():
+                if clip := model.optimiser(owner(name)).of(name).clip:
+                    torch.nn.utils.clip_grad_value_(weight, clip)
             for module in phase.trains:
                 optimisers[module].step()
             model.load_state_dict(buffers, strict=False)
@@ -106,10 +109,12 @@ def _optimisers(
     for module, own in weights.items():
         wanted = model.optimiser(module)
         optimiser = optimisers[module] = torch.optim.AdamW(
-            own.values(),
+            [
+                {"params": [weight], "weight_decay": float(wanted.of(name).weight_decay)}
+                for name, weight in own.items()
+            ],
             float(wanted.lr),
             (float(wanted.betas[0]), float(wanted.betas[1])),
-            weight_decay=float(wanted.weight_decay),
         )
         for name, weight in own.items():
             for key, ours in _MOMENTS.items():
