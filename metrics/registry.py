@@ -3,6 +3,7 @@
 from disbench.base.errors import unknown
 from disbench.base.text import fold, known_name
 from disbench.metrics.base import Metric
+from disbench.metrics.class_recovery import ClassRecovery
 from disbench.metrics.dci import Dci, DciBoosted, DciLasso
 from disbench.metrics.errors import InputError
 from disbench.metrics.fairness import Fairness
@@ -35,6 +36,7 @@ METRICS: dict[str, type[Metric]] = {
     "explicitness": Explicitness,
     "infomec": InfoMec,
     "mcc": Mcc,
+    "class_recovery": ClassRecovery,
     "fairness": Fairness,
     "reconstruction": Reconstruction,
     "elbo": Elbo,

@@ -11,7 +11,7 @@ models:
   - {name: hfvae, beta: 4, gamma: 3, classes: 3, <<: *small}
 seeds: 2
 train: {steps: 3000}
-metrics: [kim_mnih, dci, reconstruction]
+metrics: [kim_mnih, dci, class_recovery, reconstruction]
 
 profiles:
   paper:

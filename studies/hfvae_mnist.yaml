@@ -10,7 +10,7 @@ models:
   - {name: beta_svae, beta: 4, classes: 10, <<: *published}
   - {name: hfvae, beta: 4, gamma: 3, classes: 10, <<: *published}
 train: {steps: 2000, batch_size: 128}
-metrics: [explicitness, reconstruction, elbo]
+metrics: [class_recovery, explicitness, reconstruction, elbo]
 
 profiles:
   paper:

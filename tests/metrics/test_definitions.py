@@ -197,3 +197,19 @@ def test_metrics_of_single_latents_say_that_they_do_not_apply_to_blocks(
         *("mig", "modularity", "infomec.modularity", "infomec.compactness", "mcc", "mig_sampling")
     ]
     assert f"{', '.join(absent)}: no score: is not defined for these blocks" in text
+
+
+def test_class_recovery_matches_classes_one_to_one_and_takes_the_best_variable():
+    from sklearn.metrics import mutual_info_score
+
+    digit, size = np.arange(1200) % 4, np.arange(1200) % 5
+    merged = np.array([2, 0, 1, 1])[digit]  # renamed, and two digits share a class
+    codes = np.hstack([np.eye(3)[size % 3], np.eye(4)[merged], size[:, None]])
+    options = {"blocks": [[0, 1, 2], [3, 4, 5, 6]], "categorical": [1], "train_rows": 800}
+    result = run("class_recovery", make_sample(codes, np.c_[size, digit], **options))
+    information = mutual_info_score(merged, digit) / np.log(4)
+    expected = {"class_recovery": 0.75, "class_recovery.information": information}
+    assert result.values == pytest.approx(expected)
+    np.testing.assert_allclose(result.per_factor["class_recovery"], [np.nan, 0.75])
+    plain = run("class_recovery", make_sample(codes, digit, categorical=[0]))
+    assert "needs a discrete variable" in plain.missing["class_recovery"]
