@@ -7,33 +7,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from disbench import datasets, metrics, models
     from disbench.api.maintain import cancel, merge, prune, rebuild, status
     from disbench.api.results import export, load_results, report, show
     from disbench.api.run import RunsFailed, run_study
     from disbench.api.score import save_codes, score, score_codes
+    from disbench.api.splits import load_split
+    from disbench.base.errors import UsageError
     from disbench.datasets import load_dataset
     from disbench.runs.trained import load_model
     from disbench.tables.columns import Columns
 
 _HOMES = {
     "Columns": "disbench.tables.columns",
+    "UsageError": "disbench.base.errors",
     "RunsFailed": "disbench.api.run",
     "load_dataset": "disbench.datasets",
     "load_model": "disbench.runs.trained",
+    "load_split": "disbench.api.splits",
     "run_study": "disbench.api.run",
     **dict.fromkeys(["save_codes", "score", "score_codes"], "disbench.api.score"),
     **dict.fromkeys(["export", "load_results", "report", "show"], "disbench.api.results"),
     **dict.fromkeys(["cancel", "merge", "prune", "rebuild", "status"], "disbench.api.maintain"),
 }
 
-__all__ = ["RunsFailed", "load_dataset", "load_model", "load_results", "run_study", "score"]
+__all__ = [
+    "RunsFailed",
+    "UsageError",
+    "load_dataset",
+    "load_model",
+    "load_results",
+    "run_study",
+    "score",
+]
 __all__ += ["cancel", "export", "merge", "prune", "rebuild", "report", "show", "status"]
-__all__ += ["Columns", "save_codes", "score_codes"]
+__all__ += ["Columns", "datasets", "load_split", "metrics", "models", "save_codes", "score_codes"]
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("disbench")
+    if name in ("datasets", "metrics", "models"):
+        return import_module(f"disbench.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'disbench' has no attribute '{name}'")
     return getattr(import_module(_HOMES[name]), name)

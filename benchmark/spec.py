@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -54,7 +54,7 @@ class RunSpec:
     seed: int
 
     def as_dict(self) -> Params:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     @cached_property
     def id(self) -> str:
@@ -102,6 +102,7 @@ class Wanted:
     steps: list[int]  # checkpoints to score, besides the last
     splits: list[str]
     need_decoder: list[str]  # the metrics that run beside the model, and not on cached codes
+    withholding: list[str] = field(default_factory=list)  # users' regimes with a held_out split
 
     def as_dict(self) -> Params:
         estimators = {key: [e.as_dict() for e in found] for key, found in self.estimators.items()}
@@ -112,10 +113,10 @@ class Wanted:
         estimators = {
             key: [Estimator(**e) for e in found] for key, found in data["estimators"].items()
         }
-        return cls(estimators, data["steps"], data["splits"], data["need_decoder"])
+        return cls(**data | {"estimators": estimators})
 
     def targets(self, run: RunSpec) -> list[tuple[int, str]]:
         """The (step, split) pairs at which this run is scored."""
         steps = sorted({step for step in self.steps if step < run.steps} | {run.steps})
-        splits = [*self.splits, *(["held_out"] if run.regime == "held_out" else [])]
+        splits = [*self.splits, *["held_out"] * (run.regime in ("held_out", *self.withholding))]
         return [(step, split) for step in steps for split in splits]

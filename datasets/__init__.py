@@ -3,6 +3,7 @@
 from disbench.datasets.catalog import DATASETS, load_dataset
 from disbench.datasets.dataset import Dataset, DatasetInfo
 from disbench.datasets.errors import DataError
+from disbench.datasets.generated import GeneratedData
 from disbench.datasets.loaders.user import UserData
 from disbench.datasets.regimes import REGIMES, Regime
 from disbench.datasets.spec import DatasetSpec
@@ -15,6 +16,7 @@ __all__ = [
     "Dataset",
     "DatasetInfo",
     "DatasetSpec",
+    "GeneratedData",
     "Regime",
     "Split",
     "UserData",

@@ -1,6 +1,6 @@
 """Methods, networks, priors and kernels."""
 
-from disbench.models.densities import Gaussian
+from disbench.models.densities import Gaussian, pixel_nll, total_correlation
 from disbench.models.method import (
     Adam,
     Batch,
@@ -23,7 +23,14 @@ from disbench.models.methods.intervention import Intervention
 from disbench.models.methods.isa import IsaTCVAE, IsaVAE
 from disbench.models.methods.qlae import QLAE
 from disbench.models.methods.vae import VAE, AnnealedVAE, BetaVAE
-from disbench.models.networks import ARCHITECTURES, Architecture
+from disbench.models.networks import (
+    ARCHITECTURES,
+    Architecture,
+    ConvChain,
+    Dense,
+    Network,
+    perceptron,
+)
 from disbench.models.noise import Noise, SeededNoise
 
 METHODS: dict[str, type[Method]] = {
@@ -47,19 +54,40 @@ METHODS: dict[str, type[Method]] = {
 
 __all__ = [
     "ARCHITECTURES",
+    "FFVAE",
+    "HFS",
+    "HFVAE",
     "METHODS",
+    "QLAE",
     "VAE",
     "Adam",
+    "AnnealedVAE",
     "Architecture",
     "Batch",
+    "BetaSVAE",
+    "BetaTCVAE",
+    "BetaVAE",
     "Codes",
+    "ConvChain",
+    "Dense",
+    "DipVAE",
+    "FactorVAE",
     "FixedFloat",
     "Gaussian",
+    "InfoGAN",
+    "InfoGANCR",
+    "Intervention",
+    "IsaTCVAE",
+    "IsaVAE",
     "Loss",
     "Method",
     "MethodSettings",
+    "Network",
     "Noise",
     "Phase",
     "SeededNoise",
     "Setup",
+    "perceptron",
+    "pixel_nll",
+    "total_correlation",
 ]

@@ -5,7 +5,11 @@ loss must not use `.item()`, boolean masks, `torch.autograd.grad` (use `torch.fu
 `if` on a float setting. One that does still trains, one run at a time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import wraps
+from inspect import signature
+from types import FunctionType
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -139,6 +143,21 @@ class _LiveSettings(nn.Module):
                 setattr(self, name, value)
 
 
+def _given_pixels(function: Callable) -> Callable:
+    """Lets a method that expects [B, H, W, C] floats take a data set's uint8 images too."""
+    name = [*signature(function).parameters, "", ""][1]
+
+    @wraps(function)
+    def converting(self: "Method", *args: Any, **options: Any) -> Any:
+        if name in options:
+            options[name] = Method._pixels(self, options[name])
+        elif args:
+            args = (Method._pixels(self, args[0]), *args[1:])
+        return function(self, *args, **options)
+
+    return converting
+
+
 class Method(nn.Module):
     """One run of a method. Subclasses build their modules in `__init__`."""
 
@@ -149,6 +168,12 @@ class Method(nn.Module):
 
     unstackable: ClassVar[str | None] = None
     """Why the runs of this method must train one at a time, if they must."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in "encode", "bound":
+            if isinstance(vars(cls).get(name), FunctionType):
+                setattr(cls, name, _given_pixels(vars(cls)[name]))
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__()
@@ -175,6 +200,19 @@ class Method(nn.Module):
         raise NotImplementedError
 
     # Using the trained model
+
+    def _pixels(self, images: Any) -> Tensor:
+        """Floats from 0 to 1, from those or from uint8."""
+        height, width, channels = self.setup.image_shape
+        if height != channels > 1 and tuple(images.shape[1:]) == (channels, height, width):
+            raise ValueError("images must be [B, H, W, C]: use images.permute(0, 2, 3, 1)")
+        if isinstance(images, Tensor) and images.is_floating_point():
+            return images
+        images = torch.as_tensor(images)
+        if images.dtype not in (torch.uint8, torch.bool) and not images.is_floating_point():
+            raise ValueError(f"images must be floats from 0 to 1, or uint8, not {images.dtype}")
+        like = next(self.parameters(), torch.zeros(()))
+        return images.to(like) / (255 if images.dtype == torch.uint8 else 1)
 
     def encode(self, images: Tensor) -> Codes:
         """[B, H, W, C] images, 0 to 1 -> the codes that are scored."""

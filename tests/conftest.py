@@ -1,5 +1,7 @@
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -15,6 +17,7 @@ def data_home(tmp_path_factory):
         if "DISBENCH_DATA" not in os.environ:
             patch.setenv("DISBENCH_DATA", str(tmp_path_factory.mktemp("data")))
         patch.setenv("DISBENCH_OFFLINE", "1")
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))  # trusted plugins
         yield Path(os.environ["DISBENCH_DATA"])
 
 
@@ -25,3 +28,22 @@ def real_data():
     if not folder:
         pytest.skip("set DISBENCH_TEST_DATA to test against the real files")
     return Path(folder)
+
+
+@pytest.fixture
+def bench(monkeypatch, capsys, tmp_path):
+    """Run the command in this process, in an empty folder, at 80 columns."""
+    from disbench import cli
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["bench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        out, err = capsys.readouterr()
+        assert stopped.value.code == status, err
+        return SimpleNamespace(out=out, err=err, words=" ".join((out + err).split()))
+
+    return call

@@ -8,20 +8,27 @@ from typing import Any
 
 from disbench.base.errors import unknown
 from disbench.base.text import known_name
-from disbench.datasets import DATASETS, REGIMES, DataError, DatasetSpec, Split, UserData, split
+from disbench.datasets import DATASETS, DataError, DatasetSpec, Split, UserData, split
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.cache import Progress
 from disbench.datasets.catalog import find_dataset, validated
+from disbench.runs.components import DATA, REGIME, Catalog
 
 NameOrPath = str | os.PathLike[str]
 Settings = Mapping[str, Any] | None
+
+
+def _find(given: NameOrPath | type, settings: Settings) -> DatasetSpec:
+    if isinstance(given, type) or ".py:" in str(given):
+        return validated(Catalog(Path()).find(DATA, given)[1], settings or {})
+    return find_dataset(given, settings or {})
 
 
 def fetch_dataset(
     name: NameOrPath, settings: Settings = None, progress: Progress | None = None
 ) -> DatasetSpec:
     """Download, check and convert a data set, unless it is ready."""
-    spec = find_dataset(name, settings or {})
+    spec = _find(name, settings)
     spec.prepare(progress)
     return spec
 
@@ -77,12 +84,10 @@ def preview_dataset(
     progress: Progress | None = None,
 ) -> Preview:
     """`regime` is a name, or an entry as in a study."""
-    spec = find_dataset(name, settings or {})
+    spec = _find(name, settings)
     given = dict(regime) if isinstance(regime, Mapping) else {"name": regime}
-    regime_name = str(given.pop("name", ""))
-    if regime_name not in REGIMES:
-        raise DataError(unknown("regime", regime_name, REGIMES))
-    chosen = validated(REGIMES[regime_name], given)
+    regime_name, kind = Catalog(Path()).find(REGIME, given.pop("name", ""))
+    chosen = validated(kind, given)
     if not isinstance(spec, UserData):  # Refuse bad settings before a long download.
         chosen.resolve(spec.info())
     spec.prepare(progress)

@@ -1,17 +1,17 @@
 """The names that a study can use."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from disbench.base.errors import UsageError, unknown
+from disbench.runs.components import DATA, METRIC, MODEL, NETWORK, REGIME
 
-_HOMES = {
-    "models": ("disbench.models", "METHODS"),
-    "architectures": ("disbench.models", "ARCHITECTURES"),
-    "metrics": ("disbench.metrics", "METRICS"),
-    "datasets": ("disbench.datasets", "DATASETS"),
-    "regimes": ("disbench.datasets", "REGIMES"),
+_KINDS = {
+    "models": MODEL,
+    "architectures": NETWORK,
+    "metrics": METRIC,
+    "datasets": DATA,
+    "regimes": REGIME,
 }
 
 
@@ -30,11 +30,9 @@ def list_names(kind: str) -> dict[str, Description]:
         from disbench.study.yamlfile import read_yaml
 
         return {name: _study(read_yaml(path).plain()) for name, path in bundled_studies().items()}
-    if kind not in _HOMES:
-        raise UsageError(unknown("kind", kind, ["studies", *_HOMES]))
-    module, registry = _HOMES[kind]
-    found = getattr(import_module(module), registry)
-    return {name: _component(name, component) for name, component in found.items()}
+    if kind not in _KINDS:
+        raise UsageError(unknown("kind", kind, ["studies", *_KINDS]))
+    return {name: _component(name, component) for name, component in _KINDS[kind].built_in.items()}
 
 
 def _study(study: dict[str, Any]) -> Description:

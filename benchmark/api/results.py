@@ -104,18 +104,21 @@ def show(
     rule: str | None = None,
     out: Place | None = None,
     pdf: bool = False,
+    trust: bool = False,
+    data: Place | None = None,
     **filters: Any,
 ) -> RunReport:
     """What `bench show` gives of one run: the start of its id, "best" or "representative".
 
-    The keywords that choose runs are those of `report`. `out` saves it at once.
+    The keywords that choose runs are those of `report`. `out` saves it at once. `trust` and
+    `data` are as for `load_model`.
     """
     from disbench.reports.show.page import describe_run
     from disbench.reports.show.picking import pick
 
     results = _read(db, filters)
     index, notes = pick(results, run, metric, rule)
-    found = RunReport(results.rows.run_id[index], describe_run(results, index, notes))
+    found = RunReport(results.rows.run_id[index], describe_run(results, index, notes, trust, data))
     if out:
         found.save(out, pdf=pdf)
     return found

@@ -11,9 +11,10 @@ from disbench.api.results import load_results
 from disbench.base.errors import UsageError, suggest
 from disbench.launch.progress import plain_console
 from disbench.launch.runner import LocalOptions, run_locally
+from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_database
 from disbench.study.expand import Study
-from disbench.study.load import load_study
+from disbench.study.load import Given, load_study
 from disbench.study.locate import default_site
 
 
@@ -44,18 +45,20 @@ class LaunchOptions(LocalOptions):
 
 
 def read_study(
-    path: str | os.PathLike[str],
+    path: Given,
+    db: str | os.PathLike[str],
     profile: str | None,
     overrides: Sequence[str],
     options: LaunchOptions,
 ) -> Study:
     """The study as it will be launched: on Slurm, with the site's settings under its own."""
+    stored = ResultsFolder.beside(Path(db).expanduser()).code
     if not options.on_slurm:
-        return load_study(path, profile, overrides)
+        return load_study(path, profile, overrides, None, stored)
     from disbench.launch.slurm.launcher import for_cluster
 
     site = Path(options.site) if options.site else default_site()
-    return for_cluster(load_study(path, profile, overrides, site), options.device)
+    return for_cluster(load_study(path, profile, overrides, site, stored), options.device)
 
 
 def launch_study(
@@ -71,7 +74,7 @@ def launch_study(
 
 
 def run_study(
-    path: str | os.PathLike[str],
+    path: Given,
     db: str | os.PathLike[str] = "results.db",
     *,
     profile: str | None = None,
@@ -84,14 +87,15 @@ def run_study(
     site: str | os.PathLike[str] | None = None,
     detach: bool = False,
 ) -> pd.DataFrame:
-    """Do the missing work of a study (a file or a bundled name), and return its results.
+    """Do the missing work of a study (a file, a bundled name or a dict), and return its results.
 
+    A dict has a study file's keys, and may hold a class wherever a file has a name.
     `overrides` are `KEY=VALUE` texts, as for `--set`. A wrong study raises a ValueError before any
     work, and failed runs raise `RunsFailed` after all of it. With `launcher="slurm"` and `detach`,
     it returns once the jobs are submitted, with the results so far.
     """
     options = LaunchOptions(device, workers, stack_size, launcher, site, detach)
-    study = read_study(path, profile, overrides, options)
+    study = read_study(path, db, profile, overrides, options)
     if failed := launch_study(study, db, options, quiet):
         raise RunsFailed(failed)
     return load_results(db, study=study.name)

@@ -47,7 +47,7 @@ def run(
     from disbench.api.run import LaunchOptions, launch_study, read_study
 
     options = LaunchOptions(device, workers, stack_size, launcher.value, site, detach)
-    loaded = read_study(study, profile, overrides or (), options)
+    loaded = read_study(study, db, profile, overrides or (), options)
     if dry_run:
         from disbench.api.plan import plan_study
         from disbench.cli.columns import print_columns, run_columns

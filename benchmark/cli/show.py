@@ -25,6 +25,12 @@ def show(
         Path | None, typer.Option(metavar="FOLDER", file_okay=False, help="Default: run-ID.")
     ] = None,
     pdf: Annotated[bool, typer.Option("--pdf", help="Write each figure as a PDF too.")] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run the stored code of someone else's plugin.")
+    ] = False,
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Where your data file has moved to.")
+    ] = None,
     study: choose.Studies = None,
     dataset: choose.Datasets = None,
     regime: choose.Regimes = None,

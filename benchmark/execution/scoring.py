@@ -1,11 +1,11 @@
 """The job that scores cached codes on a CPU. It needs neither torch nor the data."""
 
-import json
 import time
 
 from disbench.execution.backlog import Target, Work
 from disbench.execution.jobs import Job, Outcome, Stop, claimed
-from disbench.metrics import METRICS, Metric, evaluate
+from disbench.metrics import Metric, evaluate
+from disbench.runs.components import METRIC, stored_settings
 from disbench.spec import Estimator
 from disbench.store.codes import CachedCodes
 from disbench.store.folders import ResultsFolder
@@ -14,13 +14,11 @@ from disbench.store.records import EvaluationRecord, ScoresRecord
 
 def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
     version, _, plugin = estimator.version.partition("+")
-    if plugin:
-        kind = results.plugin(plugin).find(estimator.name.rpartition(":")[2], Metric)  # type: ignore[type-abstract]
-    else:
-        kind = METRICS[estimator.name]
-    if str(kind.version) != version:
+    params = estimator.params | {"plugins": {estimator.name: plugin}}
+    metric = stored_settings(METRIC, estimator.name, params, results.code)
+    if str(metric.version) != version:
         raise RuntimeError(f"{estimator.name} has changed version since this job was planned")
-    return kind.model_validate_json(json.dumps(estimator.params))
+    return metric
 
 
 def score_job(job: Job, stop: Stop) -> Outcome:

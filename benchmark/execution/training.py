@@ -37,7 +37,7 @@ def train_job(job: Job, device: str, stop: Stop) -> Outcome:
 class _Session:
     def __init__(self, job: Job, device: torch.device, stop: Stop, outcome: Outcome) -> None:
         self.job, self.device, self.stop, self.outcome = job, device, stop, outcome
-        self.dataset, self.splits = job.data.load(), Splits(job.data)
+        self.dataset, self.splits = job.data.load(), Splits(job.data, job.results)
         self.scorer = ModelScorer(job, self.dataset, self.splits, device, outcome)
         self.notes: list[str] = []
         self.limit = StackLimit(job, device, _describe(device))

@@ -57,8 +57,7 @@ def register(study: Study, database: Database, console: Console) -> Backlog:
 
     for key in needed:
         study.data[key].prepare(announce)
-    for plugin in study.plugins:
-        folder.keep_plugin(plugin)
+    study.catalog.keep(folder.code)
     record = StudyRecord(name=study.name, note=study.note, runs=study.runs, wanted=study.wanted)
     record.labels = list(study.labels.items())
     folder.publish_study(record)

@@ -1,32 +1,25 @@
 """From a run's stored settings back to its model and rows."""
 
 import json
-from typing import TypeVar
 
 import torch
 
 from disbench.base.errors import UsageError
-from disbench.datasets import REGIMES, DatasetSpec, Split, split
-from disbench.models import ARCHITECTURES, METHODS, Architecture, Method
-from disbench.spec import RunSpec
+from disbench.datasets import DatasetSpec, Split, split
+from disbench.models import Method
+from disbench.runs.components import MODEL, NETWORK, REGIME, stored_class, stored_settings
+from disbench.spec import RunSpec, to_json
 from disbench.store.files import set_aside
 from disbench.store.folders import ResultsFolder
 from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
 from disbench.training.setup import make_setup
 from disbench.training.trainer import build_model
 
-T = TypeVar("T")
-
 
 def untrained_model(run: RunSpec, data: DatasetSpec, results: ResultsFolder) -> Method:
-    def find(name: str, built_in: dict[str, type[T]], base: type[T]) -> type[T]:
-        if name in built_in:
-            return built_in[name]
-        return results.plugin(run.params["plugins"][name]).find(name.rpartition(":")[2], base)
-
-    method = find(run.model, METHODS, Method)
+    method = stored_class(MODEL, run.model, run.params, results.code)
     settings = method.Settings.model_validate_json(json.dumps(run.settings))
-    architecture = find(settings.architecture, ARCHITECTURES, Architecture)()
+    architecture = stored_class(NETWORK, settings.architecture, run.params, results.code)()
     return build_model(method, settings, make_setup(architecture, data, run.params), run.seed)
 
 
@@ -73,14 +66,15 @@ def latest_sound_step(run: RunSpec, results: ResultsFolder) -> tuple[int, list[s
 class Splits:
     """The rows of each regime on one data set, drawn once."""
 
-    def __init__(self, data: DatasetSpec) -> None:
-        self._data = data
+    def __init__(self, data: DatasetSpec, results: ResultsFolder) -> None:
+        self._data, self._code = data, results.code
         self._drawn: dict[str, Split] = {}
 
     def of(self, run: RunSpec) -> Split:
         if run.dataset_params["fingerprint"] != self._data.fingerprint():
             raise UsageError(f"the data of {run.dataset} has changed since this run was planned")
-        regime = REGIMES[run.regime].model_validate_json(json.dumps(run.regime_params))
-        if repr(regime) not in self._drawn:
-            self._drawn[repr(regime)] = split(self._data, regime)
-        return self._drawn[repr(regime)]
+        key = to_json([run.regime, run.regime_params])
+        if key not in self._drawn:
+            regime = stored_settings(REGIME, run.regime, run.regime_params, self._code)
+            self._drawn[key] = split(self._data, regime)
+        return self._drawn[key]

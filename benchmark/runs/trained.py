@@ -1,15 +1,18 @@
 """A finished run's model and data, by run id."""
 
 import json
+import logging
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from sqlalchemy import select
 
 from disbench.base.errors import UsageError
-from disbench.datasets import DATASETS, DatasetSpec, Split, UserData
+from disbench.datasets import DatasetSpec, Split, UserData
 from disbench.models import Method
+from disbench.runs.components import DATA, load, stored_class
 from disbench.runs.restore import Splits, model_at
 from disbench.spec import RunSpec
 from disbench.store import schema
@@ -34,10 +37,12 @@ class TrainedRun:
             raise UsageError(str(error)) from error
 
     def split(self) -> Split:
-        return Splits(self.data).of(self.spec)
+        return Splits(self.data, self.results).of(self.spec)
 
 
-def open_run(database: Database, run_id: str) -> TrainedRun:
+def open_run(
+    database: Database, run_id: str, trust: bool = False, data: str | os.PathLike[str] | None = None
+) -> TrainedRun:
     """`run_id` may be any beginning of an id that only one run has."""
     ids = schema.runs.c.run_id
     with database.reading() as connection:
@@ -59,9 +64,36 @@ def open_run(database: Database, run_id: str) -> TrainedRun:
     assert isinstance(record, TrainingRecord)
     if record.status != "trained":
         raise UsageError(f"run {found[0]} has no model: its status is '{record.status}'")
-    kind = UserData if "path" in record.data_source else DATASETS[record.run.dataset]
-    data = kind.model_validate_json(json.dumps(record.data_source))
-    return TrainedRun(record.run, data, database.folder)
+    run, code = record.run, database.folder.code
+    settings = run.params, run.regime_params, run.dataset_params
+    digests = [digest for part in settings for digest in part.get("plugins", {}).values()]
+    for digest in [] if trust else digests:
+        code.require_trust(digest, folder.training)
+    for digest in digests:
+        load(code.read(digest), logging.getLogger("disbench").warning)
+    return TrainedRun(run, _data_of(record, database.folder, data), database.folder)
+
+
+def _data_of(
+    record: TrainingRecord, results: ResultsFolder, moved_to: str | os.PathLike[str] | None
+) -> DatasetSpec:
+    run, source = record.run, record.data_source
+    if run.dataset != "user":
+        if moved_to:
+            raise UsageError(f"run {run.id} trained on {run.dataset}, and not on a file of yours.")
+        kind = stored_class(DATA, run.dataset, run.dataset_params, results.code)
+        return kind.model_validate_json(json.dumps(source))
+    if moved_to:
+        source = source | {"path": os.fspath(moved_to)}
+    elif not Path(source["path"]).exists():
+        raise UsageError(
+            f"the data of run {run.id} is no longer at {source['path']}. Give its new place with "
+            "--data (in Python, data=)."
+        )
+    data = UserData.model_validate_json(json.dumps(source))
+    if moved_to and data.fingerprint() != run.dataset_params["fingerprint"]:
+        raise UsageError(f"{moved_to} does not hold the data that run {run.id} trained on.")
+    return data
 
 
 def load_model(
@@ -70,9 +102,12 @@ def load_model(
     *,
     step: int | None = None,
     device: str = "cpu",
+    trust: bool = False,
+    data: str | os.PathLike[str] | None = None,
 ) -> Method:
     """A trained model in eval mode, at its last step or at a saved one.
 
-    A plugin's model runs the copy of its source that is kept in the run folders.
+    A plugin's model runs the copy of its code that is kept with the results, which needs `trust`
+    unless that code is your own. `data` is where your data file has moved to.
     """
-    return open_run(open_database(db), run_id).model(step, device)
+    return open_run(open_database(db), run_id, trust, data).model(step, device)

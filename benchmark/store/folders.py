@@ -11,10 +11,10 @@ from filelock import BaseFileLock, Timeout
 
 from disbench.base import locks
 from disbench.base.errors import StorageError
-from disbench.plugins import Plugin
 from disbench.provenance import now
 from disbench.spec import digest
-from disbench.store.files import names_in, publish, publish_json, read_json, set_aside
+from disbench.store.files import names_in, publish_json, read_json, set_aside
+from disbench.store.plugins import CodeFolder
 from disbench.store.records import (
     AnyRecord,
     DamagedRecord,
@@ -150,6 +150,10 @@ class ResultsFolder:
         """Job scripts and logs, in a folder for each submission."""
         return self.path / "slurm"
 
+    @property
+    def code(self) -> CodeFolder:
+        return CodeFolder(self.path / "plugins")
+
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.path / "runs" / run_id)
 
@@ -187,9 +191,3 @@ class ResultsFolder:
                 return
             set_aside(self.path / earlier[-1])
         record.publish(self.path / "studies" / f"{time.time_ns()}-{study}-{content}.json")
-
-    def keep_plugin(self, plugin: Plugin) -> None:
-        publish(self.path / "plugins" / f"{plugin.digest}.json", plugin.to_bytes())
-
-    def plugin(self, plugin_digest: str) -> Plugin:
-        return Plugin.from_file(self.path / "plugins" / f"{plugin_digest}.json")

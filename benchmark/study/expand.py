@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from disbench.base.errors import first_line
 from disbench.datasets import DatasetSpec, UserData
 from disbench.models import MethodSettings
-from disbench.plugins import Plugin
+from disbench.provenance import git_commit
+from disbench.runs.components import Catalog
 from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
 from disbench.store.labels import Labels, data_label, variant
 from disbench.study.nodes import Node, StudyError
@@ -29,28 +31,29 @@ class Study:
     slurm: Slurm
     data: dict[str, DatasetSpec]  # by `RunSpec.data_key`
     stack_keys: dict[str, str]  # by run id; runs with one key can train as one model
-    plugins: list[Plugin]
+    catalog: Catalog
     git_commit: str | None
     labels: Labels
 
 
-def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None) -> Study:
+def expand(outline: Outline) -> Study:
     runs: dict[str, RunSpec] = {}
     stack_keys: dict[str, str] = {}
     data: dict[str, DatasetSpec] = {}
     estimators: dict[str, list[Estimator]] = {}
     labels: Labels = {}
     defaults: Labels = {}
-    for grid in outline.datasets:
+    withholding: set[str] = set()
+    for name, grid in outline.datasets:
         for spec in grid:
             with grid.blame():
-                name = spec.info().name
                 dataset_params = spec.params() | {"fingerprint": spec.fingerprint()}
+            dataset_params |= outline.catalog.code_of(name)
             _label(labels, outline.labels.get(grid), "dataset", name, dataset_params)
             if isinstance(spec, UserData):
                 defaults.setdefault(variant("dataset", name, dataset_params), data_label(spec.path))
-            regimes = list(_regimes(outline, spec, labels))
-            for model, params, shape in _models(outline, spec, plugins, labels):
+            regimes = list(_regimes(outline, spec, labels, withholding))
+            for model, params, shape in _models(outline, spec, labels):
                 for regime, regime_params in regimes:
                     for seed in outline.seeds:
                         run = RunSpec(
@@ -59,13 +62,13 @@ def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None)
                         runs[run.id] = run
                         stack_keys[run.id] = run.data_key + shape
             data[run.data_key] = spec
-            estimators[run.data_key] = _estimators(outline, spec, plugins)
+            estimators[run.data_key] = _estimators(outline, spec)
 
     saved, chosen = outline.checkpoints.at, outline.score.steps
     steps = sorted(set(saved if chosen == "all" else chosen))
     splits: list[str] = list(dict.fromkeys(["test", *outline.score.splits]))
     need_decoder = sorted({name for name, grid in outline.metrics if grid.kind.needs_decoder})
-    wanted = Wanted(estimators, steps, splits, need_decoder)
+    wanted = Wanted(estimators, steps, splits, need_decoder, sorted(withholding))
     checkpoints = outline.checkpoints.model_copy(update={"at": tuple(sorted({*saved, *steps}))})
     return Study(
         name=outline.name,
@@ -76,8 +79,8 @@ def expand(outline: Outline, plugins: dict[str, Plugin], git_commit: str | None)
         slurm=outline.slurm,
         data=data,
         stack_keys=stack_keys,
-        plugins=list(plugins.values()),
-        git_commit=git_commit,
+        catalog=outline.catalog,
+        git_commit=git_commit(outline.catalog.folder),
         labels={key: text or defaults.get(key) for key, text in labels.items()},
     )
 
@@ -92,18 +95,24 @@ def _label(labels: Labels, given: Node | None, kind: str, name: str, params: Par
     labels[key] = text or labels.get(key)
 
 
-def _regimes(outline: Outline, spec: DatasetSpec, labels: Labels) -> Iterator[tuple[str, Params]]:
+def _regimes(
+    outline: Outline, spec: DatasetSpec, labels: Labels, withholding: set[str]
+) -> Iterator[tuple[str, Params]]:
     info = spec.info()
     for name, grid in outline.regimes:
         for regime in grid:
             with grid.blame():
-                params = regime.resolve(info).model_dump(mode="json")
+                resolved = regime.resolve(info)
+                params = resolved.model_dump(mode="json") | outline.catalog.code_of(name)
+                row = np.zeros((1, len(info.factor_names)), np.int64)
+                if "plugins" in params and resolved.withholds(row, info) is not None:
+                    withholding.add(name)
             _label(labels, outline.labels.get(grid), "regime", name, params)
             yield name, params
 
 
-def _estimators(outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin]) -> list[Estimator]:
-    info, found = spec.info(), {}
+def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
+    info, plugins, found = spec.info(), outline.catalog.plugins, {}
     for name, grid in outline.metrics:
         version = str(grid.kind.version) + (f"+{plugins[name].digest}" if name in plugins else "")
         for metric in grid:
@@ -115,7 +124,7 @@ def _estimators(outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin])
 
 
 def _models(
-    outline: Outline, spec: DatasetSpec, plugins: dict[str, Plugin], labels: Labels
+    outline: Outline, spec: DatasetSpec, labels: Labels
 ) -> Iterator[tuple[str, Params, str]]:
     """(name, params, a hash of all that the runs of a stack must share)"""
     factor_names, tried = spec.info().factor_names, set()
@@ -124,9 +133,8 @@ def _models(
         for given in entry.settings:
             with entry.settings.blame():
                 settings = given.resolve(factor_names)
-            code: Params = {"version": entry.method.version}
-            if used := [name for name in (entry.name, settings.architecture) if name in plugins]:
-                code["plugins"] = {name: plugins[name].digest for name in used}
+            code = outline.catalog.code_of(entry.name, settings.architecture)
+            code["version"] = entry.method.version
             for train in trainings:
                 params = settings.model_dump(mode="json") | train | code
                 shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])

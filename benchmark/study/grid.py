@@ -29,7 +29,7 @@ def validate(kind: type[S], entry: Node, values: dict[str, Node]) -> S:
     """The settings, strictly typed: text is no number, and `true` is not 1."""
     plain = whole_numbers({key: node.plain() for key, node in values.items()})
     try:
-        return kind.model_validate_json(json.dumps(plain), strict=True)
+        return kind.model_validate_json(json.dumps(plain, default=repr), strict=True)
     except ValidationError as error:
         raise _explained(error, kind, entry, values) from None
 

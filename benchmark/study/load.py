@@ -1,13 +1,14 @@
-"""From a study's file or bundled name to its runs."""
+"""From a study's file, bundled name or dict to its runs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from disbench.base.errors import suggest
-from disbench.provenance import git_commit
-from disbench.study.catalog import Catalog
+from disbench.runs.components import Catalog
+from disbench.store.plugins import CodeFolder
 from disbench.study.expand import Study, expand
 from disbench.study.locate import find_study
 from disbench.study.nodes import Node
@@ -15,20 +16,36 @@ from disbench.study.outline import KEYS, Outline
 from disbench.study.overrides import apply_set, merge
 from disbench.study.yamlfile import read_yaml
 
+Given = str | os.PathLike[str] | Mapping[str, Any]
+
 
 def load_study(
-    given: str | os.PathLike[str],
+    given: Given,
     profile: str | None = None,
     overrides: Sequence[str] = (),
     site: Path | None = None,
+    stored: CodeFolder | None = None,
 ) -> Study:
     """Read and check a study. Raises `StudyError`, which names the file and line.
 
     The `slurm` section of a `site` file lies under the study's own.
     """
-    path = find_study(given)
-    root = read_yaml(path)
+    return expand(load_outline(given, profile, overrides, site, stored))
+
+
+def load_outline(
+    given: Given,
+    profile: str | None,
+    overrides: Sequence[str],
+    site: Path | None = None,
+    stored: CodeFolder | None = None,
+    models_needed: bool = True,
+) -> Outline:
+    path = Path("study") if isinstance(given, Mapping) else find_study(given)
+    root = Node.of(given, "study") if isinstance(given, Mapping) else read_yaml(path)
     top = root.mapping("a study", KEYS)
+    if not models_needed:
+        top.setdefault("models", Node("vae", root.where))
     section = top.pop("profiles", Node({}, root.where))
     profiles = section.mapping("`profiles`")
     if site and (defaults := read_yaml(site).mapping("a site file", ["slurm"])):
@@ -39,16 +56,16 @@ def load_study(
     for name, changes in profiles.items():
         changes.mapping(f"the profile '{name}'", [key for key in KEYS if key != "profiles"])
 
-    def outline(name: str | None, catalog: Catalog, assignments: Sequence[str]) -> Outline:
+    def outline(name: str | None, assignments: Sequence[str]) -> Outline:
         study = base if name is None else merge(base, profiles[name])
         for assignment in assignments:
             study = apply_set(study, assignment)
-        return Outline(study, path.stem, catalog)
+        return Outline(study, path.stem, Catalog(path.parent, stored))
 
-    catalog = Catalog(path.parent)
-    study = expand(outline(profile, catalog, overrides), catalog.plugins, git_commit(path.parent))
+    chosen = outline(profile, overrides)
+    chosen.check_values()
     # A mistake in another profile should not wait for the day that it goes to the cluster.
     for name in profiles:
         if name != profile:
-            outline(name, Catalog(path.parent), ()).check_values()
-    return study
+            outline(name, ()).check_values()
+    return chosen

@@ -1,24 +1,48 @@
 """A study as a tree of values, each of which knows the line that it came from."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+from pydantic import BaseModel
 
 from disbench.base.errors import UsageError, suggest
 from disbench.base.settings import shown
 
 
 class StudyError(UsageError):
-    """A mistake in a study. The message starts with `file:line:`."""
+    """A mistake in a study. The message starts with its place, such as `file:line:`."""
 
 
 @dataclass(frozen=True)
 class Node:
-    """`value` is a scalar, a list of nodes or a dict of nodes."""
+    """`value` is a scalar, a class, a list of nodes or a dict of nodes."""
 
     value: Any
     where: str
     key_where: str | None = None  # of the key that this node stands under, if any
+
+    @classmethod
+    def of(cls, value: Any, where: str) -> "Node":
+        """A study, or a part of one, that was given in Python. `where` leads to it, as in code."""
+        if isinstance(value, BaseModel):  # a metric, regime or data set with its settings
+            given = value.model_dump(mode="json", exclude_unset=True)
+            value = given if "path" in given else {"name": type(value), **given}
+        elif isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        elif hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return cls({str(k): cls.of(v, f"{where}[{k!r}]") for k, v in value.items()}, where)
+        if value is None or isinstance(value, str | int | float | type):
+            return cls(value, where)
+        if isinstance(value, Sequence):
+            return cls([cls.of(v, f"{where}[{n}]") for n, v in enumerate(value)], where)
+        raise StudyError(
+            f"{where}: a study holds numbers, text, lists, dicts and classes, not a "
+            f"{type(value).__name__}. Give a model or a network as its class."
+        )
 
     def error(self, message: str) -> StudyError:
         return StudyError(f"{self.where}: {message}")
@@ -58,4 +82,4 @@ class Node:
 
     def named(self) -> "Node":
         """The long form of an entry: `mig` is short for `{name: mig}`."""
-        return replace(self, value={"name": self}) if isinstance(self.value, str) else self
+        return replace(self, value={"name": self}) if isinstance(self.value, str | type) else self

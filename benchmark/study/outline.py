@@ -1,18 +1,17 @@
 """A study's keys, names and types, checked without touching any data."""
 
+import inspect
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from disbench.base.text import known_name
-from disbench.datasets import DATASETS, REGIMES, DatasetSpec, Regime, UserData
-from disbench.metrics import METRICS, Metric
-from disbench.metrics.registry import usual_name
-from disbench.models import ARCHITECTURES, METHODS, Architecture, Method, MethodSettings
-from disbench.plugins import is_plugin
+from disbench.base.errors import UsageError
+from disbench.datasets import DatasetSpec, Regime, UserData
+from disbench.metrics import Metric
+from disbench.models import Architecture, Method, MethodSettings
+from disbench.runs.components import DATA, METRIC, MODEL, NETWORK, REGIME, Catalog, Kind
 from disbench.spec import CODE_KEYS, TRAINING_KEYS, whole_numbers
-from disbench.study.catalog import Catalog
 from disbench.study.grid import Grid, validate
 from disbench.study.nodes import Node
 from disbench.study.options import Checkpoints, Scoring, Slurm, Train
@@ -40,30 +39,29 @@ class Outline:
     """A study's grids, not yet multiplied out."""
 
     def __init__(self, study: Node, default_name: str, catalog: Catalog) -> None:
-        self._study, self._catalog = study, catalog
+        self._study, self.catalog = study, catalog
         self._top = study.mapping("a study", KEYS)
         self.name = self._text("name") or default_name
         self.note = self._text("note")
         self.checkpoints = self.section("checkpoints", Checkpoints)
         self.score = self.section("score", Scoring)
         self.slurm = self.section("slurm", Slurm)
-        self.architectures: dict[str, type[Architecture]] = dict(ARCHITECTURES)
+        self.architectures: dict[str, type[Architecture]] = dict(NETWORK.built_in)
         self.labels: dict[Grid[Any], Node] = {}
         self.datasets = [self._dataset(node) for node in self._entries("dataset")]
         self.regimes: list[tuple[str, Grid[Regime]]] = [
-            self._grid(node, "regime", REGIMES) for node in self._entries("regimes", "independent")
+            self._grid(node, REGIME) for node in self._entries("regimes", "independent")
         ]
         self.models = [self._model(node) for node in self._entries("models")]
         self.metrics: list[tuple[str, Grid[Metric]]] = [
-            self._grid(node, "metric", METRICS, Metric)
-            for node in self._entries("metrics", *DEFAULT_METRICS)
+            self._grid(node, METRIC) for node in self._entries("metrics", *DEFAULT_METRICS)
         ]
         self.seeds = self._seeds(self._top.get("seeds", Node(1, study.where)))
         self._check_size()
 
     def check_values(self) -> None:
         """Validate every point of every grid."""
-        grids: list[Grid[Any]] = [*self.datasets, *(g for _, g in self.regimes + self.metrics)]
+        grids: list[Grid[Any]] = [g for _, g in [*self.datasets, *self.regimes, *self.metrics]]
         for grid in grids + [g for model in self.models for g in (model.settings, model.train)]:
             list(grid)
 
@@ -85,24 +83,28 @@ class Outline:
             raise self._study.error(f"the study has no `{key}`. Add `{key}: {example}`, say.")
         return [Node(name, self._study.where).named() for name in defaults]
 
-    def _find(self, entry: Node, what: str, built_in: dict, base: Any = None) -> tuple[str, Any]:
-        values = entry.mapping(f"a {what}")
+    def _find(self, node: Node, kind: Kind) -> tuple[str, Any]:
+        try:
+            return self.catalog.find(kind, node.plain())
+        except UsageError as error:
+            raise node.error(str(error)) from None
+
+    def _named(self, entry: Node, kind: Kind) -> tuple[str, Any]:
+        values = entry.mapping(f"a {kind.word}")
         if "name" not in values:
             raise entry.error(
-                f"this {what} has no `name`; its keys are {', '.join(values) or 'none'}. "
-                f"Write it as {{name: {next(iter(built_in))}, ...}}."
+                f"this {kind.word} has no `name`; its keys are {', '.join(values) or 'none'}. "
+                f"Write it as {{name: {next(iter(kind.built_in))}, ...}}."
             )
-        name = values["name"]
-        if isinstance(name.value, str):
-            usual = usual_name(name.value) if what == "metric" else name.value
-            name = replace(name, value=known_name(usual, built_in))
-        return self._catalog.find(name, what, built_in, base)
+        return self._find(values["name"], kind)
 
-    def _grid(self, entry: Node, what: str, built_in: dict, base: Any = None) -> tuple[str, Grid]:
-        name, kind = self._find(entry, what, built_in, base)
-        values = entry.mapping(name, ["name", *kind.model_fields, *["label"] * (what != "metric")])
+    def _grid(self, entry: Node, kind: Kind) -> tuple[str, Grid]:
+        name, cls = self._named(entry, kind)
+        if inspect.isabstract(cls):
+            raise entry.error(f"{name} must define {', '.join(sorted(cls.__abstractmethods__))}")
+        values = entry.mapping(name, ["name", *cls.model_fields, *["label"] * (kind != METRIC)])
         del values["name"]
-        return name, self._labelled(kind, entry, values)
+        return name, self._labelled(cls, entry, values)
 
     def _labelled(self, kind: type[S], entry: Node, values: dict[str, Node]) -> Grid[S]:
         """The grid of the values but for `label`, unless the class has a setting of that name."""
@@ -114,25 +116,30 @@ class Outline:
             self.labels[grid] = label
         return grid
 
-    def _dataset(self, entry: Node) -> Grid[DatasetSpec]:
+    def _dataset(self, entry: Node) -> tuple[str, Grid[DatasetSpec]]:
         given = entry.mapping("a data set")
+        plugin = "name" in given and self._is_plugin(given["name"])
         name = given["name"].value if "name" in given and "path" not in given else None
-        if isinstance(name, str) and set(name) & set("./\\") and not is_plugin(name):
+        if isinstance(name, str) and set(name) & set("./\\") and not plugin:
             given["path"] = given.pop("name")  # `dataset: mine.npz`
             entry = replace(entry, value=given)
-        if "path" not in given:
-            return self._grid(entry, "data set", DATASETS)[1]
+        if plugin or "path" not in given:
+            return self._grid(entry, DATA)
         values = entry.mapping("a data set with a path", [*UserData.model_fields, "label"])
         paths = [
-            Node(str(self._catalog.path(n.value).absolute()), n.where)
+            Node(str(self.catalog.path(n.value).absolute()), n.where)
             if isinstance(n.value, str)
             else n
             for n in values["path"].entries("path")
         ]
-        return self._labelled(UserData, entry, values | {"path": Node(paths, entry.where)})
+        return "user", self._labelled(UserData, entry, values | {"path": Node(paths, entry.where)})
+
+    @staticmethod
+    def _is_plugin(name: Node) -> bool:
+        return isinstance(name.value, type) or ".py:" in str(name.value)
 
     def _model(self, entry: Node) -> ModelEntry:
-        name, method = self._find(entry, "model", METHODS, Method)
+        name, method = self._named(entry, MODEL)
         if not issubclass(method.Settings, MethodSettings):
             raise entry.error(f"the Settings of {name} must derive from MethodSettings")
         fields = method.Settings.model_fields
@@ -156,7 +163,7 @@ class Outline:
         return ModelEntry(name, method, grid, Grid(Train, entry, train))
 
     def _architecture(self, node: Node) -> Node:
-        name, kind = self._catalog.find(node, "architecture", ARCHITECTURES, Architecture)
+        name, kind = self._find(node, NETWORK)
         self.architectures[name] = kind
         return Node(name, node.where)
 
@@ -175,7 +182,7 @@ class Outline:
 
     def _check_size(self) -> None:
         sizes = {
-            "dataset": sum(grid.size for grid in self.datasets),
+            "dataset": sum(grid.size for _, grid in self.datasets),
             "regimes": sum(grid.size for _, grid in self.regimes),
             "models": sum(model.settings.size * model.train.size for model in self.models),
             "seeds": len(self.seeds),

@@ -81,4 +81,4 @@ def _name(item: Node) -> str:
     """What `--set` calls a list's entry: its name, or a plugin's class."""
     entries = item.named().value
     name = entries.get("name") if isinstance(entries, dict) else None
-    return str(name.value).rpartition(":")[2] if name else ""
+    return str(getattr(name.value, "__name__", name.value)).rpartition(":")[2] if name else ""

@@ -155,6 +155,11 @@ class Project:
         return found
 
 
+@pytest.fixture(scope="session")
+def make_project():
+    return Project
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")

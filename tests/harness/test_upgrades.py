@@ -77,17 +77,26 @@ def test_the_database_opens_whole(frozen, old):
 def test_the_run_folder_gives_its_scores_and_its_model(old):
     (run,) = old.folder.glob("runs/*")
     old.db.unlink()
-    old.bench("rebuild")
+    disbench.rebuild(old.db)
     assert {row[3] for row in old.scores()} == {"mig", "reconstruction"}
     (old.path / "linear.py").unlink()  # the folder has its own copy
-    model = disbench.load_model(run.name, old.db)
+    model = disbench.load_model(run.name, old.db, trust=True)
     with np.load(run / "codes-20-test.npz") as cached:
         images = disbench.load_dataset("dsprites", resolution=16).images(cached["rows"])
         codes = model.encode(torch.from_numpy(images / 255).to(next(model.parameters()))).mean
         np.testing.assert_allclose(codes.detach(), cached["codes"], atol=1e-5)
 
 
-def test_a_checkpoint_resumes_to_the_same_weights(old):
+def test_running_its_study_again_retrains_and_rescores_nothing(old, bench):
+    (run,) = old.folder.glob("runs/*")
+    files = old.files("*")
+    said = bench("run", old.path / "small.yaml", "--device", "cpu", "--db", old.db).words
+    assert "1 done" in said
+    assert old.files("*") == files
+    assert set(disbench.load_results(old.db, study="small").run_id) == {run.name}
+
+
+def test_a_checkpoint_resumes_to_the_same_weights(old, bench):
     (run,) = old.folder.glob("runs/*")
     expected = load_file(run / "checkpoint-20.safetensors")
     expected = {name: t.clone() for name, t in expected.items() if name.startswith("model.")}
@@ -95,18 +104,18 @@ def test_a_checkpoint_resumes_to_the_same_weights(old):
     for path in run.iterdir():
         if path.name != "checkpoint-10.safetensors":
             path.unlink()
-    assert "resume" in old.bench("run", "small.yaml", "--dry-run")
-    old.bench("run", "small.yaml", "--device", "cpu")
+    assert "resume" in bench("run", old.path / "small.yaml", "--dry-run", "--db", old.db).out
+    disbench.run_study(old.path / "small.yaml", old.db, device="cpu")
     found = load_file(run / "checkpoint-20.safetensors")
     torch.testing.assert_close(
         {name: found[name] for name in expected}, expected, atol=1e-5, rtol=0
     )
 
 
-def test_reporting_on_the_example_leaves_it_unchanged(project):
+def test_reporting_on_the_example_leaves_it_unchanged(project, bench):
     example = Path(shutil.copy(ROOT / "results.db.example", project.path))
     before = set(project.path.iterdir())
-    assert "translation" in project.bench("report", "--db", example.name, "--spearman")
+    assert "translation" in bench("report", "--db", example, "--spearman").out
     assert example.read_bytes() == (ROOT / "results.db.example").read_bytes()
     assert set(project.path.iterdir()) == before
     assert example.stat().st_size < 5e6

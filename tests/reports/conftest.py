@@ -1,15 +1,12 @@
 import io
 import shutil
-import sys
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import disbench
-from disbench import cli
 from disbench.spec import Estimator, RunSpec, Wanted
 from disbench.store.codes import CachedCodes
 from disbench.store.database import Database
@@ -184,23 +181,6 @@ def trained(tmp_path_factory):
 def tiny(trained, tmp_path):
     """The study's file, in a copy of its folder."""
     return shutil.copytree(trained[0].parent, tmp_path, dirs_exist_ok=True) / "tiny.yaml"
-
-
-@pytest.fixture
-def bench(monkeypatch, capsys, tmp_path):
-    """Run the command in this process, in an empty folder, at 80 columns."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "80")
-
-    def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["bench", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        out, err = capsys.readouterr()
-        assert stopped.value.code == status, err
-        return SimpleNamespace(out=out, err=err, words=" ".join((out + err).split()))
-
-    return call
 
 
 @pytest.fixture

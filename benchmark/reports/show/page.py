@@ -9,7 +9,6 @@ import pandas as pd
 from sqlalchemy import select
 
 from disbench.base.errors import UsageError
-from disbench.datasets import DataError
 from disbench.reports.analyses.curves import training_curves
 from disbench.reports.document import (
     Analysis,
@@ -21,12 +20,14 @@ from disbench.reports.document import (
     plus_minus,
 )
 from disbench.reports.names import KINDS, listed, slug, spelled
+from disbench.reports.output import Place
 from disbench.reports.plots.run import draw_bars, draw_matrices, draw_responses
 from disbench.reports.plots.style import look
 from disbench.reports.results import Results
 from disbench.reports.show.latents import MIXTURE_ROWS, Latents, information
 from disbench.store import schema
 from disbench.store.codes import CachedCodes, DamagedCodes
+from disbench.store.plugins import UntrustedCode
 
 _MOST_RESPONSES = 10
 
@@ -48,8 +49,10 @@ class _Run:
         return look(self.results, self.row.method).color
 
 
-def describe_run(results: Results, index: int, notes: list[str]) -> Document:
-    """The run's settings and scores, and its pictures."""
+def describe_run(
+    results: Results, index: int, notes: list[str], trust: bool, data: Place | None
+) -> Document:
+    """The run's settings, scores and pictures. `trust` and `data` are as for `load_model`."""
     row, c = results.rows.loc[index], schema.trainings.c
     if row.status == "planned":
         raise UsageError(f"run {row.run_id} has not finished. `bench status` says how far it is.")
@@ -62,7 +65,7 @@ def describe_run(results: Results, index: int, notes: list[str]) -> Document:
     files: dict[str, bytes] = {}
     latents = _latents(run, pictures.notes)
     if latents is not None:
-        latents = _add_images(run, latents, pictures, files)
+        latents = _add_images(run, latents, pictures, files, trust, data)
     pictures.plots += _matrices(run, latents)
     if latents is not None:
         pictures.plots += _of_latents(run, latents)
@@ -125,7 +128,12 @@ def _latents(run: _Run, notes: list[str]) -> Latents | None:
 
 
 def _add_images(
-    run: _Run, latents: Latents, pictures: Analysis, files: dict[str, bytes]
+    run: _Run,
+    latents: Latents,
+    pictures: Analysis,
+    files: dict[str, bytes],
+    trust: bool,
+    data: Place | None,
 ) -> Latents:
     """Returns the latents, with the variances that only the model could give."""
     from disbench.reports.show import images
@@ -134,18 +142,20 @@ def _add_images(
 
     dataset, model, title = None, None, run.title
     try:
-        trained = open_run(run.results.database, run.row.run_id)
-    except (UsageError, DataError) as error:
-        pictures.notes.append(f"Images need the run's folder: {error}")
+        trained = open_run(run.results.database, run.row.run_id, trust, data)
+    except UsageError as error:
+        if data or isinstance(error, UntrustedCode):
+            raise
+        pictures.notes.append(f"Images need the run's model and data: {error}")
         return latents
     try:
         trained.split()  # refuses data that has changed since the run
         dataset = trained.data.load()
-    except (UsageError, DataError) as error:
+    except UsageError as error:
         pictures.notes.append(f"Reconstructions and neighbours need the data: {error}")
     try:
         model = Painter(trained.model(int(run.row.step)))
-    except (UsageError, DataError) as error:
+    except UsageError as error:
         pictures.notes.append(f"Reconstructions, traversals and samples need the model: {error}")
 
     if model and dataset and latents.logvar is None:

@@ -1,0 +1,75 @@
+"""A plugin that is named as `file.py:Class`."""
+
+import importlib.util
+import sys
+import tempfile
+import traceback
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+from disbench.base.errors import UsageError, first_line
+from disbench.plugins.imports import hashes_elsewhere, sources_beside
+from disbench.spec import digest
+
+
+@dataclass(frozen=True)
+class FilePlugin:
+    """A file's source, and that of its local imports, by path from the file's folder.
+
+    `imports` has the hashes of the user's files that it imports from elsewhere. Those are not
+    copied, since a package may need files that no import names. Release 1 did not record them.
+    """
+
+    main: str
+    sources: dict[str, str]
+    imports: dict[str, str] | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        sources, others = sources_beside(path)
+        return cls(path.name, sources, hashes_elsewhere(others))
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.main, self.sources, *([self.imports] if self.imports else [])])
+
+    def edited_imports(self) -> list[str]:
+        """The files elsewhere that have changed since the plugin was read."""
+        then = self.imports or {}
+        now = hashes_elsewhere(name.removesuffix(".py").split("/") for name in then)
+        return [name for name in then if now.get(name, then[name]) != then[name]]
+
+    def load(self) -> dict[str, Any]:
+        """Import a private copy, and leave no module behind under a name that others could use."""
+        scratch = tempfile.TemporaryDirectory(prefix="disbench-plugin-")
+        root, entry = Path(scratch.name), f"disbench_plugin_{self.digest}"
+        for name, source in self.sources.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(source, encoding="utf-8")
+        tops = {
+            Path(name).parts[0].removesuffix(".py") for name in self.sources if name != self.main
+        }
+
+        def evict() -> dict[str, ModuleType]:
+            return {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] in tops}
+
+        shadowed = evict()
+        sys.path.insert(0, str(root))
+        spec = importlib.util.spec_from_file_location(entry, root / self.main)
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[entry] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except (Exception, SystemExit) as error:
+            own = [f for f in traceback.extract_tb(error.__traceback__) if str(root) in f.filename]
+            place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}" if own else self.main
+            raise UsageError(f"the plugin failed to load ({place}): {first_line(error)}") from error
+        finally:
+            sys.path.remove(str(root))
+            evict()
+            sys.modules.update(shadowed)
+        vars(module)["__scratch__"] = scratch  # tracebacks and torch.compile read the files
+        return vars(module)

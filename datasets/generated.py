@@ -1,0 +1,68 @@
+"""A data set that a user's class makes in memory."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from disbench.datasets.cache import Progress
+from disbench.datasets.dataset import Reader
+from disbench.datasets.errors import DataError
+from disbench.datasets.factors import ranks
+from disbench.datasets.spec import Contents, DatasetSpec
+
+
+class GeneratedData(DatasetSpec):
+    """Subclasses declare their settings as fields, and define `generate`."""
+
+    @abstractmethod
+    def generate(self) -> tuple[ArrayLike, Mapping[str, ArrayLike]]:
+        """Images [N, H, W] or [N, H, W, C], uint8 or 0 to 1, and each factor's values [N].
+
+        Every worker calls it, so it must give the same each time. Text factors have no order.
+        """
+
+    def contents(self) -> Contents:
+        return _made(type(self), self.model_dump_json())[0]
+
+    def fingerprint(self) -> str:
+        return _made(type(self), self.model_dump_json())[1]
+
+    def prepare(self, progress: Progress | None = None) -> None:
+        pass
+
+    def _open(self) -> tuple[np.ndarray, Reader]:
+        _, _, images, factors = _made(type(self), self.model_dump_json())
+        return factors, images.__getitem__
+
+
+@lru_cache(maxsize=2)
+def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.ndarray, np.ndarray]:
+    given, named = kind.model_validate_json(settings).generate()
+    images, columns = np.asarray(given), {name: np.asarray(v) for name, v in named.items()}
+    images = images[..., None] if images.ndim == 3 else images
+    if images.ndim != 4 or images.shape[-1] not in (1, 3) or not images.size:
+        raise DataError(f"images must be [N, H, W] or [N, H, W, 1 or 3], not {[*images.shape]}.")
+    if images.dtype != np.uint8 or images.max() == 1:
+        if not 0 <= images.min() <= images.max() <= 1:
+            raise DataError(f"{images.dtype} images must lie between 0 and 1. Or give uint8.")
+        images = np.rint(images * 255.0).astype(np.uint8)
+    for name, values in columns.items():
+        if values.shape != (len(images),) or (values != values).any():
+            raise DataError(f"the factor '{name}' needs a value for each of {len(images)} images.")
+    if not columns:
+        raise DataError("`generate` must give at least one factor.")
+    factors = np.stack([ranks(values) for values in columns.values()], axis=1)
+    contents = Contents(
+        name=kind.__name__,
+        image_shape=images.shape[1:],
+        factors=dict(zip(columns, (factors.max(0) + 1).tolist(), strict=True)),
+        test_size=min(15_000, max(1, len(images) // 5)),
+        categorical=tuple(name for name, v in columns.items() if v.dtype.kind in "OSU"),
+        rows=len(images),
+    )
+    fingerprint = hashlib.sha256(images.tobytes() + factors.tobytes()).hexdigest()[:16]
+    return contents, fingerprint, images, factors
