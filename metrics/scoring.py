@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,8 @@ from disbench.metrics.uncertainty import margins, shuffled_scores
 DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs")
 LABEL_FREE = (Reconstruction, Elbo, TotalCorrelation)
 
-MetricSpec = str | Mapping[str, Any] | Metric
+MetricSpec = str | Mapping[str, Any] | Metric | type[Metric]
+Finder = Callable[[Any], tuple[str, type[Metric]]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,21 +51,27 @@ def _plain(value: Any) -> Any:
     raise InputError(f"a metric's setting cannot be a {type(value).__name__}")
 
 
-def _build(spec: MetricSpec) -> tuple[str, Metric]:
-    """The name and the metric that a name, a mapping of settings or an instance stands for."""
-    if isinstance(spec, Metric):
-        names = {kind: name for name, kind in METRICS.items()}
-        return names.get(type(spec), type(spec).__name__), spec
+def _built_in(given: Any) -> tuple[str, type[Metric]]:
+    name = metric_name(given)
+    return name, METRICS[name]
+
+
+def _build(spec: MetricSpec, find: Finder) -> tuple[str, Metric]:
+    """The name and the metric that a name, a class, a mapping or an instance stands for."""
     settings = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
-    name = settings.pop("name", None)
-    if not isinstance(name, str):
+    given = settings.pop("name", None)
+    if isinstance(given, str):
+        name, kind = find(given)
+    elif issubclass(kind := given if isinstance(given, type) else type(given), Metric):
+        name = next((name for name in METRICS if METRICS[name] is kind), kind.__name__)
+    else:
         raise InputError(f'a metric is a name, a dict with a "name" or a Metric, got {spec!r}')
-    name = metric_name(name)
+    if isinstance(spec, Metric):
+        return name, spec
     try:
-        text = json.dumps(settings, default=_plain)
-        return name, METRICS[name].model_validate_json(text, strict=True)
+        return name, kind.model_validate_json(json.dumps(settings, default=_plain), strict=True)
     except ValidationError as error:
-        _, message = explain(error, settings, METRICS[name].model_fields)
+        _, message = explain(error, settings, kind.model_fields)
         raise InputError(f"{name}: {message}") from None
 
 
@@ -87,18 +94,20 @@ def score_sample(
     intervals: bool = False,
     shuffled: bool = False,
     seed: int = 0,
+    find: Finder = _built_in,
 ) -> list[Scored]:
     """Each metric's scores, settings, matrix and warnings.
 
     `dataset` settles only the metrics' settings: the sample says which factors are categorical.
+    `find` looks a name up.
     """
     rows, latents = sample.codes.shape
     if rows < MIN_ROWS:
         hint = "; are the codes transposed?" if latents > rows else ""
         raise InputError(f"too few rows: {rows}, and a score needs at least {MIN_ROWS}{hint}")
     chosen: list[tuple[str, Metric]] = []
-    for spec in [metrics] if isinstance(metrics, str | Mapping | Metric) else metrics:
-        name, metric = _build(spec)
+    for spec in [metrics] if isinstance(metrics, str | Mapping | Metric | type) else metrics:
+        name, metric = _build(spec, find)
         try:
             metric = metric.resolve(dataset, sample.factor_names)
         except ValueError as error:

@@ -4,7 +4,9 @@ import os
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from disbench.base.errors import UsageError
@@ -12,6 +14,7 @@ from disbench.base.text import known_name
 from disbench.datasets import DATASETS
 from disbench.metrics import InputError, MetricWarning, Sample, Scored, score_sample
 from disbench.metrics.scoring import DEFAULT_METRICS, MetricSpec, flatten, notes
+from disbench.runs.components import METRIC, Catalog
 from disbench.tables import output
 from disbench.tables.columns import Columns
 from disbench.tables.inputs import read_inputs
@@ -33,6 +36,7 @@ class ScoredCodes:
     """One line on what was read."""
     notes: list[str]
     """How the input was read, and what was left out."""
+    catalog: Catalog
 
     @property
     def values(self) -> dict[str, float]:
@@ -72,7 +76,13 @@ class ScoredCodes:
             regime=regime,
             study=study,
             seed=int(run_seed),
+            versions={item.name: self._version(item) for item in self.metrics},
         )
+
+    def _version(self, item: Scored) -> str:
+        if item.name not in self.catalog.plugins:  # a class in memory is hashed only when saved
+            self.catalog.find(METRIC, type(item.metric))
+        return self.catalog.version_of(item.name, item.metric)
 
 
 def score_codes(
@@ -105,13 +115,20 @@ def score_codes(
         sample = sample_of(
             inputs, dataset, unordered, block_size, train_rows=train_rows, blocks=blocks, seed=seed
         )
+        catalog = Catalog(Path())
+        scored = score_sample(
+            sample,
+            metrics,
+            dataset=dataset,
+            intervals=intervals,
+            shuffled=shuffled,
+            seed=seed,
+            find=partial(catalog.find, METRIC),
+        )
     except UsageError as error:
         raise InputError(str(error)) from None
-    scored = score_sample(
-        sample, metrics, dataset=dataset, intervals=intervals, shuffled=shuffled, seed=seed
-    )
     summary = output.summary(sample, inputs.latent_names)
-    return ScoredCodes(sample, scored, dataset, seed, summary, inputs.notes)
+    return ScoredCodes(sample, scored, dataset, seed, summary, inputs.notes, catalog)
 
 
 def score(
@@ -133,7 +150,8 @@ def score(
     """Score codes [N, D] against factors [N, K]: arrays, tensors, DataFrames or files.
 
     Args:
-        metrics: names, dicts such as `{"name": "irs", "quantile": 1.0}`, or `Metric` instances.
+        metrics: as in a study: names, `file.py:Class`, classes, or dicts such as
+            `{"name": "irs", "quantile": 1.0}`. `Metric` instances also do.
         columns: which of a table's columns, or of a file's arrays, are what.
         logvar: [N, D] log-variances of Gaussian posteriors whose means are the codes.
         categorical: the factors that have no order, by name or position. Text factors always are.

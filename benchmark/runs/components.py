@@ -142,6 +142,10 @@ class Catalog:
         used = {name: self.plugins[name].digest for name in names if name in self.plugins}
         return {"plugins": used} if used else {}
 
+    def version_of(self, name: str, metric: Any) -> str:
+        """A metric's version as its scores store it."""
+        return "+".join([str(metric.version), *self.code_of(name).get("plugins", {}).values()])
+
     def keep(self, code: CodeFolder) -> None:
         """Store the plugins, for workers and for later."""
         for plugin in self.plugins.values():

@@ -1,12 +1,11 @@
 """How `bench report --spearman` scales: `python -m disbench.speed.reports [RUNS ...]`.
 
-It compares the command's CPU time, start-up aside, with that of reading the `results` view into
+It compares the report's CPU time, start-up aside, with that of reading the `results` view into
 pandas twice. The databases are made up, in the shape of the study of Locatello et al. (2019).
 """
 
 import contextlib
 import json
-import os
 import sqlite3
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from disbench.cli import app
+from disbench.api import results
 from disbench.spec import Estimator, RunSpec, to_json
 from disbench.store.database import Database
 
@@ -84,8 +83,7 @@ def add_run_folders(path: Path) -> None:
 
 
 def report(path: Path) -> None:
-    with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
-        app(["report", "--spearman", "--db", str(path)], standalone_mode=False)
+    results.report(path, spearman=True).text("text", 100)
 
 
 def read_twice(path: Path) -> None:

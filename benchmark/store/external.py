@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from disbench.metrics import Evaluation, Metric, Sample
 from disbench.spec import CODES_KEY, Estimator, RunSpec
@@ -31,6 +31,7 @@ def store_external(
     regime: str = "unknown",
     study: str = "external",
     seed: int = 0,
+    versions: Mapping[str, str] | None = None,
 ) -> str:
     """Store (name, resolved metric, evaluation) triples as one run, and return its id.
 
@@ -40,9 +41,10 @@ def store_external(
     """
     database = open_database(db, create=True)
     run = RunSpec(dataset, {}, regime, {}, model, {CODES_KEY: fingerprint}, seed)
+    versions = versions or {name: str(metric.version) for name, metric, _ in outcomes}
     evaluations = [
         EvaluationRecord.of(
-            Estimator(name, metric.model_dump(mode="json"), str(metric.version)), metric, outcome
+            Estimator(name, metric.model_dump(mode="json"), versions[name]), metric, outcome
         )
         for name, metric, outcome in outcomes
     ]

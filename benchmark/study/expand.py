@@ -112,13 +112,12 @@ def _regimes(
 
 
 def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
-    info, plugins, found = spec.info(), outline.catalog.plugins, {}
+    info, found = spec.info(), {}
     for name, grid in outline.metrics:
-        version = str(grid.kind.version) + (f"+{plugins[name].digest}" if name in plugins else "")
         for metric in grid:
             with grid.blame():
                 params = metric.resolve(info.name, info.factor_names).model_dump(mode="json")
-            estimator = Estimator(name, params, version)
+            estimator = Estimator(name, params, outline.catalog.version_of(name, metric))
             found[estimator.key] = estimator
     return list(found.values())
 

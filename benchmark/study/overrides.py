@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from disbench.base.errors import UsageError, suggest
-from disbench.metrics import METRICS, Metric
-from disbench.metrics.registry import metric_name
+from disbench.runs.components import METRIC, Catalog
 from disbench.study.grid import Grid
 from disbench.study.nodes import Node
 from disbench.study.yamlfile import parse_yaml
@@ -38,18 +39,26 @@ def apply_set(study: Node, assignment: str) -> Node:
     return _assign(study, *parse_set(assignment, "train.steps=500"))
 
 
-def swept_metrics(names: Sequence[str], assignments: Sequence[str]) -> list[Metric]:
-    """Built-in metrics with `METRIC.KEY=VALUE` applied. A list is a grid axis, as in a study."""
-    chosen: dict[str, dict[str, Node]] = {metric_name(name): {} for name in names}
+def swept_metrics(names: Sequence[str], assignments: Sequence[str]) -> list[dict[str, Any]]:
+    """The metrics' settings with `METRIC.KEY=VALUE` applied. A list is an axis, as in a study."""
+    catalog = Catalog(Path())
+    kinds = {given: catalog.find(METRIC, given) for given in names}
+    chosen: dict[str, dict[str, Node]] = {given: {} for given in names}
     for assignment in assignments:
-        (name, *keys), value = parse_set(assignment, "dci.trees=10")
+        (target, *keys), value = parse_set(assignment, "dci.trees=10")
         if len(keys) != 1:
             raise value.error("expected METRIC.KEY=VALUE, such as dci.trees=10")
-        if (name := metric_name(name)) not in chosen:
+        short = {given: name.rpartition(":")[2] for given, (name, _) in kinds.items()}
+        name = target if target in short.values() else catalog.find(METRIC, target)[0]
+        if name not in short.values():
             raise value.error(f"{name} is not among the --metrics")
-        chosen[name] |= Node({keys[0]: value}, "").mapping(name, METRICS[name].model_fields)
-    grids = (Grid(METRICS[name], Node(None, "--set"), values) for name, values in chosen.items())
-    return [metric for grid in grids for metric in grid]
+        for given in (given for given in names if short[given] == name):
+            chosen[given] |= Node({keys[0]: value}, "").mapping(name, kinds[given][1].model_fields)
+    return [
+        metric.model_dump(mode="json", exclude_unset=True) | {"name": given}
+        for given, values in chosen.items()
+        for metric in Grid(kinds[given][1], Node(None, "--set"), values)
+    ]
 
 
 def _assign(node: Node, path: list[str], value: Node) -> Node:

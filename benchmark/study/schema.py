@@ -51,8 +51,10 @@ def study_schema() -> Schema:
     keys = {
         "name": {"type": "string"},
         "note": {"type": "string"},
-        "dataset": _entries(data, _mapping(own_data, "path")),
-        "regimes": _entries({n: label | _fields(kind, grid=True) for n, kind in REGIMES.items()}),
+        "dataset": _entries(data, _mapping(own_data, "path"), *plugin),
+        "regimes": _entries(
+            {n: label | _fields(kind, grid=True) for n, kind in REGIMES.items()}, *plugin
+        ),
         "models": _entries(methods, *plugin),
         "seeds": _one_or_more({"type": "integer", "minimum": 0}),
         "train": _mapping(train),

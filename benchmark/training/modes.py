@@ -3,13 +3,13 @@
 import os
 import tempfile
 from dataclasses import dataclass, replace
+from importlib import metadata
 from pathlib import Path
 
 import platformdirs
 import torch
 from torch import nn
 
-import disbench
 from disbench.base.errors import first_line
 from disbench.models import Method
 from disbench.models.kernels.check import ChainShape, check_kernels
@@ -86,7 +86,9 @@ def keep_compiled_code() -> None:
     chosen = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
     defaults = [Path(folder, "torchinductor_*") for folder in ("/tmp", tempfile.gettempdir())]
     if not chosen or any(Path(chosen).match(str(default)) for default in defaults):
-        cache = platformdirs.user_cache_path("disbench-compiled", version=disbench.__version__)
+        cache = platformdirs.user_cache_path(
+            "disbench-compiled", version=metadata.version("disbench")
+        )
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
 
 

@@ -288,3 +288,24 @@ def test_encode_takes_the_uint8_images_of_a_data_set(finished):
         assert torch.equal(model.encode(images=given).mean, wanted)
     with pytest.raises(ValueError, match=r"not torch\.int64"):
         model.encode(torch.tensor(images).long())
+
+
+def test_outside_codes_are_scored_by_a_users_metric(tmp_path, monkeypatch, bench):
+    monkeypatch.chdir(tmp_path)
+    source = (
+        "from disbench.metrics import Metric, Result\n"
+        "class Top(Metric):\n"
+        "    times: int = 1\n"
+        "    def compute(self, sample, rng):\n"
+        "        return Result({'': float(self.times * sample.factors.max())})\n"
+    )
+    factors = np.random.default_rng(0).integers(5, size=(300, 2))
+    np.savez("codes.npz", codes=factors + 0.5, factors=factors)
+    (tmp_path / "top.py").write_text(source)
+    said = bench("score", "codes.npz", "--metrics", "top.py:Top", "--set", "Top.times=3", "--json")
+    assert "12.0" in said.out
+    assert disbench.score(factors + 0.5, factors, "top.py:Top") == {"top.py:Top": 4}
+    for text in source, source.replace("max()", "min()"):
+        disbench.save_codes("codes.npz", metrics=defined(text)["Top"], model="outside")
+    [row] = disbench.load_results().filter(like="Top").to_numpy()
+    assert sorted(row) == [0, 4]

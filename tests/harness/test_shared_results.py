@@ -58,7 +58,7 @@ def test_no_command_runs_a_colleagues_code_unasked(inbox, bench):
     db, [record] = inbox / "results.db", inbox.glob("*.runs/plugins/*.json")
     for command in ["status"], ["report", "--all"], ["export"], ["rebuild"], ["prune"]:
         bench(*command, "--db", db)
-    bench("merge", db, "--db", "ours.db")
+    bench("rebuild", "--merge", db, "--db", "ours.db")
     for database in db, "ours.db":
         said = bench("show", run_id(inbox), "--db", database, status=2).err
         assert record.name in said and "mine.py" in said and "--trust" in said
