@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -113,7 +113,7 @@ class Wanted:
         estimators = {
             key: [Estimator(**e) for e in found] for key, found in data["estimators"].items()
         }
-        return cls(**data | {"estimators": estimators})
+        return replace(cls(**data), estimators=estimators)
 
     def targets(self, run: RunSpec) -> list[tuple[int, str]]:
         """The (step, split) pairs at which this run is scored."""

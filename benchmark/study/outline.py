@@ -61,7 +61,8 @@ class Outline:
 
     def check_values(self) -> None:
         """Validate every point of every grid."""
-        grids: list[Grid[Any]] = [g for _, g in [*self.datasets, *self.regimes, *self.metrics]]
+        named: list[tuple[str, Grid[Any]]] = [*self.datasets, *self.regimes, *self.metrics]
+        grids = [grid for _, grid in named]
         for grid in grids + [g for model in self.models for g in (model.settings, model.train)]:
             list(grid)
 

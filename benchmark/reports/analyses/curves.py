@@ -47,7 +47,7 @@ def _lines(results: Results, diverged: bool) -> pd.DataFrame:
     rows = results.rows if diverged else results.rows[results.rows.status == "trained"]
     c, models, points = schema.curves.c, dict(zip(rows.run_id, rows.model_id, strict=True)), []
     for start in range(0, len(rows), _BATCH):
-        query = select(c).where(c.run_id.in_(rows.run_id.iloc[start : start + _BATCH].tolist()))
+        query = select(*c).where(c.run_id.in_(rows.run_id.iloc[start : start + _BATCH].tolist()))
         with results.database.reading() as connection:
             found = connection.execute(query).all()
         points += [(models[i], term, *p) for i, term, text in found for p in json.loads(text)]
