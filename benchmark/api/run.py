@@ -9,6 +9,8 @@ import pandas as pd
 
 from disbench.api.results import load_results
 from disbench.base.errors import UsageError, suggest
+from disbench.base.paths import user_path
+from disbench.launch.devices import most_memory
 from disbench.launch.progress import plain_console
 from disbench.launch.runner import LocalOptions, run_locally
 from disbench.store.folders import ResultsFolder
@@ -52,9 +54,9 @@ def read_study(
     options: LaunchOptions,
 ) -> Study:
     """The study as it will be launched: on Slurm, with the site's settings under its own."""
-    stored = ResultsFolder.beside(Path(db).expanduser()).code
+    stored = ResultsFolder.beside(user_path(db)).code
     if not options.on_slurm:
-        return load_study(path, profile, overrides, None, stored)
+        return load_study(path, profile, overrides, None, stored, most_memory(options.device))
     from disbench.launch.slurm.launcher import for_cluster
 
     site = Path(options.site) if options.site else default_site()

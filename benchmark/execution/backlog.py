@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
 
+from disbench.base.errors import listed
 from disbench.spec import Estimator, RunSpec, Wanted
 from disbench.store import schema
 from disbench.store.codes import unserved
@@ -74,8 +75,23 @@ class Work:
 class Backlog:
     work: dict[str, Work] = field(default_factory=dict)  # by run id
     diverged: dict[str, int] = field(default_factory=dict)  # run id -> step
-    unscorable: dict[str, list[int]] = field(default_factory=dict)
-    """Run id -> the steps that lack scores but have no checkpoint: never saved, or deleted."""
+    unscorable: dict[str, str] = field(default_factory=dict)
+    """Run id -> the file that it lacks for a score, and what to do about that."""
+
+
+def _lacking(folder: RunFolder, step: int, target: Target) -> str:
+    """A run that has scores is never trained again in place: the two trainings would be mixed."""
+    cached = folder.codes(step, target.split).exists()
+    names = listed([e.name for e in target.on_model + ([] if cached else target.on_codes)])
+    if folder.result_names() or folder.checkpoint_steps():
+        cause = f"{folder.checkpoint(step)} was never saved, or is deleted or damaged"
+    else:
+        cause = f"its files are not in {folder.path}"
+    return (
+        f"{names} cannot be scored at step {step}: {cause}. If you have the files elsewhere, as "
+        "after renaming the database, `bench rebuild --merge OLD.db.runs` takes them in. Else "
+        "train afresh with another --db"
+    )
 
 
 def _stored(database: Database) -> tuple[dict[str, tuple[str, int]], dict[str, Scored]]:
@@ -113,7 +129,7 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
                 folder = database.folder.run(run.id)
                 target = target.beside_model(unserved(folder.codes(step, split)))
                 if target.needs_model(folder) and not folder.has_model(step):
-                    backlog.unscorable.setdefault(run.id, []).append(step)
+                    backlog.unscorable[run.id] = _lacking(folder, step, target)
                     cached = folder.codes(step, split).exists()
                     target = Target(step, split, target.on_codes if cached else [], [])
             if target:

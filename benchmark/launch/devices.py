@@ -1,6 +1,7 @@
 """Which devices a study uses, and how many workers."""
 
 import json
+import math
 import re
 import subprocess
 import sys
@@ -77,6 +78,12 @@ def choose_gpus(device: str, warn: Callable[[str], object] = print) -> list[str]
 def cpu_workers(gpus: int) -> int:
     """One per core that feeds no GPU, as far as the memory goes."""
     return max(1, min(cores() - gpus, int(psutil.virtual_memory().total / _WORKER_BYTES)))
+
+
+def most_memory(device: str) -> float:
+    """The bytes that a run could have here. Asking a GPU would start CUDA in this process."""
+    on_gpu = device != "cpu" and torch.cuda.device_count()
+    return math.inf if on_gpu else psutil.virtual_memory().total
 
 
 def cores() -> int:

@@ -34,7 +34,8 @@ def describe(study: Study, backlog: Backlog) -> str:
     counts = {
         "to train": training,
         "to score only": len(backlog.work) - training,
-        "done": len(study.runs) - len(backlog.work) - len(backlog.diverged),
+        "lacking files": len(lost := backlog.unscorable.keys() - backlog.work.keys()),
+        "done": len(study.runs) - len(backlog.work) - len(backlog.diverged) - len(lost),
         "diverged": len(backlog.diverged),
     }
     parts = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n or what == "to train")
@@ -122,6 +123,14 @@ def _skipped(study: Study, database: Database) -> list[tuple[str, str, int]]:
         return [(name, why, count) for name, why, count in connection.execute(query)]
 
 
+def report_unscorable(backlog: Backlog, console: Console) -> dict[str, str]:
+    for run_id, cause in list(backlog.unscorable.items())[:3]:
+        console.print(f"Failed: {run_id}: {cause}.")
+    if len(backlog.unscorable) > 3:
+        console.print(f"{len(backlog.unscorable):,} runs lack files. `bench status` names them.")
+    return backlog.unscorable
+
+
 def conclude(
     study: Study, database: Database, causes: dict[str, str], seconds: float, console: Console
 ) -> dict[str, str]:
@@ -139,17 +148,13 @@ def conclude(
                 f"Failed: {run_id} ({work.run.model}, seed {work.run.seed}): {failed[run_id]}"
             )
             console.print(f"  log: {failure['log']}")
+    retried = bool(failed)
+    failed = report_unscorable(left, console) | failed
     for name, reason, count in _skipped(study, database):
         console.print(f"Skipped: {name} for {plural(count, 'run')}: {reason}")
-    if left.unscorable:
-        steps = sorted({step for steps in left.unscorable.values() for step in steps})
-        console.print(
-            f"Note: {plural(len(left.unscorable), 'run')} cannot be scored in full at step "
-            f"{', '.join(map(str, steps))}: the checkpoint was never saved, or has been deleted."
-        )
     counts = [f"{len(study.runs) - len(failed) - len(left.diverged):,} done"]
     counts += [f"{len(left.diverged):,} diverged"] if left.diverged else []
     counts += [f"{len(failed):,} failed"] if failed else []
-    advice = "The same command retries them." if failed else f"Results are in {database.path}."
+    advice = "The same command retries them." if retried else f"Results are in {database.path}."
     console.print(f"{', '.join(counts)}, after {duration(seconds)}. {advice}")
     return failed

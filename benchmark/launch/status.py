@@ -58,20 +58,21 @@ def stored_studies(database: Database, name: str | None = None) -> list[StoredSt
 
 def study_states(database: Database, study: StoredStudy) -> list[tuple[RunSpec, RunState]]:
     """The study's current runs, then those of its earlier ones whose training has ended."""
-    work = study.backlog(database).work
+    backlog = study.backlog(database)
     try:
-        states = unfinished_states(database.folder, work)
+        states = unfinished_states(database.folder, backlog.work)
     except SlurmError as error:
         logger.warning("queued runs show as pending, because Slurm cannot be asked: %s", error)
-        states = unfinished_states(database.folder, work, ask_slurm=False)
+        states = unfinished_states(database.folder, backlog.work, ask_slurm=False)
     if idle := [i for i, s in states.items() if s.task and s.state in ("pending", "failed")]:
         ingest(database, idle)  # they may have finished while Slurm was asked
-        work = study.backlog(database).work
+        backlog = study.backlog(database)
     t = schema.trainings.c
     with database.reading() as connection:
         ended = {
             run_id: RunState("diverged" if status == "diverged" else "done", step)
             for run_id, status, step in connection.execute(select(t.run_id, t.status, t.step))
         }
-    found = [(run, states[run.id] if run.id in work else ended[run.id]) for run in study.runs]
+    ended |= {i: RunState("failed", ended[i].step, why) for i, why in backlog.unscorable.items()}
+    found = [(run, (states if run.id in backlog.work else ended)[run.id]) for run in study.runs]
     return found + [(run, ended[run.id]) for run in study.earlier if run.id in ended]

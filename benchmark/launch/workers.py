@@ -6,6 +6,8 @@ import signal
 import threading
 import time
 from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -55,14 +57,18 @@ class Worker:
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(self, job: Job, train: bool) -> Future[Outcome]:
-        if self._pool is None:
-            self._pool = ProcessPoolExecutor(
-                max_workers=1,
-                initializer=_start,
-                initargs=(os.getpid(), self._stop_file),
-                env=dict.fromkeys(THREAD_LIMITS, str(self._threads)) | _PATIENT,
-            )
-        return self._pool.submit(_work, job, self.device if train else None)
+        arguments = _work, job, self.device if train else None
+        if self._pool is not None:
+            with suppress(BrokenProcessPool):  # it was killed while idle, and is replaced
+                return self._pool.submit(*arguments)
+            self.close()
+        self._pool = ProcessPoolExecutor(
+            max_workers=1,
+            initializer=_start,
+            initargs=(os.getpid(), self._stop_file),
+            env=dict.fromkeys(THREAD_LIMITS, str(self._threads)) | _PATIENT,
+        )
+        return self._pool.submit(*arguments)
 
     def close(self) -> None:
         if self._pool is not None:

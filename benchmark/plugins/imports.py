@@ -6,6 +6,7 @@ import importlib.util
 import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from disbench.base.errors import UsageError
@@ -13,6 +14,7 @@ from disbench.base.errors import UsageError
 _OURS = Path(__file__).parents[1]
 
 
+@cache
 def is_own(file: str | None) -> bool:
     """False for code that is part of Python, or was installed by a package manager."""
     path = Path(file or "<frozen>")

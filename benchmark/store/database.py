@@ -42,7 +42,7 @@ class Database:
                 raise UsageError(f"cannot create {self.path}: {error.strerror}") from None
         self.revision = self._revision()
         if self.revision is None:
-            self._upgrade()
+            self.upgrade()
 
     def _connect(self) -> sqlite3.Connection:
         # The driver's own transactions start too late to protect a read that precedes a write.
@@ -76,7 +76,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         if self.revision != REVISION:
-            self._upgrade()
+            self.upgrade()
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
 
@@ -108,7 +108,8 @@ class Database:
             )
         return revision
 
-    def _upgrade(self) -> None:
+    def upgrade(self) -> None:
+        """Bring the file to the current schema, or create it."""
         from alembic import command
         from alembic.config import Config
 

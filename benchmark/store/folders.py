@@ -143,7 +143,9 @@ class ResultsFolder:
 
     @classmethod
     def beside(cls, db: Path) -> "ResultsFolder":
-        return cls(db.absolute().with_name(f"{db.name}.runs"))
+        """A link to a database shares its folder, unless it has one of its own."""
+        own, linked = (p.with_name(f"{p.name}.runs") for p in (db.absolute(), db.resolve()))
+        return cls(linked if linked.is_dir() and not own.is_dir() else own)
 
     @property
     def slurm(self) -> Path:

@@ -53,6 +53,10 @@ def open_if_present(path: Path) -> Database | None:
 
 def ingest(database: Database, run_ids: list[str] | None = None) -> None:
     """Read the files that are new, in the folders of `run_ids` or in all."""
+    if not database.path.exists() and database.folder.path.is_dir():
+        logger.warning("%s was deleted, and is made again from the run folders.", database.path)
+        database.upgrade()
+        run_ids = None
     folder, path = database.folder, schema.files.c.path
     merged = folder.merged_files() if run_ids is None else []
     found = folder.study_files() + folder.result_files(run_ids) + merged

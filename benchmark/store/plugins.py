@@ -87,9 +87,10 @@ class CodeFolder:
         )
 
     def _in_working_folder(self, plugin: FilePlugin) -> bool:
-        """Or just below it, but not in a subfolder that the results came in."""
+        """Or just below it, but not in a subfolder that results came in."""
         here = Path.cwd()
         below = [f for f in here.iterdir() if not self.path.is_relative_to(f)]
+        below = [folder for folder in below if not any(folder.glob("*.runs"))]
         for folder in here, *below:
             with suppress(UsageError):
                 if FilePlugin.read(folder / plugin.main).sources == plugin.sources:

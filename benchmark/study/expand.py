@@ -4,19 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from disbench.base.errors import first_line
 from disbench.datasets import DatasetSpec, UserData
-from disbench.models import MethodSettings
 from disbench.provenance import git_commit
 from disbench.runs.components import Catalog
 from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
 from disbench.store.labels import Labels, data_label, variant
-from disbench.study.nodes import Node, StudyError
+from disbench.study.building import try_building
+from disbench.study.nodes import Node
 from disbench.study.options import Checkpoints, Slurm
-from disbench.study.outline import ModelEntry, Outline
-from disbench.training.setup import make_setup
+from disbench.study.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Study:
     labels: Labels
 
 
-def expand(outline: Outline) -> Study:
+def expand(outline: Outline, memory: float) -> Study:
     runs: dict[str, RunSpec] = {}
     stack_keys: dict[str, str] = {}
     data: dict[str, DatasetSpec] = {}
@@ -53,7 +50,7 @@ def expand(outline: Outline) -> Study:
             if isinstance(spec, UserData):
                 defaults.setdefault(variant("dataset", name, dataset_params), data_label(spec.path))
             regimes = list(_regimes(outline, spec, labels, withholding))
-            for model, params, shape in _models(outline, spec, labels):
+            for model, params, shape in _models(outline, spec, labels, memory):
                 for regime, regime_params in regimes:
                     for seed in outline.seeds:
                         run = RunSpec(
@@ -123,7 +120,7 @@ def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
 
 
 def _models(
-    outline: Outline, spec: DatasetSpec, labels: Labels
+    outline: Outline, spec: DatasetSpec, labels: Labels, memory: float
 ) -> Iterator[tuple[str, Params, str]]:
     """(name, params, a hash of all that the runs of a stack must share)"""
     factor_names, tried = spec.info().factor_names, set()
@@ -139,24 +136,6 @@ def _models(
                 shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])
                 if shape not in tried:
                     tried.add(shape)
-                    _try_building(outline, entry, settings, spec, params)
+                    try_building(outline, entry, settings, spec, params, memory)
                 _label(labels, outline.labels.get(entry.settings), "model", entry.name, params)
                 yield entry.name, params, shape
-
-
-def _try_building(
-    outline: Outline, entry: ModelEntry, settings: MethodSettings, spec: DatasetSpec, params: Params
-) -> None:
-    """Let the method and its networks refuse their settings now, before any work."""
-    setup = make_setup(outline.architectures[settings.architecture](), spec, params)
-    try:
-        with entry.settings.blame(), torch.device("meta"):  # which allocates nothing
-            entry.method(settings, setup)
-    except (RuntimeError, TypeError):
-        return  # it may only need real numbers; if not, its runs will say so
-    except StudyError:
-        raise
-    except Exception as error:
-        raise entry.settings.entry.error(
-            f"{entry.name} cannot be built: {first_line(error)}"
-        ) from error

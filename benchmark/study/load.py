@@ -9,6 +9,7 @@ from typing import Any
 from disbench.base.errors import suggest
 from disbench.runs.components import Catalog
 from disbench.store.plugins import CodeFolder
+from disbench.study.building import LARGEST_DEVICE
 from disbench.study.expand import Study, expand
 from disbench.study.locate import find_study
 from disbench.study.nodes import Node
@@ -25,12 +26,15 @@ def load_study(
     overrides: Sequence[str] = (),
     site: Path | None = None,
     stored: CodeFolder | None = None,
+    memory: float = LARGEST_DEVICE,
 ) -> Study:
     """Read and check a study. Raises `StudyError`, which names the file and line.
 
-    The `slurm` section of a `site` file lies under the study's own.
+    The `slurm` section of a `site` file lies under the study's own. A run may need `memory` bytes.
     """
-    return expand(load_outline(given, profile, overrides, site, stored))
+    return expand(
+        load_outline(given, profile, overrides, site, stored), min(memory, LARGEST_DEVICE)
+    )
 
 
 def load_outline(

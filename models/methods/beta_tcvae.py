@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 from disbench.models.densities import Estimator, Gaussian, total_correlation
@@ -36,7 +36,7 @@ class BetaTCVAE(MinibatchTC):
 
     class Settings(MinibatchTC.Settings):
         prior: Literal["normal", "flow"] = "normal"
-        flow_depth: PositiveInt = 32
+        flow_depth: int = Field(32, gt=0, le=1000)
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)

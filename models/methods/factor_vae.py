@@ -48,7 +48,7 @@ class CriticTC(Method):
         gamma: NonNegativeFloat = 10.0
         critic_lr: PositiveFloat = 1e-4
         critic_width: PositiveInt = 1000
-        critic_layers: PositiveInt = 5
+        critic_layers: int = Field(5, gt=0, le=1000)
         critic_beta1: float = Field(0.5, ge=0, lt=1, exclude_if=lambda beta: beta == 0.5)
         critic_beta2: float = Field(0.9, ge=0, lt=1, exclude_if=lambda beta: beta == 0.9)
 

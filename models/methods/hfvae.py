@@ -27,7 +27,7 @@ class BetaSVAE(Method):
 
     class Settings(MethodSettings):
         beta: NonNegativeFloat = 4.0
-        concrete: NonNegativeInt = 1
+        concrete: int = Field(1, ge=0, le=1000)
         classes: int = Field(3, ge=2)
         bernoulli: NonNegativeInt = 0
         temperature: PositiveFloat = 0.66

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from disbench.models.blocks import BlockSettings, equal_blocks
@@ -26,7 +26,7 @@ class Intervention(Method):
         lambda_3: NonNegativeFloat = 1.0
         critic_lr: PositiveFloat = 1e-4
         weight_lr: PositiveFloat = 1e-5
-        translator_steps: NonNegativeInt = 5
+        translator_steps: int = Field(5, ge=0, le=10_000)
         translator_lr: float = Field(6.0, gt=0, lt=8)
         second_order: bool = False
 

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -92,8 +93,30 @@ class Project:
         assert "Traceback" not in output, output
         return output
 
-    def run(self, *args, **options):
+    def spawn_run(self, *args, **options):
         return self.bench("run", "study.yaml", "--device", "cpu", *args, **options)
+
+    def here(self, *args, status=0):
+        """`bench` and its local workers in this process, which saves importing torch."""
+        from disbench import cli
+
+        output = io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stopped:
+            patch.chdir(self.path)
+            patch.setenv("TEST_FOLDER", str(self.path))
+            patch.setattr("disbench.launch.workers.Worker.submit", work_at_once)
+            for name, value in {
+                "argv": ["bench", *args],
+                "stdout": output,
+                "stderr": output,
+            }.items():
+                patch.setattr(sys, name, value)
+            cli.main()
+        assert stopped.value.code == status, output.getvalue()
+        return output.getvalue()
+
+    def run(self, *args, **options):
+        return self.here("run", "study.yaml", "--device", "cpu", *args, **options)
 
     def run_here(self, **options):
         """`run`, with its local workers in this process. Gives the cause of each failed run."""
@@ -131,7 +154,7 @@ class Project:
         )
 
     def runs(self):
-        return json.loads(self.bench("status", "--json"))["studies"][0]["runs"]
+        return json.loads(self.here("status", "--json"))["studies"][0]["runs"]
 
     def files(self, pattern):
         """Matching files of the run folders, with the times they were written."""

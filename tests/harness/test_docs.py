@@ -4,11 +4,14 @@ import re
 import runpy
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pytest
 import torch
+from nbclient import NotebookClient
 from torch.distributions import MultivariateNormal, kl_divergence
 
+import disbench
 from disbench.study.load import load_study
 
 ROOT = Path(__file__).parents[2]
@@ -39,15 +42,47 @@ def test_the_studies_page_shows_valid_studies(tmp_path):
 
 
 def test_the_documented_loss_and_network_train_stacked(project):
-    loss, network = blocks(ROOT / "docs/extending.md", "python")
+    loss, network, _ = blocks(ROOT / "docs/extending.md", "python")
     assert (ROOT / "examples/my_loss.py").read_text().endswith(loss)
     (project.path / "my_loss.py").write_text(loss)
     (project.path / "my_net.py").write_text(network)
     model = {"name": "my_loss.py:MyVAE", "weight": [1, 1000], "architecture": "my_net.py:Linear"}
     project.write(model, seeds=1, metrics=["reconstruction"])
-    project.run("--stack-size", "2")
+    assert not project.run_here(stack_size=2)
     assert project.sql("SELECT stack_size FROM trainings") == [(2,), (2,)]
     assert len({row[-1] for row in project.scores()}) == 2
+
+
+def test_the_documented_regime_bars_the_right_of_the_documented_data(tmp_path):
+    (tmp_path / "mine.py").write_text(blocks(ROOT / "docs/extending.md", "python")[2])
+    study = {"dataset": f"{tmp_path}/mine.py:Dots", "regimes": f"{tmp_path}/mine.py:Left"}
+    columns = {
+        split: set(disbench.load_split(study, split=split)[:][0].amax((1, 3)).argmax(1).tolist())
+        for split in ("train", "held_out")
+    }
+    assert columns == {"train": {0, 1, 2}, "held_out": {3, 4, 5}}
+
+
+def test_the_python_page_shows_a_valid_study_and_every_export():
+    page, scope = ROOT / "docs/python.md", {"__name__": "__main__"}
+    exec(blocks(page, "python")[0].partition("scores = ")[0], scope)
+    assert [run.model for run in load_study(scope["study"]).runs].count("Shrunk") == 3
+    words = set(re.findall(r"\w+", page.read_text(encoding="utf-8")))
+    assert set(disbench.__all__) <= words
+
+
+def test_the_notebook_runs_in_a_real_kernel(tmp_path):
+    notebook = nbformat.read(ROOT / "examples/notebook.ipynb", 4)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    scores = disbench.load_results(tmp_path / "results.db")
+    assert scores.model_label.value_counts().to_dict() == {"Ours": 3, "β-VAE": 3}
+    mean = scores.query("model == 'Shrunk'").reconstruction.mean()
+    table = (tmp_path / "table.tex").read_text(encoding="utf-8")
+    assert any("Ours" in line and f"{mean:.2f}" in line for line in table.splitlines())
+    assert (tmp_path / "spearman.pdf").read_bytes().startswith(b"%PDF")
+    (shown,) = next(cell.outputs for cell in notebook.cells if "table.tex" in cell.source)
+    assert "<table" in shown.data["text/html"]
+    assert "data:image/png" in shown.data["text/html"]
 
 
 def test_the_examples_gap_is_the_kl_divergence_to_the_true_posterior():

@@ -136,40 +136,6 @@ def test_two_commands_at_once_train_each_run_once_while_a_report_reads(project):
     assert len(project.scores()) == 8
 
 
-def tear(path):
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-
-
-def test_torn_files_are_named_and_their_work_is_redone(finished, capsys, caplog):
-    scores = finished.scores()
-    first, second = sorted(finished.folder.glob("runs/*"))
-    for path in (
-        first / "training.json",
-        first / "checkpoint-20.safetensors",
-        *second.glob("scores-*"),
-    ):
-        tear(path)
-    assert not finished.run_here()  # the database still has it all
-    assert finished.scores() == scores
-
-    finished.db.unlink()
-    assert not finished.run_here(workers=1)
-    output = capsys.readouterr().out + caplog.text
-    assert f"{first / 'training.json'} is damaged" in output
-    assert f"{first / 'checkpoint-20.safetensors'} is damaged" in output
-    assert finished.scores() == scores
-    assert len(finished.files("*.damaged")) == 3
-    assert finished.sql("SELECT count(*) FROM trainings") == [(2,)]
-
-
-def test_torn_codes_are_made_again(finished):
-    tear(next(iter(finished.files("codes-*"))))
-    finished.write(metrics=["irs"])
-    assert "codes-20-test.npz is damaged" in finished.run_here(workers=1)[0]
-    assert not finished.run_here(workers=1)
-    assert len(finished.scores()) == 6
-
-
 def test_a_disk_that_takes_no_more_loses_nothing(finished):
     scores, usual = finished.scores(), resource.getrlimit(resource.RLIMIT_FSIZE)
     finished.write(seeds=3)

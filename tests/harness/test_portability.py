@@ -54,7 +54,7 @@ for package in disbench, disbench.datasets, disbench.metrics, disbench.models:
     root = pathlib.Path(package.__file__).parent
     for file in root.rglob("*.py"):
         parts = file.relative_to(root).with_suffix("").parts
-        if not {"kernels", "migrations", "__main__", "__init__"} & set(parts):
+        if not {"kernels", "migrations", "__main__", "__init__", "peer"} & set(parts):
             importlib.import_module(".".join([package.__name__, *parts]))
 print(len(disbench.run_study("study.yaml", device="cpu", quiet=True)), "scores")
 """

@@ -74,8 +74,8 @@ def test_stacks_give_the_scores_of_single_runs(project, twin):
     for each in project, twin:
         each.write(*models, regimes=regimes, seeds=[7])
     project.run("--stack-size", "8")
-    frame = disbench.run_study(twin.path / "study.yaml", twin.db, device="cpu", quiet=True)
-    assert len(frame) == 6
+    twin.run()
+    assert len(twin.scores()) == 12
     assert project.sql("SELECT DISTINCT stack_size FROM trainings ORDER BY 1") == [(2,), (4,)]
     assert twin.sql("SELECT DISTINCT stack_size FROM trainings") == [(1,)]
     assert project.scores() == [pytest.approx(row, abs=1e-9) for row in twin.scores()]
@@ -83,7 +83,7 @@ def test_stacks_give_the_scores_of_single_runs(project, twin):
 
 def test_earlier_checkpoints_and_other_splits(finished):
     finished.write(score={"steps": [0, 5, 10], "splits": ["train"]}, metrics=["reconstruction"])
-    assert "2 runs cannot be scored in full at step 5" in finished.run()
+    assert "checkpoint-5.safetensors was never saved" in finished.run(status=1)
     query = "SELECT step, split, avg(value) FROM results WHERE metric != 'mig' GROUP BY 2, 1"
     rows = finished.sql(query)
     assert [row[:2] for row in rows] == [(n, s) for s in ("test", "train") for n in (0, 10, 20)]
@@ -106,14 +106,14 @@ def test_withheld_combinations_are_scored_apart(project):
 def test_failures_and_divergence_harm_no_other_run(project):
     troubles = ODD | {"trouble": ["none", "raise", "die"]}
     project.write(troubles, {"name": "vae", "lr": 1e30}, seeds=1)
-    output = project.run(status=1)
+    output = project.spawn_run(status=1)
     assert "1 done, 1 diverged, 2 failed" in output
     runs = {run["params"].get("trouble"): run for run in project.runs()}
     assert [runs[key]["state"] for key in ("none", None)] == ["done", "diverged"]
     assert runs["raise"]["cause"] == "RuntimeError: a bug in the loss"
     assert "SIGKILL" in runs["die"]["cause"]
     assert "odd.py" in (project.path / runs["raise"]["log"]).read_text()
-    assert "a bug in the loss" in project.bench("status")
+    assert "a bug in the loss" in project.here("status")
 
     (project.path / "mended").touch()
     assert "(2 to train, 1 done, 1 diverged)" in project.run()
@@ -190,7 +190,7 @@ def test_list_names_everything(project):
     from disbench.metrics import METRICS
     from disbench.models import ARCHITECTURES, METHODS
 
-    listed = {line.strip() for line in project.bench("list").splitlines()}
+    listed = {line.strip() for line in project.here("list").splitlines()}
     assert {
         *DATASETS,
         *REGIMES,

@@ -4,29 +4,37 @@ import pytest
 import torch
 
 from disbench.models import ARCHITECTURES, METHODS, Setup
+from disbench.speed import measure
+from disbench.speed.measure import Benchmark, Row
 from disbench.speed.plain import BATCH, plain_step
 
 
-def test_the_command_prints_each_rate_and_its_ratio_to_the_baseline(project):
-    options = ["--work", "beta_tcvae", "--stacks", "2", "--steps", "2", "--no-study"]
-    output = project.bench("speed", *options, "--device", "cpu", "--disent-python", "no-python")
-    rows = {line[:28].strip(): line[28:].split() for line in output.splitlines()}
-    plain, ours = (
-        [float(cell) for cell in rows[way][:3]]
-        for way in ("plain PyTorch, eager", "disbench, stack of 2")
-    )
-    assert plain[1] == 1
-    assert ours[1] == pytest.approx(ours[0] / plain[0], rel=0.2)  # the rates are rounded
-    assert min(plain[2], ours[2]) > 0.1
-    assert rows["disent"][0] == "failed:"
-    assert not project.db.exists()
+def test_the_command_prints_each_rate_and_its_ratio_to_the_baseline(bench, monkeypatch):
+    rows = [Row("graph", 40, 5e8), Row("eager", 10, 6e8), Row("stack", 1200, 2.5e9, 61.4, "fast")]
+    monkeypatch.setattr(Benchmark, "rows", lambda *_: rows)
+    out = bench("speed", "--work", "colour", "--no-study", "--device", "cpu").out
+    assert [line.split() for line in out.splitlines()[-3:]] == [
+        ["graph", "40.0", "1.00", "0.50"],
+        ["eager", "10.0", "0.25", "0.60"],
+        ["stack", "1,200.0", "30.00", "2.50", "61", "fast"],
+    ]
+
+
+def test_a_stacks_rate_is_its_runs_steps_over_the_stored_time(monkeypatch):
+    records, read = [], measure.training_records
+    monkeypatch.setattr(measure, "training_records", lambda f: records.extend(read(f)) or records)
+    plain, peer, ours = Benchmark("cpu", 1, 2, "no-python").rows("beta_tcvae", [2])
+    assert [(record.step, record.stack_size) for record in records] == [(2, 2)] * 2
+    assert ours.rate == pytest.approx(4 / sum(record.seconds for record in records))
+    assert plain.rate > 0
+    assert (peer.rate, peer.remark.partition(":")[0]) == (None, "failed")
 
 
 @pytest.mark.parametrize(
     ("option", "words"), [("--work=color", "colour"), ("--stacks=0", "sizes such as")]
 )
-def test_a_wrong_option_is_refused(project, option, words):
-    assert words in project.bench("speed", option, status=2)
+def test_a_wrong_option_is_refused(bench, option, words):
+    assert words in bench("speed", option, status=2).words
 
 
 @pytest.mark.parametrize(("name", "channels"), [("beta_tcvae", 3), ("factor_vae", 1)])

@@ -18,7 +18,8 @@ import disbench
 from disbench.speed import reports as speed
 from disbench.store import schema
 
-PAGE = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "results.md").read_text("utf-8")
 RECIPES = PAGE.partition("## Recipes")[2]
 
 
@@ -88,7 +89,8 @@ def test_the_benchmark_prints_what_it_measured_under_its_old_name_too(monkeypatc
 def test_the_python_example_runs(planted, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(planted, tmp_path)
-    (example,) = re.findall("## From Python.*?```python\n(.*?)```", PAGE, re.DOTALL)
+    page = (DOCS / "python.md").read_text(encoding="utf-8")
+    (example,) = re.findall("## Results.*?```python\n(.*?)```", page, re.DOTALL)
     exec(example, {})
     assert "\\toprule" in (tmp_path / "spearman.tex").read_text()
     assert (tmp_path / "heat-map.pdf").read_bytes().startswith(b"%PDF")

@@ -84,9 +84,9 @@ def test_the_variances_of_a_partly_gaussian_model_are_found(trained):
     db, ids = trained
     images = np.random.default_rng(0).integers(256, size=(5, 8, 8, 3), dtype=np.uint8)
     gaussian, mixed = (disbench.load_model(ids[name], db) for name in ("isa_vae", "hfvae"))
-    expected = gaussian.encode(torch.from_numpy(images) / 255).logvar
-    np.testing.assert_allclose(Painter(gaussian).logvar(images), expected)
-    assert Painter(mixed).logvar(images).shape == (5, 1)
+    assert Painter(gaussian).logvar(images) is None  # its cached codes have them
+    outputs = mixed.encoder(torch.from_numpy(images) / 255)  # one mean, then its log-variance
+    np.testing.assert_allclose(Painter(mixed).logvar(images), outputs[:, 1:2])
 
 
 def test_a_traversal_moves_one_block_and_neighbours_look_at_one():

@@ -12,7 +12,7 @@ from disbench.base.locks import locked
 from disbench.execution.backlog import Backlog, find_backlog
 from disbench.launch.devices import default_stack_size
 from disbench.launch.progress import Meter
-from disbench.launch.runner import conclude, register, split_jobs
+from disbench.launch.runner import conclude, register, report_unscorable, split_jobs
 from disbench.launch.slurm import commands, ledger, variables
 from disbench.launch.slurm.arrays import Array, plan_arrays
 from disbench.launch.slurm.commands import SlurmError
@@ -49,7 +49,7 @@ def arrays_for(
 def run_on_slurm(
     study: Study, database: Database, stack_size: int | None, detach: bool, console: Console
 ) -> dict[str, str]:
-    """Returns the cause of each failed run; with `detach`, nothing is known of them yet."""
+    """Returns the cause of each failed run; with `detach`, only of those that lack files."""
     if not shutil.which("sbatch") or not shutil.which("srun"):
         raise UsageError(
             "--launcher slurm needs sbatch and srun, which this machine does not have."
@@ -65,7 +65,7 @@ def run_on_slurm(
             console.print(
                 "`bench status` shows how the jobs are doing, and `bench cancel` stops them."
             )
-            return {}
+            return report_unscorable(backlog, console)
         try:
             causes = waiting.wait(backlog)
         except KeyboardInterrupt:

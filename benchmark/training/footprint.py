@@ -1,0 +1,42 @@
+"""The least memory that training one run needs, found on tensors with shapes but no numbers."""
+
+from contextlib import suppress
+
+import torch
+from torch import Tensor
+
+from disbench.models import Batch, Method, Noise
+
+
+class _Shapes(Noise):
+    def _take(self, kind: str, count: int) -> Tensor:
+        return torch.empty(count, device="meta")
+
+
+def least_bytes(model: Method) -> int:
+    """Weights, gradients, Adam's two moments, and what the largest loss keeps for its gradient.
+
+    `model` was built on the meta device. Temporaries are not counted, so the truth is higher.
+    """
+    weights, setup = list(model.parameters()), model.setup
+    kept: dict[int, Tensor] = {}
+
+    def keep(tensor: Tensor) -> Tensor:
+        kept[tensor.untyped_storage()._cdata] = tensor
+        return tensor
+
+    largest, hooks = 0, torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor)
+    # A loss that needs real numbers ends the count early. If it is at fault, its runs will say so.
+    with torch.device("meta"), torch.enable_grad(), hooks, suppress(Exception):
+        images = torch.empty(setup.batch_size, *setup.image_shape)
+        factors = torch.empty(setup.batch_size, len(setup.factor_names), dtype=torch.int64)
+        batch = Batch(images, factors, torch.empty(()), _Shapes(), {})
+        for name in dict.fromkeys(phase.loss for phase in model.phases()):
+            kept.clear()
+            try:
+                batch.kept.update(model(name, batch).keep)
+            finally:
+                for weight in weights:
+                    kept.pop(weight.untyped_storage()._cdata, None)
+                largest = max(largest, sum(t.untyped_storage().nbytes() for t in kept.values()))
+    return 4 * sum(weight.nbytes for weight in weights) + largest

@@ -1,0 +1,187 @@
+"""Files that are gone, torn or moved: no score is lost, and exit 0 means that all exist."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import disbench
+from disbench.execution import training
+from disbench.execution.jobs import Job
+from disbench.launch import workers
+from disbench.store.folders import ResultsFolder
+from disbench.study.options import Checkpoints
+
+QUICK_TRANSLATION = {"name": "translation", "pairs": 2, "images": 4}
+
+
+def tear(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def test_torn_files_are_named_and_their_work_is_redone(finished, capsys, caplog):
+    scores = finished.scores()
+    first, second = sorted(finished.folder.glob("runs/*"))
+    for path in (
+        first / "training.json",
+        first / "checkpoint-20.safetensors",
+        *second.glob("scores-*"),
+    ):
+        tear(path)
+    assert not finished.run_here()  # the database still has it all
+    assert finished.scores() == scores
+
+    finished.db.unlink()
+    assert not finished.run_here(workers=1)
+    output = capsys.readouterr().out + caplog.text
+    assert f"{first / 'training.json'} is damaged" in output
+    assert f"{first / 'checkpoint-20.safetensors'} is damaged" in output
+    assert finished.scores() == scores
+    assert len(finished.files("*.damaged")) == 3
+    assert finished.sql("SELECT count(*) FROM trainings") == [(2,)]
+
+
+def test_torn_codes_are_made_again(finished):
+    tear(next(iter(finished.files("codes-*"))))
+    finished.write(metrics=["irs"])
+    assert "codes-20-test.npz is damaged" in finished.run_here(workers=1)[0]
+    assert not finished.run_here(workers=1)
+    assert len(finished.scores()) == 6
+
+
+@pytest.mark.parametrize(
+    ("mishap", "metric", "words"),
+    [
+        (shutil.rmtree, "irs", "its files are not in {run}"),
+        (lambda run: tear(run / "checkpoint-20.safetensors"), QUICK_TRANSLATION, "checkpoint-20"),
+    ],
+)
+def test_a_score_that_lacks_its_files_fails_every_time(finished, mishap, metric, words):
+    scores, run = finished.scores(), min(finished.folder.glob("runs/*"))
+    mishap(run)
+    finished.write(metrics=[metric])
+    for _ in range(2):
+        assert words.format(run=run) in finished.run(status=1)
+    states = {found["run_id"]: found["state"] for found in finished.runs()}
+    assert states.pop(run.name) == "failed"
+    assert list(states.values()) == ["done"]
+    assert set(scores) < set(finished.scores())
+
+
+def test_a_torn_training_record_does_not_stop_a_new_metric(finished):
+    tear(min(finished.files("training.json")))
+    finished.write(metrics=["irs"])
+    finished.run()
+    assert len(finished.scores()) == 6
+
+
+def test_a_renamed_database_is_mended_as_the_message_says(finished):
+    finished.db = finished.db.rename(finished.path / "new.db")
+    finished.write(metrics=["irs"])
+    assert "bench rebuild --merge OLD.db.runs" in finished.run("--db", "new.db", status=1)
+    finished.here("rebuild", "--merge", "results.db.runs", "--db", "new.db")
+    finished.run("--db", "new.db")
+    assert len(finished.scores()) == 6
+
+
+def test_a_link_to_a_database_finds_its_folder(finished):
+    (finished.path / "link.db").symlink_to(finished.db)
+    finished.write(metrics=["irs"])
+    finished.run("--db", "link.db")
+    assert len(finished.scores()) == 6
+    assert not (finished.path / "link.db.runs").exists()
+
+
+def test_a_database_that_is_deleted_during_a_run_comes_back(finished, monkeypatch):
+    scores, train = finished.scores(), training.train_job
+    monkeypatch.setattr(training, "train_job", lambda *args: finished.db.unlink() or train(*args))
+    finished.write(seeds=3)
+    finished.run()
+    assert len(finished.scores()) == 6
+    assert set(scores) < set(finished.scores())
+
+
+def test_a_worker_that_is_killed_while_idle_is_replaced(project):
+    worker = workers.Worker(None, 1, project.path / "stop")
+    job = Job(ResultsFolder(project.folder), [], None, Checkpoints(), None)
+    try:
+        worker.submit(job, False).result()
+        (pid,) = worker._pool._processes
+        psutil.Process(pid).kill()
+        project.wait_for(lambda: worker._pool._flags.broken)
+        assert worker.submit(job, False).result().failed == {}
+    finally:
+        worker.close()
+
+
+class Killed(BaseException):
+    """No handler of ours catches it, as none would run after SIGKILL."""
+
+
+METRICS = ["mig", "reconstruction", "irs", QUICK_TRANSLATION]
+STEPS = st.one_of(
+    st.tuples(st.sampled_from(["run", "kill"]), st.integers(0, 23)),
+    st.tuples(st.sampled_from(["delete", "tear", "delete folder"]), st.integers(0, 23)),
+    st.tuples(st.sampled_from(["rename", "merge", "merge alone", "rebuild"]), st.just(0)),
+)
+
+
+def stored(db):
+    with closing(sqlite3.connect(db)) as connection:
+        return set(connection.execute("SELECT run_id, seed, step, metric, value FROM results"))
+
+
+@settings(max_examples=12)
+@given(steps=st.lists(STEPS, min_size=4, max_size=8))
+def test_no_sequence_of_mishaps_loses_a_score_or_hides_a_gap(_finished, make_project, steps):
+    with tempfile.TemporaryDirectory() as scratch:
+        project = make_project(Path(scratch))
+        shutil.copytree(_finished.path, project.path, dirs_exist_ok=True)
+        db, before = project.db, stored(project.db)
+        for turn, (action, n) in enumerate([*steps, ("run", 23)]):
+            folder = Path(f"{db}.runs")
+            files = sorted(path for path in folder.rglob("*.*") if path.is_file())
+            if action in ("run", "kill"):
+                seeds, metrics = 2 + n % 2, METRICS[: 1 + n // 2 % 4]
+                project.write(seeds=seeds, metrics=metrics, checkpoints={"at": [10]})
+                project.db = db
+                if ran_well(project, writes=n // 3 if action == "kill" else None):
+                    names = [m if isinstance(m, str) else m["name"] for m in metrics]
+                    wanted = {(seed, name) for seed in range(seeds) for name in names}
+                    assert wanted <= {(row[1], row[3]) for row in stored(db)}
+            elif action in ("delete", "tear") and files:
+                (tear if action == "tear" else Path.unlink)(files[n * len(files) // 24])
+            elif action == "delete folder" and (runs := sorted(folder.glob("runs/*"))):
+                shutil.rmtree(runs[n % len(runs)])
+            elif action == "rename":
+                db = db.rename(db.with_name(f"renamed-{turn}.db"))
+            elif action == "merge":
+                disbench.merge(_finished.folder, db)
+            elif action == "merge alone":
+                disbench.merge(shutil.copy(_finished.db, project.path / "emailed.db"), db)
+            elif action == "rebuild" and folder.exists():
+                disbench.rebuild(db)
+            assert before <= (before := stored(db))
+
+
+def ran_well(project, writes):
+    """Whether a run ends without failure. It is killed once it has published `writes` files."""
+    replace, left = Path.replace, iter(range(10**6 if writes is None else writes))
+
+    def dying(path, target):
+        if next(left, None) is None:
+            raise Killed
+        return replace(path, target)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Path, "replace", dying)
+        try:
+            return not project.run_here(workers=1, quiet=True)
+        except Killed:
+            return False
