@@ -32,9 +32,8 @@ def load_study(
 
     The `slurm` section of a `site` file lies under the study's own. A run may need `memory` bytes.
     """
-    return expand(
-        load_outline(given, profile, overrides, site, stored), min(memory, LARGEST_DEVICE)
-    )
+    outline = load_outline(given, profile, overrides, site, stored)
+    return expand(outline, min(memory, LARGEST_DEVICE))
 
 
 def load_outline(

@@ -19,6 +19,9 @@ def least_bytes(model: Method) -> int:
     `model` was built on the meta device. Temporaries are not counted, so the truth is higher.
     """
     weights, setup = list(model.parameters()), model.setup
+    state = 4 * sum(weight.nbytes for weight in weights)
+    if setup.batch_size <= 256 and state < 1e9:  # tracing takes seconds, and would find little
+        return state
     kept: dict[int, Tensor] = {}
 
     def keep(tensor: Tensor) -> Tensor:
@@ -39,4 +42,4 @@ def least_bytes(model: Method) -> int:
                 for weight in weights:
                     kept.pop(weight.untyped_storage()._cdata, None)
                 largest = max(largest, sum(t.untyped_storage().nbytes() for t in kept.values()))
-    return 4 * sum(weight.nbytes for weight in weights) + largest
+    return state + largest

@@ -105,12 +105,9 @@ class Project:
             patch.chdir(self.path)
             patch.setenv("TEST_FOLDER", str(self.path))
             patch.setattr("disbench.launch.workers.Worker.submit", work_at_once)
-            for name, value in {
-                "argv": ["bench", *args],
-                "stdout": output,
-                "stderr": output,
-            }.items():
-                patch.setattr(sys, name, value)
+            patch.setattr(sys, "argv", ["bench", *args])
+            patch.setattr(sys, "stdout", output)
+            patch.setattr(sys, "stderr", output)
             cli.main()
         assert stopped.value.code == status, output.getvalue()
         return output.getvalue()

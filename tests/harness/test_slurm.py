@@ -156,14 +156,14 @@ def test_runs_survive_a_time_limit_a_requeue_and_a_preemption(project, undisturb
 @pytest.mark.slow
 def test_lost_jobs_are_reported_with_their_causes_and_retried(project):
     project.write(ODD | {"trouble": ["none", "raise", "die", "hoard"]}, seeds=1, slurm=SMALL)
-    assert "1 done, 3 failed" in project.run("--launcher", "slurm", status=1)
+    assert "1 done, 3 failed" in project.spawn_run("--launcher", "slurm", status=1)
     runs = {run["params"]["trouble"]: run for run in project.runs()}
     assert runs["raise"]["cause"] == "RuntimeError: a bug in the loss"
     assert "killed" in runs["die"]["cause"]
     assert "out of memory" in runs["hoard"]["cause"]
     assert Path(runs["hoard"]["log"]).exists()
     (project.path / "mended").touch()
-    assert "4 done" in project.run("--launcher", "slurm")
+    assert "4 done" in project.spawn_run("--launcher", "slurm")
 
 
 @pytest.mark.slow
@@ -191,7 +191,7 @@ def test_a_job_whose_gpu_does_not_work_fails_and_its_scoring_job_ends(project):
 @pytest.mark.slow
 def test_a_study_larger_than_an_array_is_split_and_each_part_is_scored(project, undisturbed):
     project.write_long(3, slurm=SMALL | {"array_size": 2, "score_jobs": True})
-    assert project.run("--launcher", "slurm").count("Submitted job") == 4
+    assert project.spawn_run("--launcher", "slurm").count("Submitted job") == 4
     assert set(project.scores()) == undisturbed
 
 
