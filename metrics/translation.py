@@ -15,12 +15,19 @@ class Translation(Metric):
     """How hard it is to learn what one latent does to an image; needs a decoder, and no labels.
 
     The intervention paper's algorithm 1. Images u and v are decoded with latent k set to two
-    values, and a translator M learns u -> v. The headline is its test cross-entropy in nats,
-    averaged over the latents that change the image. `relative` is the share of copying's error
-    that it leaves: Σ_k [CE(v, M(u)) − CE(v, v)] / Σ_k [CE(v, u) − CE(v, v)].
+    values, and a translator M learns u -> v. The headline is its squared error as a share of
+    copying's, Σ_k ‖v − M(u)‖² / Σ_k ‖v − u‖², over the latents that change the image.
+
+    A second translator takes `steps` on the cross-entropy. `cross_entropy` is the paper's score,
+    in nats, and `relative` is Σ_k [CE(v, M(u)) − CE(v, v)] / Σ_k [CE(v, u) − CE(v, v)].
     """
 
-    outputs: ClassVar[dict[str, Direction]] = {"": "lower", "relative": "lower"}
+    version: ClassVar[int] = 2
+    outputs: ClassVar[dict[str, Direction]] = {
+        "": "lower",
+        "cross_entropy": "lower",
+        "relative": "lower",
+    }
     needs_decoder: ClassVar[bool] = True
 
     pairs: int = Field(16, ge=1, le=256)
@@ -54,6 +61,6 @@ class Translation(Metric):
 
 
 def _summary(errors: list[np.ndarray]) -> Result:
-    """From the three cross-entropies of each task: the translator's, copying's and v's own."""
-    translated, copied, entropy = np.mean(errors, axis=0)
-    return Result({"": translated, "relative": (translated - entropy) / (copied - entropy)})
+    left, changed, translated, copied, entropy = np.mean(errors, axis=0)
+    relative = (translated - entropy) / (copied - entropy)
+    return Result({"": left / changed, "cross_entropy": translated, "relative": relative})

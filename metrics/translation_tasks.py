@@ -1,8 +1,8 @@
 """The tasks of the translation metric, and the translators that learn them. Imports torch.
 
-A translator adds to an image's logits a circular convolution of them, with a kernel as large as
-the image, and a bias for each pixel. In Fourier space that is one small regression for each
-frequency. The intervention model trains against the same kind, one task at a time.
+A translator adds to an image a circular convolution of it, with a kernel as large as the image. In
+Fourier space that is one small regression for each frequency. The intervention model trains against
+the same kinds.
 """
 
 from collections import defaultdict
@@ -18,6 +18,7 @@ from disbench.metrics.sample import Sample
 
 _LIMIT = 10.0  # a pixel with this logit is black or white to within 5e-5
 _RIDGE = 0.01  # keeps frequencies that the training images lack from being amplified
+_PIXEL_RIDGE = 1e-4  # the same for pixel values
 _ROUNDING = 1e-6  # a mean change in the pixels that is no change
 _DECODED_AT_ONCE = 256
 
@@ -69,11 +70,28 @@ def live_tasks(
         raise NotApplicable("no latent changes the decoded image")
 
 
+def translate_pixels(u: Tensor, v: Tensor) -> Tensor:
+    """Fit u -> v by least squares on the first half of each task's images, and translate the rest.
+
+    `u` and `v` are pixel values [tasks, images, C, H, W].
+    """
+    half, channels = u.shape[1] // 2, u.shape[2]
+    spectra = torch.fft.rfft2(u, norm="ortho")
+    train, change = spectra[:, :half], torch.fft.rfft2((v - u)[:, :half], norm="ortho")
+    gram, cross = (
+        torch.einsum("tnchw,tndhw->thwcd", train.conj().cdouble(), other.cdouble()) / half
+        for other in (train, change)
+    )
+    kernels = torch.linalg.solve(gram + _PIXEL_RIDGE * torch.eye(channels, device=u.device), cross)
+    added = torch.einsum("tnchw,thwcd->tndhw", spectra[:, half:], kernels.to(spectra.dtype))
+    return (u[:, half:] + torch.fft.irfft2(added, u.shape[-2:], norm="ortho")).clamp(0, 1)
+
+
 def translate(u: Tensor, v: Tensor, steps: int, lr: float) -> Tensor:
     """Learn u -> v on the first half of each task's images, and translate the second half.
 
-    `u` and `v` are logits [tasks, images, C, H, W]. The weights start at the least-squares fit of
-    the logits, and then follow the cross-entropy's gradient with the inputs whitened.
+    `u` and `v` are logits [tasks, images, C, H, W]. The weights, and a bias for each pixel, start
+    at the least-squares fit, and then follow the cross-entropy's gradient with the inputs whitened.
     """
     half, sides = u.shape[1] // 2, u.shape[-2:]
     spectra = torch.fft.rfft2(u, norm="ortho")
@@ -118,7 +136,7 @@ class Translators:
                 self._train()
 
     def finish(self) -> dict[int, list[np.ndarray]]:
-        """For each run and task, CE(v, M(u)), CE(v, u) and CE(v, v) per test image."""
+        """By run and task: ‖v − M(u)‖², ‖v − u‖², CE(v, M(u)), CE(v, u) and CE(v, v) per image."""
         if self._waiting:
             self._train()
         return self._errors
@@ -130,6 +148,9 @@ class Translators:
         translated = translate(u, v, self._steps, self._lr)
         half = translated.shape[1]
         guesses = torch.stack([translated, u[:, half:], v[:, half:]], dim=1).double()
-        losses = F.softplus(guesses) - guesses * guesses[:, 2:].sigmoid()
+        entropies = F.softplus(guesses) - guesses * guesses[:, 2:].sigmoid()
+        u, v = u.sigmoid(), v.sigmoid()
+        pixels = torch.stack([translate_pixels(u, v), u[:, half:]], dim=1)
+        losses = torch.cat([(pixels - v[:, None, half:]).double().square(), entropies], dim=1)
         for run, errors in zip(runs, (losses.flatten(2).sum(2) / half).cpu().numpy(), strict=True):
             self._errors[run].append(errors)

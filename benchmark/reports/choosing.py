@@ -24,9 +24,12 @@ def merits(results: Results, rule: str, target: ScoreColumn) -> tuple[pd.Series,
     if rule == "oracle":
         return (target.sign * results[target]).dropna(), []
     if rule == "translation":
-        score = results.one("translation")
-        if score is None:
-            return pd.Series(dtype=float), ["add translation to the study's metrics"]
+        # Version 1's headline is a cross-entropy, which picks the sharpest decoder.
+        found = [s for s in results.chosen([]) if s.metric == "translation"]
+        found = [s for s in found if s.estimator.version != "1"]
+        if not found:
+            return pd.Series(dtype=float), ["run the study with translation among its metrics"]
+        score = max(found, key=lambda s: results[s].count())
         lacking = bool((results[score].isna() & results[target].notna()).any())
         return (score.sign * results[score]).dropna(), ["some runs have no such score"] * lacking
     ratings: dict[int, float] = {}

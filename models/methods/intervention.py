@@ -1,6 +1,6 @@
 """The model of "Unsupervised Disentanglement Learning by Intervention", §4."""
 
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +11,12 @@ from disbench.models.blocks import BlockSettings, equal_blocks
 from disbench.models.densities import pixel_nll
 from disbench.models.method import Adam, Batch, Codes, Loss, Method, Phase, Setup
 from disbench.models.noise import Noise
-from disbench.models.translator import translate
+from disbench.models.translator import translate, translate_pixels
+
+_TASKS, _TASK_IMAGES = 4, 16
+_PER_PIXEL = 0.4
+"""Scales L_diff with the image, as L_rec does. Chosen on dSprites for the paper's λ3 = 1."""
+_OF_LOGITS = ("translator_steps", "translator_lr", "second_order")
 
 
 class Intervention(Method):
@@ -20,15 +25,28 @@ class Intervention(Method):
     L_rec + λ1 L_in + λ2 L_adv + λ3 L_diff (eq. 3). The encoder is deterministic.
     """
 
+    version: ClassVar[int] = 2
+
     class Settings(BlockSettings):
         lambda_1: NonNegativeFloat = 0.25
         lambda_2: NonNegativeFloat = 10.0
         lambda_3: NonNegativeFloat = 1.0
         critic_lr: PositiveFloat = 1e-4
         weight_lr: PositiveFloat = 1e-5
+        translator: Literal["pixels", "logits"] = Field(
+            "pixels", exclude_if=lambda name: name == "pixels"
+        )
         translator_steps: int = Field(5, ge=0, le=10_000)
         translator_lr: float = Field(6.0, gt=0, lt=8)
         second_order: bool = False
+
+        def resolve(self, factor_names: tuple[str, ...]) -> Self:
+            """Only the translator on logits takes steps, so its settings choose it."""
+            fields = type(self).model_fields
+            given = [key for key in _OF_LOGITS if getattr(self, key) != fields[key].default]
+            if given and self.translator == "pixels" and "translator" in self.model_fields_set:
+                raise ValueError(f"{given[0]} is a setting of `translator: logits` alone")
+            return self.model_copy(update={"translator": "logits"}) if given else self
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -67,8 +85,24 @@ class Intervention(Method):
         return -(F.softplus(-on_real) + weights * F.softplus(on_fake)).mean()
 
     def translation_loss(self, z: Tensor, noise: Noise) -> Tensor:
-        """L_diff (algorithm 1): half of the batch trains a translator, and the rest tests it."""
-        # The rows of a batch are independent draws, so any two give z_k^a and z_k^b.
+        """L_diff (algorithm 1): half of a task's images train a translator, and half test it.
+
+        The rows of a batch are independent draws, so any two give z_k^a and z_k^b.
+        """
+        if self.settings.translator == "logits":
+            return self._cross_entropy(z, noise)
+        tasks = min(_TASKS, self.block_count, len(z) // 2)
+        chosen = noise.permutations(self.block_count, 1)[:tasks]
+        blocks = torch.arange(z.shape[1], device=z.device) // self.settings.block_size == chosen
+        values = z[: 2 * tasks].unflatten(0, (2, 1, tasks))
+        codes = torch.where(blocks, values, z[-_TASK_IMAGES:, None])  # [2, images, tasks, D]
+        u, v = self.decoder(codes.flatten(0, 2)).sigmoid().unflatten(0, codes.shape[:3])
+        errors = (translate_pixels(u, v[: len(v) // 2]) - v[len(v) // 2 :]).flatten(2)
+        # Without the root, it would pay to spread one factor over many latents, in small parts.
+        distances = (errors.square().mean((0, 2)) + 1e-6).sqrt()
+        return _PER_PIXEL * errors.shape[2] * distances.mean()
+
+    def _cross_entropy(self, z: Tensor, noise: Noise) -> Tensor:
         block, half = self._pick_blocks(1, noise), len(z) // 2
         sources, targets = (torch.where(block, z[row], z) for row in (0, 1))
         # v is a label: a gradient through it would pay the decoder to turn grey black or white.

@@ -9,11 +9,13 @@ import torch.nn.functional as F
 from disbench.datasets import renderer
 from disbench.metrics import NotApplicable, evaluate, make_sample
 from disbench.metrics.translation import Translation
-from disbench.metrics.translation_tasks import translate
+from disbench.metrics.translation_tasks import translate, translate_pixels
 from disbench.models import translator
 
 SHAPE, SCALE, ORIENTATION, X, Y = range(5)
 QUICK = Translation(pairs=4, images=8, steps=3)
+PARTS = ("translation", "translation.cross_entropy", "translation.relative")
+CAREFUL = Translation(steps=3)
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +58,7 @@ def values(sample, metric=QUICK, seed=0):
 
 def test_mixing_position_with_scale_or_orientation_scores_worse(ideal):
     aligned, with_scale, with_orientation, positions = (
-        values(ideal(*pairs), Translation())
-        for pairs in ([], [(SCALE, X)], [(ORIENTATION, X)], [(X, Y)])
+        values(ideal(*pairs), CAREFUL) for pairs in ([], [(SCALE, X)], [(ORIENTATION, X)], [(X, Y)])
     )
     for part, best in aligned.items():
         assert min(with_scale[part], with_orientation[part]) > 1.05 * best
@@ -88,7 +89,7 @@ def test_a_decoder_that_draws_nothing_gets_no_score(decoder, reason):
     sample = make_sample(np.random.default_rng(0).random((100, 3)), None, decoder=decoder)
     evaluation = evaluate("translation", QUICK, sample, 0)
     assert evaluation.values == {}
-    assert evaluation.missing == {"translation": reason, "translation.relative": reason}
+    assert evaluation.missing == dict.fromkeys(PARTS, reason)
 
 
 def test_a_change_that_is_the_same_for_every_image_leaves_only_the_entropy():
@@ -98,14 +99,41 @@ def test_a_change_that_is_the_same_for_every_image_leaves_only_the_entropy():
     sample = make_sample(codes, None, decoder=lambda z: torch.tensordot(z, patterns, 1))
     p = 1 / (1 + np.exp(2))
     entropy = -18 * (p * np.log(p) + (1 - p) * np.log(1 - p))
-    expected = {"translation": entropy, "translation.relative": 0}
-    assert values(sample) == pytest.approx(expected, abs=1e-4)
+    found = values(sample)
+    assert found["translation.cross_entropy"] == pytest.approx(entropy, abs=1e-4)
+    assert found["translation.relative"] == pytest.approx(0, abs=1e-4)
+
+
+def test_a_blurred_aligned_model_beats_a_sharp_entangled_one(ideal):
+    """The cross-entropy has it backwards, since it includes the entropy of the image."""
+    aligned, entangled = ideal(), ideal((SCALE, X), (ORIENTATION, Y))
+
+    def blurred(codes):
+        pixels = aligned.decoder(codes).sigmoid()
+        return sum(pixels.roll(n, axis) / 6 for n in (-1, 0, 1) for axis in (1, 2)).logit(0.02)
+
+    good, bad = values(replace(aligned, decoder=blurred), CAREFUL), values(entangled, CAREFUL)
+    assert good["translation"] < 0.7 * bad["translation"]
+    assert good["translation.cross_entropy"] > bad["translation.cross_entropy"]
+
+
+def test_the_pixel_translator_is_the_least_squares_fit_of_a_convolution():
+    u, v = np.random.default_rng(0).random((2, 40, 2, 3, 4))
+    shifts = [np.roll(u[:, c], shift, (1, 2)) for c in (0, 1) for shift in np.ndindex(3, 4)]
+    design = np.stack(shifts, axis=-1).reshape(2, -1, 24)
+    kernels = np.linalg.lstsq(design[0], v[:20].transpose(0, 2, 3, 1).reshape(-1, 2))[0]
+    expected = (design[1] @ kernels).reshape(20, 3, 4, 2)
+    u, v = torch.tensor(u), torch.tensor(v)
+    scored = translate_pixels(u[None], v[None])[0].movedim(1, -1)
+    np.testing.assert_allclose(scored, expected.clip(0, 1), atol=0.002)
+    large = (100 * t.movedim(1, -1)[:, None] for t in (u, v[:20]))  # to outweigh its ridge
+    np.testing.assert_allclose(translator.translate_pixels(*large)[:, 0] / 100, expected, atol=1e-3)
 
 
 def test_a_block_is_changed_as_a_whole(ideal):
     """Mixing within a block is no fault, as the block still stands for the same two factors."""
     plain, mixed = (
-        values(replace(ideal(*pairs), blocks=((0,), (1, 3), (2,), (4,))), Translation(steps=3))
+        values(replace(ideal(*pairs), blocks=((0,), (1, 3), (2,), (4,))), CAREFUL)
         for pairs in ([], [(SCALE, X)])
     )
     assert mixed["translation"] == pytest.approx(plain["translation"], rel=0.05)

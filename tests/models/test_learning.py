@@ -11,10 +11,8 @@ from disbench.metrics.fairness import Fairness
 from disbench.models import Batch, SeededNoise
 from disbench.models.methods.hfs import squared_hausdorff
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore::disbench.metrics.MetricWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::disbench.metrics.MetricWarning")
+slow = pytest.mark.slow
 PIXELS = np.arange(10.0)
 SMALL_CRITIC = {"critic_width": 64, "critic_layers": 2, "critic_lr": 2e-3}
 
@@ -75,6 +73,7 @@ def test_the_vae_reconstructs_and_beta_trades_that_for_a_lower_kl(sized):
     assert kl[1] < kl[0] / 2
 
 
+@slow
 @pytest.mark.parametrize(
     ("name", "weight", "values", "settings"),
     [
@@ -90,6 +89,7 @@ def test_the_tc_penalty_makes_latents_independent(sized, name, weight, values, s
     assert min(map(sized.explained, models)) > 0.6
 
 
+@slow
 def test_the_flow_prior_fits_clustered_codes_better_than_the_normal(clusters):
     runs = seeded(2, "beta", [1])
     flow, normal = (
@@ -102,6 +102,7 @@ def test_the_flow_prior_fits_clustered_codes_better_than_the_normal(clusters):
     assert shown("−ELBO, flow", flow).mean() < shown("−ELBO, normal", normal).mean()
 
 
+@slow
 def test_the_annealed_kl_settles_at_the_capacity(sized):
     runs = [{"c_max": 2}, {"c_max": 8}]
     models = sized.train("annealed_vae", runs, steps=1000, anneal_steps=500, gamma=30, latents=4)
@@ -110,6 +111,7 @@ def test_the_annealed_kl_settles_at_the_capacity(sized):
     assert sized.explained(models[0]) + 0.15 < sized.explained(models[1])
 
 
+@slow
 @pytest.mark.parametrize("variant", ["I", "II"])
 def test_dip_vae_decorrelates_and_scales_the_codes(sized, variant):
     def distance(model):
@@ -124,6 +126,7 @@ def test_dip_vae_decorrelates_and_scales_the_codes(sized, variant):
     assert min(map(sized.explained, models)) > 0.75
 
 
+@slow
 def test_hfs_fills_the_corners_that_correlated_factors_leave_empty(discs):
     rows = np.flatnonzero(np.ptp(discs.factors, axis=1) <= 6)
 
@@ -137,6 +140,7 @@ def test_hfs_fills_the_corners_that_correlated_factors_leave_empty(discs):
     assert np.median(distances[3:]) < np.median(distances[:3]) / 2
 
 
+@slow
 def test_qlae_reconstructs_from_a_few_learned_values(sized):
     (model,) = sized.train("qlae", steps=1000, latents=4)
     assert shown("explained", [sized.explained(model)]) > 0.9
@@ -144,6 +148,7 @@ def test_qlae_reconstructs_from_a_few_learned_values(sized):
     assert (model.codebook - torch.linspace(-0.5, 0.5, 10)[:, None]).abs().max() > 0.2
 
 
+@slow
 def test_the_isa_exponent_shapes_the_codes(discs):
     runs = [{"p0": p, "p1": p} for p in (1, 2, 4)]
     models = discs.train("isa_vae", runs, steps=1500, latents=2, subspaces=2, beta=2)
@@ -154,6 +159,7 @@ def test_the_isa_exponent_shapes_the_codes(discs):
     assert min(map(discs.explained, models)) > 0.75
 
 
+@slow
 def test_learned_exponents_follow_the_shape_of_the_codes(discs):
     """The factors fill a square: p > 2 fits it when it lies along the axes, and p < 2 if not."""
     runs = seeded(4, "beta", [1])
@@ -172,6 +178,7 @@ def test_hfvaes_discrete_variable_finds_well_separated_clusters(clusters):
     assert min(map(clusters.explained, models)) > 0.9
 
 
+@slow
 def test_beta_svaes_classes_carry_what_one_gaussian_cannot(sized):
     runs = seeded(3, "beta", [1])
     models = sized.train("beta_svae", runs, steps=2000, latents=1, classes=4)
@@ -184,6 +191,7 @@ def test_beta_svaes_classes_carry_what_one_gaussian_cannot(sized):
     assert with_classes.mean() > without.mean()
 
 
+@slow
 def test_ffvaes_b_predicts_the_attribute_and_noising_it_lowers_the_parity_gap(world):
     data = world(
         lambda s, x, y: disc(2.5 + x / 4, 2.5 + y / 4, 1.8 + s), scale=2, pos_x=16, pos_y=16
@@ -207,10 +215,11 @@ def test_ffvaes_b_predicts_the_attribute_and_noising_it_lowers_the_parity_gap(wo
         assert accuracy > 0.65
 
 
+@slow
 def test_w_upweights_the_intervened_images_that_the_data_supports(discs):
     """The discs lie on a ring, and swapping a latent puts many inside it or beyond it."""
     rows = np.flatnonzero(np.abs(np.hypot(*(discs.factors - 7.5).T) - 6) < 1.5)
-    rates = {"lr": 1e-3, "critic_lr": 2e-3, "weight_lr": 2e-4, "translator_steps": 0}
+    rates = {"lr": 1e-3, "critic_lr": 2e-3, "weight_lr": 2e-4, "lambda_3": 0}
     runs, quarters = seeded(2, "lambda_2", [0.1, 1]), []
     for model in discs.train("intervention", runs, steps=2000, latents=2, rows=rows, **rates):
         z = codes(discs, model)[rows]
@@ -223,6 +232,16 @@ def test_w_upweights_the_intervened_images_that_the_data_supports(discs):
     assert nearest > 1.5 * furthest
 
 
+def test_the_intervention_model_separates_size_from_position_and_its_ablation_does_not(sized):
+    off = {"lambda_1": 0, "lambda_2": 0, "lambda_3": 0}
+    runs = [{"seed": seed, **weights} for weights in ({}, off) for seed in range(3)]
+    models = sized.train("intervention", runs, steps=600, latents=4, batch=32, lr=3e-3)
+    full, plain = shown("MIG", (scored(sized, model, "mig") for model in models)).reshape(2, 3)
+    assert full.mean() > plain.mean() + 0.2
+    assert min(map(sized.explained, models)) > 0.8
+
+
+@slow
 def test_the_intervention_penalties_each_lower_their_own_loss(sized):
     off = {"lambda_1": 0, "lambda_2": 0, "lambda_3": 0}
     runs = [off, off | {"lambda_1": 1}, off | {"lambda_3": 1}]
@@ -240,6 +259,7 @@ def test_the_intervention_penalties_each_lower_their_own_loss(sized):
     assert shown("explained", map(sized.explained, models)).min() > 0.9
 
 
+@slow
 def test_infogans_codes_can_be_read_back_from_images_like_the_datas(discs):
     runs = [{"lambda_info": 0}, {}]
     plain, model = discs.train("infogan", runs, steps=1200, latents=2, noise_size=1, lr=1e-3)
@@ -256,6 +276,7 @@ def test_infogans_codes_can_be_read_back_from_images_like_the_datas(discs):
     )
 
 
+@slow
 def test_the_contrastive_regulariser_aligns_codes_with_factors(discs):
     runs, settings = seeded(3, "alpha", (0, 2)), {"noise_size": 1, "switch": 0.5, "lr": 1e-3}
     models = discs.train("infogan_cr", runs, steps=1500, latents=2, **settings)

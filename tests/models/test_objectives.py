@@ -184,11 +184,20 @@ def test_the_intervention_losses_follow_the_paper_row_by_row(build, batch_for):
 
 @pytest.mark.parametrize("second_order", [False, True])
 def test_only_the_second_order_loss_is_differentiated_through_the_translator(build, second_order):
-    model = build("intervention", latents=2, second_order=second_order).double()
+    model = build(
+        "intervention", latents=2, translator="logits", second_order=second_order
+    ).double()
     z = noise().normal(8, 2).requires_grad_()
     (gradient,) = torch.autograd.grad(model.translation_loss(z, noise()), z)
     assert gradient[4:].any()
     assert gradient[2:4].any() == second_order  # the rows that only train the translator
+
+
+def test_the_settings_of_the_translator_on_logits_choose_it(build):
+    assert build("intervention").settings.translator == "pixels"
+    assert build("intervention", translator_steps=2).settings.translator == "logits"
+    with pytest.raises(ValueError, match="translator_lr is a setting of `translator: logits`"):
+        build("intervention", translator="pixels", translator_lr=1)
 
 
 def test_the_gradient_through_the_translators_training_is_exact():
