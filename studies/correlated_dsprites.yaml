@@ -32,7 +32,33 @@ profiles:
     train: {steps: 300000}
     metrics: &all [mig, kim_mnih, higgins, dci, sap, irs, translation, reconstruction]
 
-  # What results.db.example holds.
+  # The intervention model against a plain autoencoder.
+  ablation:
+    name: intervention_ablation
+    note: Small networks on 16 x 16 images, on seeds that took no part in choosing the loss.
+    dataset: {resolution: 16}
+    regimes: [independent]
+    models:
+      - {name: intervention, architecture: mlp_small, lr: 1e-3}
+      - {name: intervention, architecture: mlp_small, lr: 1e-3, lambda_1: 0, lambda_2: 0, lambda_3: 0}
+    seeds: &fresh [41, 42, 43, 44, 45]
+    train: {steps: 2000}
+    metrics: [mig, dci, sap, reconstruction]
+
+  # InfoGAN-CR against its own untrained encoder: see `bench report --sweep step`.
+  infogan:
+    name: infogan_small
+    note: Small networks on 16 x 16 images, on seeds that took no part in choosing the settings.
+    dataset: {resolution: 16}
+    regimes: [independent]
+    models:
+      - {name: infogan_cr, architecture: infogan_small, latents: 3, lambda_info: 0.2, switch: 0.5}
+    seeds: *fresh
+    train: {steps: 2000}
+    score: {steps: [0]}
+    metrics: [mig, dci, sap]
+
+  # The runs of results.db.example.
   example:
     name: correlated_dsprites_example
     note: >-

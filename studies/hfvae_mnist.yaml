@@ -19,3 +19,14 @@ profiles:
     dataset: [mnist, fashion_mnist]
     seeds: 10
     train: {steps: 25000, batch_size: 512}
+
+  # Does the discrete variable find the digit?
+  classes:
+    name: hfvae_classes
+    dataset: mnist
+    models:
+      - {name: hfvae, classes: 10, <<: *published}
+      - {name: hfvae, classes: 10, head_start: 0, logit_gain: 1, <<: *published}
+    seeds: [41, 42, 43]
+    train: {steps: 2000}
+    metrics: [class_recovery, reconstruction]

@@ -20,3 +20,15 @@ profiles:
       - {name: factor_vae, gamma: [1, 5, 10, 20, 40]}
     seeds: 10
     train: {steps: 300000}
+
+  # Across methods, on seeds that took no part in choosing the form of `translation`.
+  methods:
+    name: metric_agreement_methods
+    regimes: [independent, {name: correlated, factors: [scale, pos_x], sigma: 0.2}]
+    models:
+      - {name: beta_vae, beta: [1, 4], <<: &small {architecture: mlp_small, lr: 1e-3}}
+      - {name: beta_tcvae, beta: [3, 6], <<: *small}
+      - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
+    seeds: [41, 42, 43]
+    train: {steps: 3000}
+    metrics: [translation, mig, {name: dci, trees: 10}, sap, reconstruction]

@@ -1,9 +1,9 @@
 """HFVAE and β-SVAE: "Hierarchical Disentangled Representations"."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from disbench.models.densities import (
@@ -119,10 +119,32 @@ class HFVAE(BetaSVAE):
     class Settings(BetaSVAE.Settings):
         alpha: NonNegativeFloat = 1.0
         gamma: NonNegativeFloat = 3.0
+        # None until resolved. Runs of version 1 have neither, and load with a gain of 1.
+        head_start: NonNegativeInt | None = None
+        logit_gain: PositiveInt | None = None
+
+        def resolve(self, factor_names: tuple[str, ...]) -> Self:
+            discrete = self.concrete or self.bernoulli
+            defaults = {"head_start": 500 if discrete else 0, "logit_gain": 4}
+            unset = {key: value for key, value in defaults.items() if getattr(self, key) is None}
+            return self.model_copy(update=unset)
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
         setup.require_batch(2, "estimating the total correlation")
+
+    def _groups(self, outputs: Tensor) -> tuple[Gaussian, list[Concrete]]:
+        gaussian, logits = outputs.tensor_split([2 * self.settings.latents], dim=1)
+        return super()._groups(torch.cat([gaussian, logits * (self.settings.logit_gain or 1)], 1))
+
+    def _holding_back(self, q: Gaussian, step: Tensor) -> Tensor | float:
+        """A fading penalty on the Gaussians, so that the discrete variables learn first.
+
+        Else the Gaussians take the class, and then β keeps it out of the discrete variables.
+        """
+        if not self.settings.head_start:
+            return 0.0
+        return 50 * (1 - step / self.settings.head_start).clamp(min=0) * q.kl().sum(1).mean()
 
     def loss(self, batch: Batch) -> Loss:
         bound, drawn = self._draw(batch.images, batch.noise)
@@ -135,8 +157,9 @@ class HFVAE(BetaSVAE):
                 parts = parts + class_pull(log_joint, pairs, q.logits.log_softmax(-1), rows)
         information, between, within, marginal = parts
         reconstruction, s = bound["nll"].mean(), self.settings
+        penalty = s.alpha * information + s.beta * between + s.gamma * within + marginal
         return Loss(
-            reconstruction + s.alpha * information + s.beta * between + s.gamma * within + marginal,
+            reconstruction + penalty + self._holding_back(drawn[0][0], batch.step),
             terms={
                 "reconstruction": reconstruction,
                 "kl": bound["kl"].mean(),

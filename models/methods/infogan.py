@@ -47,6 +47,8 @@ class Discriminator(nn.Module):
 class InfoGAN(Method):
     """A GAN whose codes can be read back from the images that it draws (Chen et al. 2016)."""
 
+    version = 2
+
     class Settings(MethodSettings):
         architecture: str = "infogan"
         latents: PositiveInt = 5

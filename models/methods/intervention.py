@@ -1,6 +1,6 @@
 """The model of "Unsupervised Disentanglement Learning by Intervention", §4."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 import torch.nn.functional as F
@@ -25,7 +25,7 @@ class Intervention(Method):
     L_rec + λ1 L_in + λ2 L_adv + λ3 L_diff (eq. 3). The encoder is deterministic.
     """
 
-    version: ClassVar[int] = 2
+    version = 2
 
     class Settings(BlockSettings):
         lambda_1: NonNegativeFloat = 0.25

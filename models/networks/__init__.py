@@ -3,7 +3,7 @@
 from disbench.models.networks.architecture import Architecture, ImageShape
 from disbench.models.networks.conv import Conv
 from disbench.models.networks.hfvae import HfvaeCeleba, HfvaeDSprites, HfvaeMnist
-from disbench.models.networks.infogan import InfoGANConv
+from disbench.models.networks.infogan import InfoGANConv, InfoGANSmall
 from disbench.models.networks.intervention import InterventionFlowers, InterventionMnist
 from disbench.models.networks.layers import ConvChain, Dense, Network, accelerate, perceptron
 from disbench.models.networks.mlp import MLP, SmallMLP
@@ -19,6 +19,7 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     "intervention_mnist": InterventionMnist,
     "intervention_flowers": InterventionFlowers,
     "infogan": InfoGANConv,
+    "infogan_small": InfoGANSmall,
     "locatello": Locatello,
     "ffvae": FfvaeConv,
     "tcvae_mlp": TcvaeMLP,

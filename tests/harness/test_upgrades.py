@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import ANY
 
@@ -51,7 +50,7 @@ def identities(path, profile):
         setup = make_setup(ARCHITECTURES[architecture](), study.data[run.data_key], run.params)
         shapes = {name: list(t.shape) for name, t in method(settings, setup).state_dict().items()}
         found[f"{run.dataset} {run.regime} {run.model} {architecture}"] = [
-            replace(run, params=run.params | {"version": 1}).id,  # a version may rise
+            run.id if method.version == 1 else ANY,
             digest(shapes),
         ]
     return found

@@ -68,7 +68,7 @@ def test_the_hausdorff_distance_has_the_right_gradient_and_is_zero_on_a_grid():
 
 @pytest.mark.parametrize("discrete", [{"density": "concrete"}, {"concrete": 2, "bernoulli": 3}])
 def test_hfvae_with_unit_weights_is_the_sampled_elbo(build, batch_for, discrete):
-    model = build("hfvae", beta=1, gamma=1, **discrete).double()
+    model = build("hfvae", beta=1, gamma=1, head_start=0, **discrete).double()
     bound, drawn = model._draw(batch_for(model).images, noise())
     kl = sum((q.log_density(z) - q.prior().log_density(z)).sum(1) for q, z in drawn)
     torch.testing.assert_close(model.loss(batch_for(model)).value, (bound["nll"] + kl).mean())
@@ -89,7 +89,7 @@ def test_beta_svae_weighs_the_kl_of_every_group(build, batch_for):
 
 def test_each_hfvae_weight_multiplies_its_own_term(build, batch_for):
     model = build("hfvae", alpha=2, beta=3, gamma=5).double()
-    loss = model.loss(batch_for(model))
+    loss = model.loss(batch_for(model, step=500))  # the head start has just ended
     weights = {"mutual_information": 2, "tc_between": 3, "tc_within": 5}
     weights |= {"reconstruction": 1, "dimension_kl": 1}
     torch.testing.assert_close(loss.value, sum(w * loss.terms[k] for k, w in weights.items()))

@@ -15,6 +15,7 @@ from disbench.store.ingest import ingest
 from disbench.store.labels import variant
 from disbench.store.records import EvaluationRecord, ScoresRecord, StudyRecord, TrainingRecord
 
+VERSIONS = {"translation": "2"}
 LOWER = {"reconstruction", "translation", "total_correlation", "fairness.parity_gap"}
 
 
@@ -61,14 +62,14 @@ class MadeUp:
             self.score(run, scores)
         return run
 
-    def score(self, run, scores, *, step=None, split="test", version="1", warnings=(), **settings):
+    def score(self, run, scores, *, step=None, split="test", version=None, warnings=(), **settings):
         """A score that is text is skipped, for that reason."""
         evaluations = []
         for name in dict.fromkeys(metric.partition(".")[0] for metric in scores):
             own = {metric: v for metric, v in scores.items() if metric.partition(".")[0] == name}
             evaluations.append(
                 EvaluationRecord(
-                    estimator=Estimator(name, settings, version),
+                    estimator=Estimator(name, settings, version or VERSIONS.get(name, "1")),
                     directions={m: "lower" if m in LOWER else "higher" for m in own},
                     values={m: v for m, v in own.items() if not isinstance(v, str)},
                     missing={m: v for m, v in own.items() if isinstance(v, str)},

@@ -150,7 +150,7 @@ def test_a_rule_that_cannot_work_says_why(made_up, bench):
     made_up.run({"mig": 1}, model="lone")
     made_up.study()
     words = bench("report", "--selection").words
-    for cause in ("cached codes", "Gaussian posterior", "two or more seeds", "add translation"):
+    for cause in ("cached codes", "Gaussian posterior", "two or more seeds", "with translation"):
         assert cause in words
 
 
