@@ -59,7 +59,7 @@ class TotalCorrelation(Metric):
     version: ClassVar[int] = 2
     outputs: ClassVar[dict[str, Direction]] = {"": "lower"}
 
-    rows: int = Field(5000, ge=2, le=100_000)
+    rows: int = Field(2000, ge=2, le=100_000)
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         mean, std = sample.codes, posterior_std(sample)

@@ -133,7 +133,7 @@ def score_codes(
 
 def score(
     codes: Any,
-    factors: Any = None,
+    factors: Any,
     metrics: Metrics = DEFAULT_METRICS,
     *,
     columns: Columns | None = None,
@@ -150,6 +150,7 @@ def score(
     """Score codes [N, D] against factors [N, K]: arrays, tensors, DataFrames or files.
 
     Args:
+        factors: None if `codes` holds them too, or there are none.
         metrics: as in a study: names, `file.py:Class`, classes, or dicts such as
             `{"name": "irs", "quantile": 1.0}`. `Metric` instances also do.
         columns: which of a table's columns, or of a file's arrays, are what.

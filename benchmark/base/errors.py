@@ -45,3 +45,9 @@ def first_line(error: BaseException) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def not_utf8(error: UnicodeEncodeError) -> str:
+    """Python holds a byte of a name that is not UTF-8 as a character that cannot be stored."""
+    near = error.object[max(0, error.start - 40) : error.end + 20]
+    return f"a name is not valid UTF-8, so it cannot be stored: {near!r}. Rename it."

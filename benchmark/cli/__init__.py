@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import disbench
-from disbench.base.errors import UsageError
+from disbench.base.errors import UsageError, not_utf8
 from disbench.cli import (
     data,
     export,
@@ -68,6 +68,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # not every terminal has ± or a label's β
     try:
         app(prog_name="bench")
+    except UnicodeEncodeError as error:
+        typer.echo(f"error: {not_utf8(error)}", err=True)
+        sys.exit(2)
     except (UsageError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from disbench.base.errors import not_utf8
 from disbench.base.settings import explain
 from disbench.spec import whole_numbers
 from disbench.study.nodes import Node, StudyError
@@ -29,7 +30,10 @@ def validate(kind: type[S], entry: Node, values: dict[str, Node]) -> S:
     """The settings, strictly typed: text is no number, and `true` is not 1."""
     plain = whole_numbers({key: node.plain() for key, node in values.items()})
     try:
-        return kind.model_validate_json(json.dumps(plain, default=repr), strict=True)
+        text = json.dumps(plain, default=repr, ensure_ascii=False).encode()
+        return kind.model_validate_json(text, strict=True)
+    except UnicodeEncodeError as error:
+        raise entry.error(not_utf8(error)) from None
     except ValidationError as error:
         raise _explained(error, kind, entry, values) from None
 

@@ -1,6 +1,8 @@
 """`bench run` from a study to the database."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -199,3 +201,21 @@ def test_list_names_everything(project):
         *METHODS,
         "correlated_dsprites",
     } <= listed
+
+
+def test_odd_paths_work_or_get_a_message(project):
+    latin = os.fsdecode(b"caf\xe9")
+    shutil.copy(project.path / "dots.npz", project.path / f"{latin}.npz")
+    said = project.run("--set", f"dataset.path={latin}.npz", status=2)
+    assert "caf" in said and "Traceback" not in said
+    moved = type(project)(project.path / latin)
+    assert "is not valid UTF-8" in moved.run(status=2)
+    np.savez(project.path / "c.npz", codes=np.eye(200, 2), factors=np.arange(200) % 2)
+    said = project.here("score", "c.npz", "--metrics", "mig", "--save", latin, status=2)
+    assert "is not valid UTF-8" in said
+
+    (project.path / "~data").mkdir()
+    (project.path / "dots.npz").rename(project.path / "~data/dots.npz")
+    project.write(dataset={"path": "~data/dots.npz"}, seeds=1)
+    project.run("--db", f"~data/{latin}.db")
+    assert "mig" in project.here("report", "--db", f"~data/{latin}.db")

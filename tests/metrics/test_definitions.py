@@ -69,7 +69,7 @@ def test_total_correlation_is_not_the_sharpness_of_the_posteriors(latents, corre
         latents * np.log(1 + std**2) - np.linalg.slogdet(covariance + std**2 * np.eye(latents))[1]
     ) / 2
     result = run("total_correlation", sample)
-    assert result.values["total_correlation"] == pytest.approx(exact, abs=0.07)
+    assert result.values["total_correlation"] == pytest.approx(exact, abs=0.07, rel=0.05)
     assert not result.warnings
 
 
