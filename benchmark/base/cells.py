@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from disbench.base.errors import UsageError
+from disbench.base.text import fold
 
 MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
 _TRUTH = {"false": "0", "true": "1"}
@@ -72,6 +73,11 @@ class TextColumn:
             other = spellings.setdefault(value, cell)
             if other != cell and (categorical or isinstance(value, str)):
                 return values, [f"in {self.name}, '{other}' and '{cell}' were taken as one class"]
+        alike: dict[str, str] = {}
+        for label in dict.fromkeys(values.tolist() if values.dtype.kind == "U" else ()):
+            other = alike.setdefault(fold(label).strip(".,;:!") or label, label)
+            if other != label and len(label) > 1:
+                return values, [f"in {self.name}, '{other}' and '{label}' are two classes. A typo?"]
         return values, []
 
     def labels(self) -> np.ndarray:

@@ -66,3 +66,10 @@ def test_classes_that_are_one_number_are_pointed_out():
 def test_refusals(cells, options, message):
     with pytest.raises(UsageError, match=f"f.csv, .*{message.removeprefix('f.csv')}"):
         factor(cells, **options)
+
+
+@pytest.mark.parametrize("twin", ["red egg.", "red_egg", "ｒｅｄ ｅｇｇ"])
+def test_classes_that_may_be_one_are_pointed_out(twin):
+    values, notes = TextColumn("a", ["red egg", "cup", twin]).factor()
+    assert len(set(values)) == 3
+    assert notes == [f"in a, 'red egg' and '{twin}' are two classes. A typo?"]
