@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, Self
 
 import cloudpickle
+from pydantic import BaseModel
 
 from disbench.base.errors import UsageError, first_line
 from disbench.plugins.identity import identity, is_own_module
@@ -24,6 +25,8 @@ class _Pickler(cloudpickle.Pickler):
             return functools.lru_cache, (obj.__wrapped__,)  # else it would go by its name alone
         if isinstance(obj, functools.cached_property):
             return type(obj), (obj.func,), {"attrname": obj.attrname}
+        if isinstance(obj, type) and issubclass(obj, BaseModel) and is_own_module(obj.__module__):
+            obj.model_rebuild(raise_errors=False)  # pydantic 2.12 cannot unpickle an unbuilt one
         reduced = super().reducer_override(obj)
         if isinstance(obj, type) and isinstance(reduced, tuple) and len(reduced) > 2:
             # Given its id, loading would write the stored state over the user's own class.

@@ -70,6 +70,6 @@ def test_refusals(cells, options, message):
 
 @pytest.mark.parametrize("twin", ["red egg.", "red_egg", "ｒｅｄ ｅｇｇ"])
 def test_classes_that_may_be_one_are_pointed_out(twin):
-    values, notes = TextColumn("a", ["red egg", "cup", twin]).factor()
+    values, notes = factor(["red egg", "cup", twin])
     assert len(set(values)) == 3
     assert notes == [f"in a, 'red egg' and '{twin}' are two classes. A typo?"]

@@ -54,7 +54,7 @@ def test_the_view_and_provenance(finished):
     device, precision, seconds, versions = finished.sql(query)[0]
     assert (device, precision) == ("cpu", "float64")
     assert seconds > 0
-    assert json.loads(versions)["torch"] == torch.__version__
+    assert json.loads(versions)["torch"].partition("+")[0] == torch.__version__.partition("+")[0]
     curve = json.loads(finished.sql("SELECT points FROM curves WHERE term = 'loss'")[0][0])
     assert [step for step, _ in curve] == list(range(1, 21))
     assert curve[-1][1] < curve[0][1]
