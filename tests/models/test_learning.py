@@ -64,6 +64,7 @@ def scored(data, model, metric):
     return score(encoded.mean, data.factors, [metric], logvar=encoded.logvar)[metric]
 
 
+@slow
 def test_the_vae_reconstructs_and_beta_trades_that_for_a_lower_kl(sized):
     models = sized.train("vae", steps=1000) + sized.train("beta_vae", steps=1000)
     explained = shown("explained", map(sized.explained, models))

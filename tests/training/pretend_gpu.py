@@ -223,7 +223,8 @@ WRONG = {
 if __name__ == "__main__":
     found = {"methods": {}, "wrong": {}}
     for name, (method, settings) in ({name: (name, {}) for name in METHODS} | VARIANTS).items():
-        sizes = (2,) if name in VARIANTS else (1,) if METHODS[name].unstackable else (1, 2)
+        # A stack refuses all that a single run does, and more.
+        sizes = (1,) if METHODS[method].unstackable else (1, 2) if name == "factor_vae" else (2,)
         found["methods"][name] = [report(method, runs, **settings) for runs in sizes]
     for name, wrong in WRONG.items():
         kind = type("Wrong", (VAE,), {"regulariser": lambda s, kl, q, z, b, f=wrong: f(s, kl, z)})
