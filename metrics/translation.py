@@ -15,8 +15,8 @@ class Translation(Metric):
     """How hard it is to learn what one latent does to an image; needs a decoder, and no labels.
 
     The intervention paper's algorithm 1. Images u and v are decoded with latent k set to two
-    values, and a translator M learns u -> v. The headline is its squared error as a share of
-    copying's, Σ_k ‖v − M(u)‖² / Σ_k ‖v − u‖², over the latents that change the image.
+    values, and a translator M learns u -> v. The headline is its RMS error, relative to
+    guessing without learning, as a mean over the latents that change the image.
 
     A second translator takes `steps` on the cross-entropy. `cross_entropy` is the paper's score,
     in nats, and `relative` is Σ_k [CE(v, M(u)) − CE(v, v)] / Σ_k [CE(v, u) − CE(v, v)].
@@ -46,21 +46,29 @@ class Translation(Metric):
         self, samples: Sequence[Sample], rngs: Sequence[np.random.Generator]
     ) -> list[Result | NotApplicable]:
         """Score runs whose decoders draw images of one shape, training translators together."""
-        from disbench.metrics.translation_tasks import Translators, live_tasks
+        from disbench.metrics.translation_tasks import Translators, difficulty, live_tasks
 
         translators = Translators(self.steps, self.lr)
         refusals: dict[int, NotApplicable] = {}
+        difficulties = {}
         for run, (sample, rng) in enumerate(zip(samples, rngs, strict=True)):
             try:
                 for u, v in live_tasks(sample, rng, self.pairs, self.images, self.min_change):
                     translators.add(run, u, v)
+                # Its noise comes from the choice of pairs, so it takes more, on fewer images.
+                tasks = live_tasks(sample, rng, 4 * self.pairs, 6, self.min_change)
+                difficulties[run] = [difficulty(u.sigmoid(), v.sigmoid()) for u, v in tasks]
             except NotApplicable as refusal:
                 refusals[run] = refusal
         errors = translators.finish()
-        return [refusals.get(run) or _summary(errors[run]) for run in range(len(samples))]
+        runs = range(len(samples))
+        return [refusals.get(run) or _summary(difficulties[run], errors[run]) for run in runs]
 
 
-def _summary(errors: list[np.ndarray]) -> Result:
-    left, changed, translated, copied, entropy = np.mean(errors, axis=0)
-    relative = (translated - entropy) / (copied - entropy)
-    return Result({"": left / changed, "cross_entropy": translated, "relative": relative})
+def _summary(difficulties: list[float], errors: list[np.ndarray]) -> Result:
+    """`errors` has three cross-entropies for each task: the translator's, copying's and v's own."""
+    translated, copied, entropy = np.mean(errors, axis=0)
+    parts = {"cross_entropy": translated, "relative": (translated - entropy) / (copied - entropy)}
+    if len(difficulties) < 2:  # then v has no variance
+        return Result(parts, missing={"": "only one latent changes the decoded image"})
+    return Result({"": float(np.mean(difficulties))} | parts)

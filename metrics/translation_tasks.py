@@ -87,6 +87,26 @@ def translate_pixels(u: Tensor, v: Tensor) -> Tensor:
     return (u[:, half:] + torch.fft.irfft2(added, u.shape[-2:], norm="ortho")).clamp(0, 1)
 
 
+def difficulty(u: Tensor, v: Tensor) -> float:
+    """The RMS error of translating one latent's tasks, over that of guessing without learning.
+
+    The translator convolves along the rows or the columns, whichever does better. The guesses are
+    u itself and the mean of v, in a geometric mean: against copying alone, a model would gain by
+    folding several factors into one latent. The root makes it cost to spread one over several.
+    """
+    half = u.shape[1] // 2
+
+    def error(guess: Tensor, wanted: Tensor) -> float:
+        return float((guess - wanted[:, wanted.shape[1] // 2 :]).square().sum())
+
+    def along(axis: int) -> float:
+        lines = [t.movedim(axis, 2).flatten(1, 2)[..., None] for t in (u, v)]
+        return error(translate_pixels(*lines), lines[1])
+
+    guessed = (error(u[:, half:], v) * error(v[:, :half].mean(1, keepdim=True), v)) ** 0.5
+    return (min(along(3), along(4)) / max(guessed, _ROUNDING)) ** 0.5
+
+
 def translate(u: Tensor, v: Tensor, steps: int, lr: float) -> Tensor:
     """Learn u -> v on the first half of each task's images, and translate the second half.
 
@@ -136,7 +156,7 @@ class Translators:
                 self._train()
 
     def finish(self) -> dict[int, list[np.ndarray]]:
-        """By run and task: ‖v − M(u)‖², ‖v − u‖², CE(v, M(u)), CE(v, u) and CE(v, v) per image."""
+        """For each run and task, CE(v, M(u)), CE(v, u) and CE(v, v) per test image."""
         if self._waiting:
             self._train()
         return self._errors
@@ -148,9 +168,6 @@ class Translators:
         translated = translate(u, v, self._steps, self._lr)
         half = translated.shape[1]
         guesses = torch.stack([translated, u[:, half:], v[:, half:]], dim=1).double()
-        entropies = F.softplus(guesses) - guesses * guesses[:, 2:].sigmoid()
-        u, v = u.sigmoid(), v.sigmoid()
-        pixels = torch.stack([translate_pixels(u, v), u[:, half:]], dim=1)
-        losses = torch.cat([(pixels - v[:, None, half:]).double().square(), entropies], dim=1)
+        losses = F.softplus(guesses) - guesses * guesses[:, 2:].sigmoid()
         for run, errors in zip(runs, (losses.flatten(2).sum(2) / half).cpu().numpy(), strict=True):
             self._errors[run].append(errors)

@@ -15,7 +15,7 @@ from disbench.models import translator
 SHAPE, SCALE, ORIENTATION, X, Y = range(5)
 QUICK = Translation(pairs=4, images=8, steps=3)
 PARTS = ("translation", "translation.cross_entropy", "translation.relative")
-CAREFUL = Translation(steps=3)
+CAREFUL = Translation(images=16, steps=3)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,9 @@ def test_mixing_position_with_scale_or_orientation_scores_worse(ideal):
     )
     for part, best in aligned.items():
         assert min(with_scale[part], with_orientation[part]) > 1.05 * best
-        assert positions[part] == pytest.approx(best, rel=0.05)  # still a plain shift
+    assert positions["translation"] > 1.5 * aligned["translation"]
+    for part in PARTS[1:]:  # to their translator, a diagonal shift is as easy as any other
+        assert positions[part] == pytest.approx(aligned[part], rel=0.05)
 
 
 @pytest.mark.parametrize("leak", [0, 0.01])
@@ -113,7 +115,7 @@ def test_a_blurred_aligned_model_beats_a_sharp_entangled_one(ideal):
         return sum(pixels.roll(n, axis) / 6 for n in (-1, 0, 1) for axis in (1, 2)).logit(0.02)
 
     good, bad = values(replace(aligned, decoder=blurred), CAREFUL), values(entangled, CAREFUL)
-    assert good["translation"] < 0.7 * bad["translation"]
+    assert good["translation"] < bad["translation"]
     assert good["translation.cross_entropy"] > bad["translation.cross_entropy"]
 
 
@@ -136,7 +138,9 @@ def test_a_block_is_changed_as_a_whole(ideal):
         values(replace(ideal(*pairs), blocks=((0,), (1, 3), (2,), (4,))), CAREFUL)
         for pairs in ([], [(SCALE, X)])
     )
-    assert mixed["translation"] == pytest.approx(plain["translation"], rel=0.05)
+    assert mixed["translation.cross_entropy"] == pytest.approx(
+        plain["translation.cross_entropy"], rel=0.05
+    )
 
 
 def test_a_runs_score_does_not_depend_on_the_runs_beside_it(ideal):
@@ -155,3 +159,9 @@ def test_the_metric_and_the_intervention_model_have_the_same_translator(channels
     ours = translate(*(t.permute(0, 3, 1, 2)[None] for t in (u, v)), 4, 6.0)[0]
     theirs = translator.translate(u[:16], v[:16], u[16:], 4, 6.0)
     torch.testing.assert_close(ours.permute(0, 2, 3, 1), theirs, atol=tolerance, rtol=0)
+
+
+def test_one_latent_alone_has_no_headline(ideal):
+    sample = ideal()
+    found = evaluate("translation", QUICK, replace(sample, codes=sample.codes * np.eye(5)[X]), 0)
+    assert found.missing == {"translation": "only one latent changes the decoded image"}
