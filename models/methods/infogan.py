@@ -127,7 +127,10 @@ def contrastive_codes(
 
 
 class InfoGANCR(InfoGAN):
-    """InfoGAN + α times the loss of naming the code that two images share (Lin et al. 2020)."""
+    """InfoGAN + α times the loss of naming the code that two images share (Lin et al. 2020).
+
+    Unconfirmed at its published size: see docs/methods.md.
+    """
 
     class Settings(InfoGAN.Settings):
         latents: int = Field(5, ge=2)

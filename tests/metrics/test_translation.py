@@ -15,7 +15,7 @@ from disbench.models import translator
 SHAPE, SCALE, ORIENTATION, X, Y = range(5)
 QUICK = Translation(pairs=4, images=8, steps=3)
 PARTS = ("translation", "translation.cross_entropy", "translation.relative")
-CAREFUL = Translation(images=16, steps=3)
+CAREFUL = Translation(steps=3)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +114,7 @@ def test_a_blurred_aligned_model_beats_a_sharp_entangled_one(ideal):
         pixels = aligned.decoder(codes).sigmoid()
         return sum(pixels.roll(n, axis) / 6 for n in (-1, 0, 1) for axis in (1, 2)).logit(0.02)
 
-    good, bad = values(replace(aligned, decoder=blurred), CAREFUL), values(entangled, CAREFUL)
+    good, bad = values(replace(aligned, decoder=blurred)), values(entangled)
     assert good["translation"] < bad["translation"]
     assert good["translation.cross_entropy"] > bad["translation.cross_entropy"]
 

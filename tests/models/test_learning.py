@@ -283,3 +283,13 @@ def test_the_contrastive_regulariser_aligns_codes_with_factors(discs):
     models = discs.train("infogan_cr", runs, steps=1500, latents=2, **settings)
     mcc = shown("MCC", (scored(discs, model, "mcc") for model in models))
     assert mcc[3:].mean() > max(0.85, mcc[:3].mean() + 0.1)
+
+
+@slow
+def test_the_small_convolutional_infogan_beats_its_untrained_encoder(discs):
+    settings = {"architecture": "infogan_small", "latents": 2, "lambda_info": 0.2, "lr": 1e-3}
+    untrained, trained = (
+        discs.train("infogan_cr", steps=steps, switch=0.5, **settings)[0] for steps in (1, 600)
+    )
+    before, after = shown("MIG", (scored(discs, model, "mig") for model in (untrained, trained)))
+    assert after > before + 0.15
