@@ -29,6 +29,6 @@ profiles:
       - {name: beta_vae, beta: [1, 4], <<: &small {architecture: mlp_small, lr: 1e-3}}
       - {name: beta_tcvae, beta: [3, 6], <<: *small}
       - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
-    seeds: [41, 42, 43]
+    seeds: [51, 52, 53]
     train: {steps: 3000}
     metrics: [translation, mig, {name: dci, trees: 10}, sap, reconstruction]
