@@ -56,7 +56,8 @@ for package in disbench, disbench.datasets, disbench.metrics, disbench.models:
         parts = file.relative_to(root).with_suffix("").parts
         if not {"kernels", "migrations", "__main__", "__init__", "peer"} & set(parts):
             importlib.import_module(".".join([package.__name__, *parts]))
-print(len(disbench.run_study("study.yaml", device="cpu", quiet=True)), "scores")
+scores = disbench.run_study("study.yaml", device="cpu", quiet=True)[["mig", "reconstruction"]]
+print(scores.count().sum(), "scores")
 """
 
 

@@ -110,7 +110,7 @@ def test_discrete_groups_are_scored_as_blocks_of_probabilities(build, batch_for)
     model = build("hfvae", latents=2, concrete=2, classes=3, bernoulli=2).double()
     assert model.blocks() == ((0,), (1,), (2, 3, 4), (5, 6, 7), (8, 9))
     images = batch_for(model).images
-    raw = model.encoder(images)
+    raw = model.encoder(images) * torch.tensor([1] * 4 + [model.settings.logit_gain] * 8)
     expected = [raw[:, :2], raw[:, 4:7].softmax(1), raw[:, 7:10].softmax(1), raw[:, 10:].sigmoid()]
     torch.testing.assert_close(model.encode(images).mean, torch.cat(expected, 1))
 

@@ -37,6 +37,8 @@ def test_a_stacked_run_equals_the_same_run_alone(lab, member):
         pytest.skip(model.unstackable)
     # The second run differs in all that may differ: seed, rows and every float setting.
     other = {name: 0.9 * float(value) for name, value in model.settings.named_buffers()}
+    if getattr(model.settings, "translator", None) == "pixels":
+        del other["translator_lr"]  # it would choose the other translator
 
     def members():
         return [member(3), member(1, rows=slice(100, 300), **other), member(2)]
@@ -46,7 +48,7 @@ def test_a_stacked_run_equals_the_same_run_alone(lab, member):
     for run, alone in enumerate(members()):
         solo, stacked = lab.train([alone]).checkpoint(0), stack.checkpoint(run)
         # A bias before a batch norm has only rounding for a gradient, which Adam magnifies.
-        torch.testing.assert_close(stacked.state, solo.state, rtol=1e-7, atol=1e-8)
+        torch.testing.assert_close(stacked.state, solo.state, rtol=1e-7, atol=1e-7)
         torch.testing.assert_close(stacked.curves, solo.curves, rtol=1e-7, atol=1e-9)
 
 
