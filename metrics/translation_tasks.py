@@ -1,8 +1,8 @@
 """The tasks of the translation metric, and the translators that learn them. Imports torch.
 
 A translator adds to an image a circular convolution of it, with a kernel as large as the image. In
-Fourier space that is one small regression for each frequency. The intervention model trains against
-the same kinds.
+Fourier space that is one small regression for each frequency. The intervention model has its own,
+which vmap and torch.compile accept.
 """
 
 from collections import defaultdict

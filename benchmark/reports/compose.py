@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from disbench.base.errors import UsageError
+from disbench.base.errors import UsageError, listed
 from disbench.reports.analyses import overview
 from disbench.reports.analyses.agreement import disagreements, rank_correlations
 from disbench.reports.analyses.curves import training_curves
@@ -12,7 +12,7 @@ from disbench.reports.analyses.selection import model_selection, variance
 from disbench.reports.analyses.sweep import STEP, sweep, swept_settings
 from disbench.reports.analyses.tradeoff import tradeoff
 from disbench.reports.document import Analysis, Document
-from disbench.reports.names import listed, split_list
+from disbench.reports.names import split_list
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
 from disbench.store.database import Database
@@ -56,7 +56,7 @@ class Request:
 
 def compose(results: Results, filters: Filters, request: Request, format: str) -> Document:
     results = results.by_training()
-    title = listed(list(results.study_notes)) or results.database.path.name
+    title = listed(list(results.study_notes), 6) or results.database.path.name
     if not len(results):
         return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
     if not results.scores and (filters.step, filters.split) != (None, "test"):

@@ -95,8 +95,3 @@ def split_list(text: str) -> list[str]:
 def slug(*parts: str) -> str:
     """A file name, or an anchor, that is safe whatever the parts hold."""
     return re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(parts)).strip("-")[:100]
-
-
-def listed(items: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more

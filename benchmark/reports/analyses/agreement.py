@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from disbench.base.errors import plural
+from disbench.base.errors import listed, plural
 from disbench.reports.document import MISSING, Analysis, Cell, Plot, Tabular, number_format
-from disbench.reports.names import POOLED, listed, slug
+from disbench.reports.names import POOLED, slug
 from disbench.reports.plots.agreement import draw_disputed, draw_heat_map
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import FEWEST_RANKED, Correlations, spearman
@@ -94,7 +94,7 @@ def _rankable(
     }
     for reason, fails in tests.items():
         if left_out := [score for score in scores if fails(results[score])]:
-            notes.append(f"{title}: left out {listed([s.name for s in left_out])} ({reason}).")
+            notes.append(f"{title}: left out {listed([s.name for s in left_out], 6)} ({reason}).")
             scores = [score for score in scores if score not in left_out]
     if len(scores) < 2:
         notes.append(f"{title}: no matrix, since that takes two metrics that vary.")
@@ -130,7 +130,7 @@ def _notes(data: pd.DataFrame, flipped: list[str]) -> list[str]:
     ]
     if flipped:
         notes.append(
-            f"Directions are aligned, so positive means agreement: {listed(flipped)}, where "
+            f"Directions are aligned, so positive means agreement: {listed(flipped, 6)}, where "
             "lower is better, entered with the sign reversed."
         )
     if data.n.max() < _FEW_RUNS:

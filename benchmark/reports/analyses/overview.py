@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from disbench.base.errors import plural
-from disbench.reports.names import listed, spelled
+from disbench.base.errors import listed, plural
+from disbench.reports.names import spelled
 from disbench.reports.reading import Filters
 from disbench.reports.results import Results
 from disbench.spec import TRAINING_KEYS
@@ -18,7 +18,7 @@ def describe(results: Results, filters: Filters) -> list[str]:
     several = len(results.study_notes) > 1
     notes = [f"{s}: {note}" if several else note for s, note in results.study_notes.items() if note]
     when = "the last step" if filters.step is None else "step"
-    which = f"({listed(steps)})" if filters.step is None else steps[0]
+    which = f"({listed(steps, 6)})" if filters.step is None else steps[0]
     only = f" Only {' and '.join(filters.conditions)}." if filters.conditions else ""
     notes.append(
         f"{status.isin(FINISHED).sum():,} of {plural(len(results), 'run')} finished, "
@@ -36,9 +36,9 @@ def remarks(results: Results) -> list[str]:
     if old := int((~rows.current_code).sum()):
         notes.append(f"(old) an earlier version of a plugin, in {plural(old, 'run')}.")
     if external := rows.method[rows.status == "external"].unique().tolist():
-        notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external)}.")
+        notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external, 6)}.")
     if "scorings" in rows:
-        repeated = listed(rows.method[rows.scorings > 1].unique().tolist())
+        repeated = listed(rows.method[rows.scorings > 1].unique().tolist(), 6)
         notes.append(
             f"Averaged as one run: the scorings of {repeated} that "
             "were saved under one seed. Give `bench score` each training's --run-seed."
@@ -60,8 +60,8 @@ def remarks(results: Results) -> list[str]:
             models = listed(rows.method[group.row].unique().tolist(), 3)
             example = "for example, " if group.text.nunique() > 1 else ""
             notes.append(
-                f"{heading}: {listed(names)} in {plural(group.row.nunique(), 'run')} of {models}: "
-                f"{example}{group.text.iloc[0].rstrip('.')}."
+                f"{heading}: {listed(names, 6)} in {plural(group.row.nunique(), 'run')} "
+                f"of {models}: {example}{group.text.iloc[0].rstrip('.')}."
             )
         if len(groups) > _MOST_REMARKS:
             more = plural(len(groups) - _MOST_REMARKS, "more cause")

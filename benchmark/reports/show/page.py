@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
-from disbench.base.errors import UsageError
+from disbench.base.errors import UsageError, listed
 from disbench.reports.analyses.curves import training_curves
 from disbench.reports.document import (
     Analysis,
@@ -19,7 +19,7 @@ from disbench.reports.document import (
     number_format,
     plus_minus,
 )
-from disbench.reports.names import KINDS, listed, slug, spelled
+from disbench.reports.names import KINDS, slug, spelled
 from disbench.reports.output import Place
 from disbench.reports.plots.run import draw_bars, draw_matrices, draw_responses
 from disbench.reports.plots.style import look
@@ -103,7 +103,9 @@ def _scores(run: _Run) -> Analysis:
         analysis.tables.append(Tabular("", header, rows))
     names = {score.column: score.name for score in results.scores}
     for (kind, text), group in results.remarks.groupby(["kind", "text"], sort=False):
-        analysis.notes.append(f"{kind.title()}: {listed([names[c] for c in group.column])}: {text}")
+        analysis.notes.append(
+            f"{kind.title()}: {listed([names[c] for c in group.column], 6)}: {text}"
+        )
     if not rows:
         analysis.notes.append("It has no scores at this step and split.")
     return analysis
