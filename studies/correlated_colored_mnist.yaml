@@ -24,3 +24,8 @@ profiles:
       - {name: intervention, lambda_1: 1, latents: 32, block_size: 16, architecture: intervention_mnist}
     seeds: 10
     train: {steps: 100000}
+  example:
+    name: correlated_colored_mnist_example
+    note: A CPU study, far below the published protocol.
+    train: {steps: 1000}
+    seeds: [101, 102, 103, 104, 105]

@@ -30,7 +30,7 @@ profiles:
       - intervention
     seeds: 10
     train: {steps: 300000}
-    metrics: &all [mig, kim_mnih, higgins, dci, sap, irs, translation, reconstruction]
+    metrics: [mig, kim_mnih, higgins, dci, sap, irs, translation, reconstruction]
 
   # The intervention model against a plain autoencoder.
   ablation:
@@ -58,18 +58,14 @@ profiles:
     score: {steps: [0]}
     metrics: [mig, dci, sap]
 
-  # The runs of results.db.example.
   example:
     name: correlated_dsprites_example
-    note: >-
-      A CPU study of under an hour (small networks, 32 x 32 images, 4,000 steps), far below the
-      published protocol.
+    note: A CPU study, far below the published protocol.
     models:
       - {name: beta_vae, beta: 4, <<: &small {architecture: mlp_small, lr: 1e-3}}
       - {name: beta_tcvae, beta: 4, <<: *small}
       - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
       - {name: intervention, <<: *small}
-      - {name: infogan_cr, architecture: mlp_small}
     seeds: 5
     train: {steps: 4000}
-    metrics: *all
+    metrics: [mig, kim_mnih, higgins, dci, sap, irs, reconstruction]

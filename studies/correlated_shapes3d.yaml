@@ -27,3 +27,7 @@ profiles:
     seeds: 10
     train: {steps: 300000}
     metrics: [dci, sap, irs, mig, translation, reconstruction]
+  example:
+    name: correlated_shapes3d_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105]

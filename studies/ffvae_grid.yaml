@@ -11,10 +11,7 @@ models:
   - name: ffvae
     alpha: [0, 100, 300]
     gamma: [10, 30]
-    architecture: mlp_small
-    lr: 1e-3
-    critic_lr: 1e-3
-    critic_width: 128
+    <<: &small {architecture: mlp_small, lr: 1e-3, critic_lr: 1e-3, critic_width: 128}
 seeds: 2
 train: {steps: 2000}
 metrics: [mig, fairness, reconstruction]
@@ -36,3 +33,9 @@ profiles:
     seeds: 5
     train: {steps: 300000}
     score: {splits: [test, train]}
+  example:
+    name: ffvae_grid_example
+    note: A CPU study, far below the published protocol.
+    models:
+      - {name: ffvae, alpha: [0, 300], gamma: [10, 50], <<: *small}
+    seeds: [101, 102, 103, 104, 105]

@@ -26,3 +26,7 @@ profiles:
         lambda_2: 100
     seeds: 10
     train: {steps: 100000}
+  example:
+    name: flowers_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105]

@@ -22,3 +22,7 @@ profiles:
       - {name: vae, architecture: tcvae_mlp, lr: 1e-3}
     seeds: 20
     train: {steps: 18000, batch_size: 2048}
+  example:
+    name: group_size_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110]

@@ -20,3 +20,7 @@ profiles:
       - {name: hfvae, beta: 5, gamma: 3, concrete: 0, bernoulli: 2, <<: *published}
     seeds: 3
     train: {steps: 50000, batch_size: 512}
+  example:
+    name: hfvae_celeba_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105]

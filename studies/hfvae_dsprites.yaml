@@ -26,3 +26,7 @@ profiles:
       - {name: hfvae, beta: 4, gamma: 3, classes: 3, <<: *published}
     seeds: 10
     train: {steps: 100000, batch_size: 512}
+  example:
+    name: hfvae_dsprites_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105]

@@ -30,3 +30,8 @@ profiles:
     seeds: [41, 42, 43]
     train: {steps: 2000}
     metrics: [class_recovery, reconstruction]
+  example:
+    name: hfvae_mnist_example
+    note: A CPU study, far below the published protocol.
+    dataset: {name: mnist, test_size: 3000}
+    seeds: [101, 102, 103, 104, 105]

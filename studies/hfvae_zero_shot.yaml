@@ -20,3 +20,7 @@ profiles:
     note: The published protocol, but thickness and width are measured from the pixels.
     seeds: 10
     train: {steps: 25000, batch_size: 512}
+  example:
+    name: hfvae_zero_shot_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105]

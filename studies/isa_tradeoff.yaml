@@ -57,3 +57,10 @@ profiles:
     seeds: 35
     train: {steps: 300000}
     metrics: [mig, mig_sampling, reconstruction]
+  example:
+    name: isa_tradeoff_example
+    note: A CPU study, far below the published protocol.
+    models:
+      - {name: beta_vae, beta: [1, 2, 4], <<: *small}
+      - {name: isa_vae, beta: [1, 2, 4], <<: *small}
+    seeds: [101, 102, 103, 104, 105]

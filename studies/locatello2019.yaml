@@ -34,3 +34,14 @@ profiles:
     train: {steps: 300000}
     metrics: [higgins, kim_mnih, mig, dci_boosted, modularity, sap_svc, reconstruction]
     checkpoints: {keep: none}
+  example:
+    name: locatello2019_example
+    note: A CPU study, far below the published protocol.
+    models:
+      - {name: beta_vae, beta: [1, 4], <<: *small}
+      - {name: annealed_vae, c_max: [10, 50], anneal_steps: 1000, <<: *small}
+      - {name: factor_vae, gamma: [10, 40], critic_width: 128, <<: *small}
+      - {name: dip_vae, variant: I, lambda_od: [2, 20], <<: *small}
+      - {name: beta_tcvae, beta: [2, 8], <<: *small}
+    metrics: [higgins, kim_mnih, mig, dci, modularity, reconstruction]
+    seeds: [101, 102, 103, 104, 105]

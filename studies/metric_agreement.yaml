@@ -24,11 +24,20 @@ profiles:
   # Across methods, on seeds that took no part in choosing the form of `translation`.
   methods:
     name: metric_agreement_methods
-    regimes: [independent, {name: correlated, factors: [scale, pos_x], sigma: 0.2}]
+    regimes: &both [independent, {name: correlated, factors: [scale, pos_x], sigma: 0.2}]
     models:
       - {name: beta_vae, beta: [1, 4], <<: &small {architecture: mlp_small, lr: 1e-3}}
       - {name: beta_tcvae, beta: [3, 6], <<: *small}
       - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
     seeds: [51, 52, 53]
     train: {steps: 3000}
-    metrics: [translation, mig, {name: dci, trees: 10}, sap, reconstruction]
+    metrics: &scores [translation, mig, {name: dci, trees: 10}, sap, reconstruction]
+  example:
+    name: metric_agreement_example
+    note: A CPU study, far below the published protocol.
+    regimes: *both
+    models:
+      - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
+    train: {steps: 3000}
+    metrics: *scores
+    seeds: [51, 52, 53, 54, 55]

@@ -17,3 +17,7 @@ profiles:
     models: [beta_tcvae, factor_vae]
     seeds: 16
     train: {steps: 150000}
+  example:
+    name: precision_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105]

@@ -40,3 +40,7 @@ profiles:
       - {name: mig_sampling, factors: [azimuth, elevation, lighting]}
       - total_correlation
       - elbo
+  example:
+    name: tc_and_mig_example
+    note: A CPU study, far below the published protocol.
+    seeds: [101, 102, 103, 104, 105]
