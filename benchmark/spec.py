@@ -10,6 +10,8 @@ Params = dict[str, Any]
 
 TRAINING_KEYS = ("steps", "batch_size", "precision")
 """The keys of `RunSpec.params` that belong to the engine."""
+RECIPE_PREFIX = "train."
+"""Starts the keys of the optimiser's recipe, which no setting of a method can be taken for."""
 CODE_KEYS = ("version", "plugins")
 """The keys of `RunSpec.params` that say which code trained the run."""
 CODES_KEY = "codes"
@@ -42,7 +44,7 @@ class RunSpec:
     """One run, fully resolved. Paths, the study's name and the device are no part of it.
 
     `dataset_params` includes the data's `fingerprint`. `params` holds the method's settings, the
-    `TRAINING_KEYS` and the `CODE_KEYS`.
+    `TRAINING_KEYS`, the recipe and the `CODE_KEYS`.
     """
 
     dataset: str
@@ -72,7 +74,11 @@ class RunSpec:
     @property
     def settings(self) -> Params:
         """The method's own settings."""
-        return {k: v for k, v in self.params.items() if k not in TRAINING_KEYS + CODE_KEYS}
+        return {
+            key: value
+            for key, value in self.params.items()
+            if key not in TRAINING_KEYS + CODE_KEYS and not key.startswith(RECIPE_PREFIX)
+        }
 
 
 @dataclass(frozen=True)

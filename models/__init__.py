@@ -1,6 +1,7 @@
 """Methods, networks, priors and kernels."""
 
 from disbench.models.densities import Gaussian, pixel_nll, total_correlation
+from disbench.models.likelihoods import Likelihood
 from disbench.models.method import (
     Adam,
     Batch,
@@ -11,6 +12,7 @@ from disbench.models.method import (
     MethodSettings,
     Phase,
     Setup,
+    as_floats,
 )
 from disbench.models.methods.beta_tcvae import BetaTCVAE
 from disbench.models.methods.dip_vae import DipVAE
@@ -79,6 +81,7 @@ __all__ = [
     "Intervention",
     "IsaTCVAE",
     "IsaVAE",
+    "Likelihood",
     "Loss",
     "Method",
     "MethodSettings",
@@ -87,6 +90,7 @@ __all__ = [
     "Phase",
     "SeededNoise",
     "Setup",
+    "as_floats",
     "perceptron",
     "pixel_nll",
     "total_correlation",

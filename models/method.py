@@ -13,13 +13,15 @@ from types import FunctionType
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
+from disbench.models.likelihoods import Likelihood, LikelihoodName
 from disbench.models.networks import Architecture, ImageShape
 from disbench.models.noise import Noise
 
 _FIXED = "fixed within a stack"
+_SHARED = "not redefined by the method"
 
 FixedFloat = Annotated[float, _FIXED]
 """A float setting that stays a Python number. Runs that differ in it are not stacked together."""
@@ -35,6 +37,25 @@ class MethodSettings(BaseModel):
     architecture: str = "conv"
     latents: PositiveInt = 10
     lr: PositiveFloat = 1e-4
+    likelihood: Annotated[LikelihoodName, _SHARED] = Field(
+        "bernoulli", exclude_if=lambda name: name == "bernoulli"
+    )
+    likelihood_scale: Annotated[FixedFloat, _SHARED] = Field(
+        1.0, gt=0, exclude_if=lambda scale: scale == 1
+    )
+
+    @model_validator(mode="after")
+    def _bernoulli_has_no_scale(self) -> Self:
+        if (chosen := self.chosen_likelihood()) and chosen.name == "bernoulli":
+            own = _SHARED not in type(self).model_fields["likelihood_scale"].metadata
+            vars(self)["likelihood_scale"] = self.likelihood_scale if own else 1.0
+        return self
+
+    def chosen_likelihood(self) -> Likelihood | None:
+        """None if the method has a setting of its own called `likelihood`."""
+        if _SHARED not in type(self).model_fields["likelihood"].metadata:
+            return None
+        return Likelihood(self.likelihood, self.likelihood_scale)
 
     def resolve(self, factor_names: tuple[str, ...]) -> Self:
         """Fill in the defaults that depend on the data set, or raise ValueError."""
@@ -61,6 +82,7 @@ class Setup:
     train_size: int
     batch_size: int
     steps: int
+    likelihood: Likelihood = field(default_factory=Likelihood)
 
     def require_batch(self, size: int, user: str) -> None:
         """Raise ValueError if a batch has fewer than the `size` rows that `user` needs."""
@@ -122,6 +144,11 @@ class Adam:
         return replace(self, weight_decay=0.0, clip=None) if spared else self
 
 
+def as_floats(data: Tensor, dtype: torch.dtype) -> Tensor:
+    """What a method is given: a data set's uint8 images from 0 to 1, and vectors as they are."""
+    return data.to(dtype) / 255 if data.dtype == torch.uint8 else data.to(dtype)
+
+
 class Codes(NamedTuple):
     """What gets scored: `mean` [B, D], and `logvar` [B, D] if every latent is Gaussian."""
 
@@ -178,7 +205,8 @@ class Method(nn.Module):
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__()
         self.settings: Any = _LiveSettings(settings)
-        self.setup = setup
+        chosen = settings.chosen_likelihood() or setup.likelihood
+        self.setup: Setup = type(setup)(**vars(setup) | {"likelihood": chosen})
 
     def forward(self, name: str, *args: Any) -> Any:
         """Call the method `name`. `torch.func.functional_call` can only enter through here."""

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from disbench.api.results import load_results
-from disbench.base.errors import UsageError, suggest
+from disbench.base.errors import UsageError, need_extra, suggest
 from disbench.base.paths import user_path
 from disbench.launch.devices import most_memory
 from disbench.launch.progress import plain_console
@@ -34,12 +34,18 @@ class LaunchOptions(LocalOptions):
     launcher: str = "local"
     site: str | os.PathLike[str] | None = None
     detach: bool = False
+    debug: bool = False
+    tensorboard: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if self.launcher not in (known := ("local", "slurm")):
             raise UsageError(f"unknown launcher '{self.launcher}'. {suggest(self.launcher, known)}")
         if (self.detach or self.site) and not self.on_slurm:
             raise UsageError(f"--{'detach' if self.detach else 'site'} needs --launcher slurm.")
+        if self.debug and self.on_slurm:
+            raise UsageError("--debug runs in this process, so it cannot go with --launcher slurm.")
+        if self.tensorboard:
+            need_extra("tensorboard", "tensorboard", "--tensorboard")
 
     @property
     def on_slurm(self) -> bool:
@@ -67,7 +73,16 @@ def launch_study(
     study: Study, db: str | os.PathLike[str], options: LaunchOptions, quiet: bool = False
 ) -> dict[str, str]:
     """Do or submit the missing work. Returns the cause of each failed run."""
-    database, console = open_database(db, create=True), plain_console(quiet)
+    console = plain_console(quiet)
+    if options.tensorboard:
+        study = replace(study, tensorboard=user_path(options.tensorboard).absolute())
+        console.print(f"To watch the curves: tensorboard --logdir {study.tensorboard}")
+    if options.debug:
+        from disbench.launch.debug import debug_run
+
+        stored = open_database(db) if user_path(db).exists() else None
+        return debug_run(study, stored, options.device, console)
+    database = open_database(db, create=True)
     if not options.on_slurm:
         return run_locally(study, database, options, console)
     from disbench.launch.slurm.launcher import run_on_slurm
@@ -88,16 +103,19 @@ def run_study(
     launcher: str = "local",
     site: str | os.PathLike[str] | None = None,
     detach: bool = False,
+    debug: bool = False,
+    tensorboard: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
     """Do the missing work of a study (a file, a bundled name or a dict), and return its results.
 
     A dict has a study file's keys, and may hold a class wherever a file has a name.
     `overrides` are `KEY=VALUE` texts, as for `--set`. A wrong study raises a ValueError before any
     work, and failed runs raise `RunsFailed` after all of it. With `launcher="slurm"` and `detach`,
-    it returns once the jobs are submitted, with the results so far.
+    it returns once the jobs are submitted, with the results so far. With `debug`, one run is
+    done in this process, nothing is stored, and the table is empty.
     """
-    options = LaunchOptions(device, workers, stack_size, launcher, site, detach)
+    options = LaunchOptions(device, workers, stack_size, launcher, site, detach, debug, tensorboard)
     study = read_study(path, db, profile, overrides, options)
     if failed := launch_study(study, db, options, quiet):
         raise RunsFailed(failed)
-    return load_results(db, study=study.name)
+    return pd.DataFrame() if debug else load_results(db, study=study.name)

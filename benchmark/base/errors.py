@@ -1,6 +1,7 @@
 """Errors that the command prints as a message, without a traceback."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable, Sequence
 
 
@@ -51,3 +52,9 @@ def not_utf8(error: UnicodeEncodeError) -> str:
     """Python holds a byte of a name that is not UTF-8 as a character that cannot be stored."""
     near = error.object[max(0, error.start - 40) : error.end + 20]
     return f"a name is not valid UTF-8, so it cannot be stored: {near!r}. Rename it."
+
+
+def need_extra(module: str, extra: str, user: str) -> None:
+    """Refuse `user` unless the optional `module` is installed."""
+    if importlib.util.find_spec(module) is None:
+        raise UsageError(f"{user} needs {module}. Install it with: pip install 'disbench[{extra}]'")

@@ -41,12 +41,21 @@ def run(
     detach: Annotated[
         bool, typer.Option("--detach", help="Submit to Slurm, and return without waiting.")
     ] = False,
+    debug: Annotated[
+        bool,
+        typer.Option("--debug", help="Do one run here, where breakpoint() works. Store nothing."),
+    ] = False,
+    tensorboard: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write curves for TensorBoard as runs train.")
+    ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Train and score whatever a study still lacks."""
     from disbench.api.run import LaunchOptions, launch_study, read_study
 
-    options = LaunchOptions(device, workers, stack_size, launcher.value, site, detach)
+    options = LaunchOptions(
+        device, workers, stack_size, launcher.value, site, detach, debug, tensorboard
+    )
     loaded = read_study(study, db, profile, overrides or (), options)
     if dry_run:
         from disbench.api.plan import plan_study

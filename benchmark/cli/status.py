@@ -64,7 +64,7 @@ def _detail(run: Any) -> str:
     if run.state == "failed":
         return f"{run.cause} (log: {run.log})"
     if run.state == "diverged":
-        return f"the loss or the codes stopped being finite at step {run.step:,}"
+        return run.cause
     parts = [f"job {run.job}"] if run.job and run.state != "pending" else []
     if run.step and run.state != "done":
         share = run.step / run.steps

@@ -1,10 +1,10 @@
 """What is still missing, of all that a study asks for."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from disbench.base.errors import listed
 from disbench.spec import Estimator, RunSpec, Wanted
@@ -53,6 +53,7 @@ class Work:
     run: RunSpec
     train: bool
     targets: list[Target]
+    relatives: tuple[RunSpec, ...] = ()  # stored runs that differ from it in `steps` alone
 
     def needs_model(self, folder: RunFolder) -> bool:
         return self.train or any(target.needs_model(folder) for target in self.targets)
@@ -68,7 +69,8 @@ class Work:
             elif isinstance(record, ScoresRecord):
                 done = [e for e in record.evaluations if not is_outdated(e.missing)]
                 scored |= {(record.step, record.split, e.estimator.key) for e in done}
-        return Work(self.run, train, [left for t in self.targets if (left := t.less(scored))])
+        targets = [left for target in self.targets if (left := target.less(scored))]
+        return replace(self, train=train, targets=targets)
 
 
 @dataclass
@@ -110,10 +112,25 @@ def _stored(database: Database) -> tuple[dict[str, tuple[str, int]], dict[str, S
     return {run_id: (status, step) for run_id, status, step in trainings}, scored
 
 
+def _relatives(database: Database | None) -> Callable[[RunSpec], tuple[RunSpec, ...]]:
+    if database is None:
+        return lambda run: ()
+    with database.reading() as connection:
+        length = func.json_extract(schema.runs.c.params, "$.steps")
+        lengths = set(connection.scalars(select(length).where(length > 0).distinct()))
+    stored = set(database.folder.run_ids())
+
+    def of(run: RunSpec) -> tuple[RunSpec, ...]:
+        others = (replace(run, params=run.params | {"steps": n}) for n in lengths - {run.steps})
+        return tuple(other for other in others if other.id in stored)
+
+    return of
+
+
 def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wanted) -> Backlog:
     """Without a database, everything is missing."""
     ended, scored = _stored(database) if database else ({}, {})
-    backlog = Backlog()
+    backlog, relatives = Backlog(), _relatives(database)
     for run in runs:
         status, last_step = ended.get(run.id, (None, 0))
         if status == "diverged":
@@ -135,5 +152,5 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
             if target:
                 targets.append(target)
         if targets or status is None:
-            backlog.work[run.id] = Work(run, status is None, targets)
+            backlog.work[run.id] = Work(run, not status, targets, () if status else relatives(run))
     return backlog

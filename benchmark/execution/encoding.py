@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from disbench.datasets import Dataset, Split
-from disbench.models import Method, SeededNoise
+from disbench.models import Method, SeededNoise, as_floats
 from disbench.store.codes import CachedCodes
 
 SCORED_ROWS = 15_000
@@ -30,7 +30,7 @@ class Encoder:
         noise = SeededNoise(seed, self._device, dtype)
         parts = defaultdict(list)
         for pixels in self._images.split(_CHUNK):
-            images = pixels.to(dtype) / 255
+            images = as_floats(pixels, dtype)
             codes = model.encode(images)
             parts["codes"].append(codes.mean)
             if codes.logvar is not None:

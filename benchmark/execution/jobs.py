@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from disbench.base.errors import StorageError, first_line
@@ -34,6 +35,8 @@ class Job:
     checkpoints: Checkpoints
     git_commit: str | None
     stack_key: str = ""  # the same for all jobs whose runs could have shared a stack
+    tensorboard: Path | None = None
+    eager: bool = False  # plain PyTorch, however slow
 
     @property
     def run_ids(self) -> list[str]:
@@ -108,5 +111,6 @@ def make_jobs(
         data, size, count = study.data[group[0].run.data_key], len(group), parts[key]
         for n in range(count):
             stack = group[n * size // count : (n + 1) * size // count]
-            jobs.append(Job(results, stack, data, study.checkpoints, study.git_commit, key[0]))
+            job = Job(results, stack, data, study.checkpoints, study.git_commit, key[0])
+            jobs.append(replace(job, tensorboard=study.tensorboard))
     return jobs

@@ -21,8 +21,8 @@ def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
     return metric
 
 
-def score_job(job: Job, stop: Stop) -> Outcome:
-    outcome = Outcome()
+def score_job(job: Job, stop: Stop, outcome: Outcome | None = None) -> Outcome:
+    outcome = outcome or Outcome()
     with claimed(job, outcome) as mine:
         for work in mine:
             if not work.train:  # else its training failed, and has said why

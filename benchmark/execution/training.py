@@ -3,28 +3,35 @@
 import platform
 import time
 from collections import defaultdict
-from typing import Any
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from disbench.base.errors import first_line, plural
 from disbench.execution.backlog import Work
+from disbench.execution.continuing import take_over
 from disbench.execution.jobs import Job, Outcome, Stop, claimed
 from disbench.execution.model_scoring import ModelScorer
 from disbench.execution.stack_limit import StackLimit
 from disbench.runs.restore import Splits, latest_sound_step, untrained_model
 from disbench.spec import RunSpec
 from disbench.store.files import publish
-from disbench.store.records import TrainingRecord
+from disbench.store.records import DIVERGED, TrainingRecord
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.device import training_on
 from disbench.training.feed import ImagePool
 from disbench.training.memory import is_out_of_memory, peak_bytes
+from disbench.training.modes import Mode
+from disbench.training.recipe import Recipe
 from disbench.training.trainer import CannotStack, Member, Trainer
 
+if TYPE_CHECKING:
+    from disbench.execution.tensorboard import Boards
 
-def train_job(job: Job, device: str, stop: Stop) -> Outcome:
-    outcome = Outcome()
+
+def train_job(job: Job, device: str, stop: Stop, outcome: Outcome | None = None) -> Outcome:
+    outcome = outcome or Outcome()
     with claimed(job, outcome) as mine:
         mine = [work for work in mine if work.needs_model(job.folder(work.run))]
         if mine:
@@ -44,7 +51,12 @@ class _Session:
 
     def run(self, mine: list[Work]) -> None:
         for work in mine:
-            self.job.folder(work.run).sweep()
+            folder = self.job.folder(work.run)
+            folder.sweep()
+            with self.outcome.catching(folder):
+                keep = self.job.checkpoints.at
+                if work.train and (note := take_over(work, self.job.data, self.job.results, keep)):
+                    self.outcome.note([folder], note)
         runs = [work.run for work in mine if work.train]
         size = self.limit.known() or len(runs)
         if size < len(runs):
@@ -105,14 +117,20 @@ class _Session:
             return Member(model, run.seed, self.splits.of(run).train, resume)
 
         pool = ImagePool(self.dataset, [self.splits.of(run).train for run in runs], self.device)
-        trainer = Trainer(map(member, runs), pool, runs[0].params["precision"], count=len(runs))
-        try:
-            self.advance(trainer, runs)
-            self.conclude(trainer, runs)
-        finally:
-            trainer.finish_saving()  # nothing may write once the runs' locks are gone
+        params, mode = runs[0].params, Mode() if self.job.eager else None
+        members, recipe = map(member, runs), Recipe.of(params)
+        trainer = Trainer(members, pool, params["precision"], mode, len(runs), recipe)
+        with ExitStack() as ending:
+            ending.callback(trainer.finish_saving)  # nothing may write once the locks are gone
+            boards = None
+            if self.job.tensorboard:
+                from disbench.execution.tensorboard import Boards
 
-    def advance(self, trainer: Trainer, runs: list[RunSpec]) -> None:
+                boards = ending.enter_context(closing(Boards(self.job.tensorboard, runs)))
+            self.advance(trainer, runs, boards)
+            self.conclude(trainer, runs)
+
+    def advance(self, trainer: Trainer, runs: list[RunSpec], boards: "Boards | None") -> None:
         """Train to the end, saving at the chosen steps, every so often, and when told to stop."""
 
         def write(index: int, checkpoint: Checkpoint) -> None:
@@ -134,6 +152,8 @@ class _Session:
                 saved_step, saved_at = trainer.step, time.monotonic()
             for run in runs:
                 self.job.folder(run).report_progress(trainer.step)
+            if boards:
+                boards.write(trainer.curves, trainer.step)
             if stopping:
                 return
 
@@ -167,6 +187,11 @@ class _Session:
             model = self.scorer.model(run, run.steps, trainer.weights(index))
             diverged = not self.scorer.encode(run, model, run.steps, "test")
             learned = model.learned()
+        notes = self.notes + trainer.notes
+        if diverged:
+            cause = trainer.causes.get(index, f"at step {run.steps:,}, the codes were not finite")
+            notes.append(DIVERGED + cause)
+            self.outcome.note([self.job.folder(run)], f"{run.id} ({run.model}) {notes[-1]}")
         return TrainingRecord(
             run=run,
             status="diverged" if diverged else "trained",
@@ -180,7 +205,7 @@ class _Session:
             peak_bytes=peak_bytes(self.device),
             host=platform.node(),
             git_commit=self.job.git_commit,
-            notes=self.notes + trainer.notes,
+            notes=notes,
             learned=learned,
             data_source=self.job.data.model_dump(mode="json"),
             data_summary=self.splits.of(run).summary,

@@ -14,6 +14,7 @@ from disbench.spec import RunSpec, Wanted
 from disbench.store import schema
 from disbench.store.database import Database
 from disbench.store.ingest import ingest
+from disbench.store.records import DIVERGED
 
 logger = logging.getLogger("disbench")
 
@@ -56,6 +57,12 @@ def stored_studies(database: Database, name: str | None = None) -> list[StoredSt
     return list(studies.values())
 
 
+def _diverged(step: int, notes: str) -> RunState:
+    causes = [n.removeprefix(DIVERGED) for n in json.loads(notes) if n.startswith(DIVERGED)]
+    unknown = f"the loss or the codes stopped being finite at step {step:,}"
+    return RunState("diverged", step, causes[0] if causes else unknown)
+
+
 def study_states(database: Database, study: StoredStudy) -> list[tuple[RunSpec, RunState]]:
     """The study's current runs, then those of its earlier ones whose training has ended."""
     backlog = study.backlog(database)
@@ -68,10 +75,11 @@ def study_states(database: Database, study: StoredStudy) -> list[tuple[RunSpec, 
         ingest(database, idle)  # they may have finished while Slurm was asked
         backlog = study.backlog(database)
     t = schema.trainings.c
+    query = select(t.run_id, t.status, t.step, t.notes)
     with database.reading() as connection:
         ended = {
-            run_id: RunState("diverged" if status == "diverged" else "done", step)
-            for run_id, status, step in connection.execute(select(t.run_id, t.status, t.step))
+            run_id: _diverged(step, notes) if status == "diverged" else RunState("done", step)
+            for run_id, status, step, notes in connection.execute(query)
         }
     ended |= {i: RunState("failed", ended[i].step, why) for i, why in backlog.unscorable.items()}
     found = [(run, (states if run.id in backlog.work else ended)[run.id]) for run in study.runs]

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import Future
@@ -22,11 +23,16 @@ _stop = threading.Event()
 _PATIENT = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
+def _no_terminal(*_: object, **__: object) -> None:
+    raise RuntimeError("breakpoint() was called in a worker. To stop there, use bench run --debug")
+
+
 def _start(parent: int, stop_file: Path) -> None:
     """Stop when asked, and die with the parent, whose next run would wait for our locks."""
     for number in signal.SIGINT, *HANGUPS:  # the parent decides what these mean
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: _stop.set())
+    sys.breakpointhook = _no_terminal
 
     def watch() -> None:
         # On Windows, os.getppid() goes on naming a parent that has died.

@@ -1,26 +1,45 @@
 """From a run's stored settings back to its model and rows."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
 from disbench.base.errors import UsageError
 from disbench.datasets import DatasetSpec, Split, split
-from disbench.models import Method
+from disbench.models import Method, Setup
 from disbench.runs.components import MODEL, NETWORK, REGIME, stored_class, stored_settings
 from disbench.spec import RunSpec, to_json
 from disbench.store.files import set_aside
 from disbench.store.folders import ResultsFolder
 from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
+from disbench.training.recipe import Recipe
 from disbench.training.setup import make_setup
 from disbench.training.trainer import build_model
+from disbench.training.trial import setup_read
 
 
-def untrained_model(run: RunSpec, data: DatasetSpec, results: ResultsFolder) -> Method:
+def _builder(
+    run: RunSpec, data: DatasetSpec, results: ResultsFolder
+) -> tuple[Callable[[Setup], Method], Setup]:
     method = stored_class(MODEL, run.model, run.params, results.code)
     settings = method.Settings.model_validate_json(json.dumps(run.settings))
     architecture = stored_class(NETWORK, settings.architecture, run.params, results.code)()
-    return build_model(method, settings, make_setup(architecture, data, run.params), run.seed)
+    build = partial(build_model, method, settings, seed=run.seed)
+    return build, make_setup(architecture, data, run.params)
+
+
+def untrained_model(run: RunSpec, data: DatasetSpec, results: ResultsFolder) -> Method:
+    build, setup = _builder(run, data, results)
+    return build(setup)
+
+
+def reads_steps(run: RunSpec, data: DatasetSpec, results: ResultsFolder, until: int) -> bool:
+    """Whether the run's first `until` steps depend on how many it has in all."""
+    if Recipe.of(run.params).lr_schedule != "constant":
+        return True
+    return "steps" in setup_read(*_builder(run, data, results), until - 1)
 
 
 def model_at(

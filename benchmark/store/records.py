@@ -15,6 +15,8 @@ from disbench.store.files import publish
 from disbench.store.labels import Variant
 
 FORMAT = 1
+DIVERGED = "diverged: "
+"""Starts the note that says what a run's divergence began with."""
 
 
 class DamagedRecord(Exception):

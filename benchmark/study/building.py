@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 
 import torch
 
@@ -14,6 +15,7 @@ from disbench.study.options import Train
 from disbench.study.outline import ModelEntry, Outline
 from disbench.training.footprint import least_bytes
 from disbench.training.setup import make_setup
+from disbench.training.trial import setup_read
 
 LARGEST_DEVICE = 300e9
 """Bytes. No run is allowed more, wherever it is to train."""
@@ -44,6 +46,7 @@ def try_building(
             raise entry.settings.entry.error(cause) from error
 
     if (needed := needs(settings, params)) <= memory:
+        _check_likelihood(outline, entry, settings, data, params)
         return
     # The setting to blame is the one whose default would save the most.
     savings = {"batch_size": needs(settings, params | {"batch_size": Train().batch_size})}
@@ -59,3 +62,21 @@ def try_building(
         f"with {key} {params[key]:,}, one run of {entry.name} needs {size} than the "
         f"{memory / 1e9:,.0f} GB that {limit}. Lower {key}."
     )
+
+
+def _check_likelihood(
+    outline: Outline, entry: ModelEntry, settings: MethodSettings, data: DatasetSpec, params: Params
+) -> None:
+    chosen = settings.chosen_likelihood()
+    if chosen is None or chosen.name == "bernoulli":
+        return
+    setup = make_setup(outline.architectures[settings.architecture](), data, params)
+    try:
+        read = setup_read(partial(entry.method, settings), setup)
+    except Exception:
+        return  # its runs will fail, and say why
+    if "likelihood" not in read:
+        advice = " Compute the loss with self.setup.likelihood.nll." if "plugins" in params else ""
+        raise entry.settings.values.get("likelihood", entry.settings.entry).error(
+            f"{entry.name} does not use `likelihood`, so '{chosen.name}' would do nothing.{advice}"
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Study:
     catalog: Catalog
     git_commit: str | None
     labels: Labels
+    tensorboard: Path | None = None  # where workers write curves as they train
 
 
 def expand(outline: Outline, memory: float) -> Study:
@@ -125,7 +127,7 @@ def _models(
     """(name, params, a hash of all that the runs of a stack must share)"""
     factor_names, tried = spec.info().factor_names, set()
     for entry in outline.models:
-        trainings = [train.model_dump() for train in entry.train]
+        trainings = [train.params() for train in entry.train]
         for given in entry.settings:
             with entry.settings.blame():
                 settings = given.resolve(factor_names)

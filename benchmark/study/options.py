@@ -4,6 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from disbench.spec import TRAINING_KEYS, Params
+from disbench.training.recipe import Recipe
+
 StepCount = Annotated[int, Field(ge=0, le=2**24)]  # a float32 counts exactly up to here
 Keep = Literal["all", "last", "none"]
 
@@ -21,12 +24,15 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Train(Section):
+class Train(Section, Recipe):
     """`train:`. These are part of a run's id, and a model may override them."""
 
     steps: StepCount = 300_000
     batch_size: int = Field(default=64, ge=2, le=2**16)
     precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
+
+    def params(self) -> Params:
+        return self.model_dump(include=set(TRAINING_KEYS)) | super().params()
 
 
 class Checkpoints(Section):

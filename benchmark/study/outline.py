@@ -1,6 +1,7 @@
 """A study's keys, names and types, checked without touching any data."""
 
 import inspect
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from disbench.spec import CODE_KEYS, TRAINING_KEYS, whole_numbers
 from disbench.study.grid import Grid, validate
 from disbench.study.nodes import Node
 from disbench.study.options import Checkpoints, Scoring, Slurm, Train
+from disbench.training.recipe import SETTING_OF, Recipe
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -146,22 +148,33 @@ class Outline:
         fields = method.Settings.model_fields
         if taken := sorted({"name", "train", *TRAINING_KEYS, *CODE_KEYS} & set(fields)):
             raise entry.error(f"{name} has a setting called '{taken[0]}', which is reserved")
+        for key, node in entry.mapping(name).items():
+            if key in Recipe.model_fields and key not in fields:
+                raise node.error(f"'{key}' goes under `train`, as in train: {{{key}: ...}}")
         values = entry.mapping(name, ["name", *fields, "label", "train", *TRAINING_KEYS])
-        train: dict[str, Node] = {}
-        for node in self._top.get("train"), values.get("train"):
-            if node is None:
-                continue
-            if misplaced := [key for key in node.mapping("`train`") if key in fields]:
-                key = misplaced[0]
-                raise node.value[key].error(f"'{key}' is a model's setting: put it beside `name`")
-            train |= node.mapping("`train`", TRAINING_KEYS)
-        train |= {key: values[key] for key in TRAINING_KEYS if key in values}
+        train = self._train(entry, values, fields)
         settings = {key: node for key, node in values.items() if key in (*fields, "label")}
         default = Node(fields["architecture"].default, entry.where)
         chosen = settings.get("architecture", default).entries("the grid of architecture")
         settings["architecture"] = Node([self._architecture(n) for n in chosen], entry.where)
         grid = self._labelled(method.Settings, entry, settings)
-        return ModelEntry(name, method, grid, Grid(Train, entry, train))
+        return ModelEntry(name, method, grid, train)
+
+    def _train(self, entry: Node, values: dict[str, Node], settings: Container[str]) -> Grid[Train]:
+        """The study's `train`, overridden by the model's."""
+        train: dict[str, Node] = {}
+        for node in filter(None, (self._top.get("train"), values.get("train"))):
+            for key, value in node.mapping("`train`").items():
+                if key in settings and key not in Train.model_fields:
+                    raise value.error(f"'{key}' is a model's setting: put it beside `name`")
+            given = node.mapping("`train`", Train.model_fields)
+            train |= given
+            for key in given.keys() & SETTING_OF.keys():
+                chosen = train.get("optimizer", Node("adam", entry.where)).entries("optimizer")
+                if SETTING_OF[key] not in [option.value for option in chosen]:
+                    raise given[key].error(f"train.{key} needs `optimizer: {SETTING_OF[key]}`")
+        train |= {key: values[key] for key in TRAINING_KEYS if key in values}
+        return Grid(Train, entry, train)
 
     def _architecture(self, node: Node) -> Node:
         name, kind = self._find(node, NETWORK)

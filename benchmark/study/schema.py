@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from disbench.datasets import DATASETS, REGIMES, UserData
 from disbench.metrics import METRICS
 from disbench.models import ARCHITECTURES, METHODS
+from disbench.spec import TRAINING_KEYS
 from disbench.study.options import Checkpoints, Scoring, Slurm, Train
 
 Schema = dict[str, Any]
@@ -37,6 +38,7 @@ def _entries(kinds: dict[str, Schema], *others: Schema) -> Schema:
 
 def study_schema() -> Schema:
     train = _fields(Train, grid=True)
+    inline = {key: train[key] for key in TRAINING_KEYS} | {"train": _mapping(train)}
     plugin: list[Schema] = [
         _PLUGIN,
         {"type": "object", "properties": {"name": _PLUGIN}, "required": ["name"]},
@@ -45,7 +47,7 @@ def study_schema() -> Schema:
     data = {name: label | _fields(spec, grid=True) for name, spec in DATASETS.items()}
     own_data = label | _fields(UserData, grid=True)
     methods = {
-        name: label | _fields(method.Settings, grid=True) | train | {"train": _mapping(train)}
+        name: label | _fields(method.Settings, grid=True) | inline
         for name, method in METHODS.items()
     }
     keys = {

@@ -18,6 +18,15 @@ class Curves:
         np.add.at(totals[0], windows, values)
         np.add.at(totals[1], windows, 1)
 
+    def stretched(self, steps: int, done: int) -> "Curves":
+        """The first `done` steps, in the windows of a run of `steps`. Split windows are shared."""
+        other, old = Curves(steps), np.arange(done) // self._window
+        for term, totals in self.totals.items():
+            per_step = totals[:, old] / np.bincount(old)[old]
+            new = np.arange(done) // other._window
+            other.totals[term] = np.stack([np.bincount(new, row, POINTS) for row in per_step])
+        return other
+
     def points(self) -> dict[str, list[tuple[int, float]]]:
         """For each term, (the window's last step, its mean)."""
         return {

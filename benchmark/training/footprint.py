@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from disbench.models import Batch, Method, Noise
+from disbench.training.trial import no_breakpoints
 
 
 class _Shapes(Noise):
@@ -30,7 +31,7 @@ def least_bytes(model: Method) -> int:
 
     largest, hooks = 0, torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor)
     # A loss that needs real numbers ends the count early. If it is at fault, its runs will say so.
-    with torch.device("meta"), torch.enable_grad(), hooks, suppress(Exception):
+    with torch.device("meta"), torch.enable_grad(), hooks, suppress(Exception), no_breakpoints():
         images = torch.empty(setup.batch_size, *setup.image_shape)
         factors = torch.empty(setup.batch_size, len(setup.factor_names), dtype=torch.int64)
         batch = Batch(images, factors, torch.empty(()), _Shapes(), {})

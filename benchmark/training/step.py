@@ -1,5 +1,6 @@
 """One training step of a stack: every phase's loss, gradients and update."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -7,35 +8,16 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
 
-from disbench.models import Batch, Method, Phase, SeededNoise
+from disbench.models import Batch, Method, Phase, as_floats
 from disbench.models.noise import PooledNoise
+from disbench.training.divergence import GRADIENT
 from disbench.training.feed import Feed
+from disbench.training.trial import Share
 from disbench.training.weights import StackedWeights, owner
 
 Tensors = dict[str, Tensor]
 Step = Callable[[], Tensors]
-"""Trains on what the feed holds, and returns the terms of the losses, [runs] each."""
-Share = dict[str, slice]
-"""One phase's part of each kind of noise."""
-
-
-def noise_shares(model: Method, device: torch.device, dtype: torch.dtype) -> list[Share]:
-    """Which of a step's noise each phase draws, found by trying one step."""
-    setup, noise = model.setup, SeededNoise(0, device, dtype)
-    images = torch.full((setup.batch_size, *setup.image_shape), 0.5, device=device, dtype=dtype)
-    factors = torch.zeros(setup.batch_size, len(setup.factor_names), device=device).long()
-    shares = []
-    kept: Tensors = {}
-    for phase in model.phases():
-        before = dict(noise.drawn)
-        loss = model(phase.loss, Batch(images, factors, images.new_zeros(()), noise, kept))
-        if loss.value.ndim:
-            raise ValueError(
-                f"{phase.loss} must be a scalar, not of shape {list(loss.value.shape)}"
-            )
-        kept |= {name: value.detach() for name, value in loss.keep.items()}
-        shares.append({kind: slice(before[kind], end) for kind, end in noise.drawn.items()})
-    return shares
+"""Trains on what the feed holds. Returns losses, their terms and sums of gradients, [runs] each."""
 
 
 def _run_loss(
@@ -50,7 +32,7 @@ def _run_loss(
 ) -> tuple[Tensor, Tensors, Tensors]:
     """One phase's loss for one run."""
     noise = PooledNoise(pools, dict.fromkeys(pools, 0))
-    batch = Batch(pixels.to(step.dtype) / 255, factors, step, noise, kept)
+    batch = Batch(as_floats(pixels, step.dtype), factors, step, noise, kept)
     loss = functional_call(model, state, (name, batch))
     terms = {term: value.detach() for term, value in loss.terms.items()}
     return loss.value, terms, {key: value.detach() for key, value in loss.keep.items()}
@@ -89,6 +71,15 @@ class Losses:
         return self.compiled[name]
 
 
+def _sums(gradients: Tensors) -> Tensors:
+    """For each module, a number for each run that is finite as long as its gradients are."""
+    parts = defaultdict(list)
+    for name, gradient in gradients.items():
+        within_run = list(range(1, gradient.ndim))
+        parts[GRADIENT + owner(name)].append(gradient.sum(within_run) if within_run else gradient)
+    return {name: torch.stack(sums).sum(0) for name, sums in parts.items()}
+
+
 def make_step(
     losses: Losses,
     weights: StackedWeights,
@@ -116,10 +107,11 @@ def make_step(
             value, terms, keep = loss(state_for(phase), feed.images, feed.factors, noise, kept)
             names = weights.trained_by(phase.trains)
             own = [weights.parameters[name] for name in names]
-            gradients = torch.autograd.grad(value.sum(), own, materialize_grads=True)
-            weights.update(dict(zip(names, gradients, strict=True)))
+            found = torch.autograd.grad(value.sum(), own, materialize_grads=True)
+            gradients = dict(zip(names, found, strict=True))
+            log |= {phase.loss: value.detach(), **terms} | _sums(gradients)
+            weights.update(gradients, feed.step)
             kept = kept | keep
-            log |= {phase.loss: value.detach(), **terms}
         return log
 
     return step

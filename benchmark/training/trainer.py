@@ -17,14 +17,18 @@ from disbench.models.kernels.check import chains_used
 from disbench.models.networks import accelerate
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.curves import Curves
+from disbench.training.divergence import GRADIENT, first_broken
 from disbench.training.feed import BLOCK, Feed, ImagePool
 from disbench.training.graphs import GraphedStep
+from disbench.training.hooks import GradientHooks
 from disbench.training.interrupt import Interrupted, interruptible
 from disbench.training.memory import is_out_of_memory
 from disbench.training.modes import Mode, compiling_pays, first_mode, resolve_precision, verified
 from disbench.training.python_state import changed_by
+from disbench.training.recipe import PLAIN, Recipe
 from disbench.training.saving import Writer
-from disbench.training.step import Losses, Share, Step, make_step, noise_shares
+from disbench.training.step import Losses, Step, make_step
+from disbench.training.trial import Share, noise_shares
 from disbench.training.weights import StackedWeights
 
 
@@ -78,11 +82,14 @@ class Trainer:
         precision: str,
         mode: Mode | None = None,
         count: int = 0,
+        recipe: Recipe = PLAIN,
     ) -> None:
         self.notes: list[str] = []
         """What fell back to a slower way, and why."""
         self.diverged: dict[int, int] = {}
         """For each member whose loss stopped being finite, the step at which it did."""
+        self.causes: dict[int, str] = {}
+        """For each member, what first stopped being finite, and when."""
         self.setup_seconds = 0.0
         """Spent on compiling, capturing and trying steps."""
         self.step = 0
@@ -90,14 +97,21 @@ class Trainer:
         self.seconds: list[float] = []
         self._seeds: list[int] = []
         self._device = device = pool.device
+        self._recipe = recipe
         self.precision = resolve_precision(precision, device, self.notes)
         dtype = torch.float64 if self.precision == "float64" else torch.float32
         self._low = torch.bfloat16 if self.precision == "bfloat16" else None
 
         rows = self._take_in(members, len(members) if isinstance(members, Sized) else count, dtype)
         model = self._model.to(device, dtype).train()
-        with chains_used(model) as chains:
+        with chains_used(model) as chains, GradientHooks(model) as hooks:
             shares = noise_shares(model, device, dtype)
+        if hooks.found:
+            if len(rows) > 1:
+                raise CannotStack("it has gradient hooks")
+            hooks.move_to(self._weights.parameters)
+            self.notes.append("training as plain PyTorch, because the method has gradient hooks")
+            mode = Mode()
         self._phases = list(zip(model.phases(), shares, strict=True))
         sizes = {kind: part.stop for kind, part in shares[-1].items()}
         self._feed = Feed(pool, rows, self._seeds, model.setup.batch_size, sizes, dtype)
@@ -119,7 +133,9 @@ class Trainer:
         for run, member in zip(range(count), members, strict=True):
             if run == 0:
                 self._model = member.model
-                self._weights = StackedWeights(member.model, count, self._device, dtype)
+                self._weights = StackedWeights(
+                    member.model, count, self._device, dtype, self._recipe
+                )
             else:
                 _refuse_private_state(self._model, member.model)
             self._weights.add(run, member.model)
@@ -219,12 +235,21 @@ class Trainer:
             if run in self.diverged:
                 continue
             self.seconds[run] += share
-            broken = np.flatnonzero(~np.isfinite(history).all(axis=0))
-            if len(broken):
-                self.diverged[run] = first + int(broken[0]) + 1
-                history = history[:, : broken[0]]
-            for term, series in zip(log, history, strict=True):
-                self.curves[run].add(term, first, series)
+            self._record(run, first, list(log), history)
+
+    def _record(self, run: int, first: int, names: list[str], history: np.ndarray) -> None:
+        """Add `history` [names, steps] to the run's curves, up to where a loss is not finite."""
+        broken = ~np.isfinite(history)
+        if broken.any() and run not in self.causes:
+            at = int(broken.any(axis=0).argmax())
+            cause = first_broken(names, history[:, at], [phase.loss for phase, _ in self._phases])
+            self.causes[run] = f"at step {first + at + 1:,}, {cause}"
+        terms = [n for n, name in enumerate(names) if not name.startswith(GRADIENT)]
+        if broken[terms].any():
+            sound = int(broken[terms].any(axis=0).argmax())
+            self.diverged[run], history = first + sound + 1, history[:, :sound]
+        for term in terms:
+            self.curves[run].add(names[term], first, history[term])
 
     def _seed_torch(self) -> None:
         """Keep a method reproducible even if it uses torch's own generator, as dropout does.

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from disbench.models import Adam, Method
+from disbench.training.recipe import PLAIN, Recipe
 
 
 def owner(name: str) -> str:
@@ -25,10 +26,24 @@ def _numbers(optimiser: Adam) -> Adam:
     return replace(optimiser, lr=lr, betas=(beta1, beta2), weight_decay=decay)
 
 
-class StackedWeights:
-    """Parameters, buffers and Adam's moments of several runs of one method."""
+def _clipped(gradients: dict[str, Tensor], limit: float) -> dict[str, Tensor]:
+    """What `clip_grad_norm_` does, to each run on its own."""
+    norms = [gradient.reshape(len(gradient), -1).norm(dim=1) for gradient in gradients.values()]
+    scale = (limit / (torch.stack(norms).norm(dim=0) + 1e-6)).clamp(max=1)
+    return {name: g * scale.view(-1, *[1] * (g.ndim - 1)) for name, g in gradients.items()}
 
-    def __init__(self, like: Method, runs: int, device: torch.device, dtype: torch.dtype) -> None:
+
+class StackedWeights:
+    """Parameters, buffers and the optimiser's moments of several runs of one method."""
+
+    def __init__(
+        self,
+        like: Method,
+        runs: int,
+        device: torch.device,
+        dtype: torch.dtype,
+        recipe: Recipe = PLAIN,
+    ) -> None:
         """Room for so many runs, which `add` fills one by one: the host never holds them all."""
 
         def stacked(named: Iterator[tuple[str, Tensor]]) -> dict[str, Tensor]:
@@ -39,6 +54,7 @@ class StackedWeights:
                 for name, t in named
             }
 
+        self._recipe, self._steps = recipe, like.setup.steps
         self.parameters = stacked(like.named_parameters())
         self.buffers = stacked(like.named_buffers())
         self.saved = set(like.state_dict())  # leaves out the settings
@@ -58,6 +74,8 @@ class StackedWeights:
             stack.detach()[run].copy_(own[name].detach())
         for module, spans in self._spans.items():
             optimiser = _numbers(model.optimiser(module))
+            if self._recipe.optimizer == "adamw" and not optimiser.weight_decay:
+                optimiser = replace(optimiser, weight_decay=self._recipe.weight_decay)
             start = spans.pop()[0].start if spans and spans[-1][1] == optimiser else run
             spans.append((slice(start, run + 1), optimiser))
 
@@ -73,29 +91,55 @@ class StackedWeights:
         return groups
 
     @torch.no_grad()
-    def update(self, gradients: dict[str, Tensor]) -> None:
-        """One step of Adam. Only the first run of a span keeps its count of steps."""
+    def update(self, gradients: dict[str, Tensor], step: Tensor) -> None:
+        """One step of the optimiser, after `step` earlier ones."""
+        recipe = self._recipe
+        if recipe.grad_clip:
+            gradients = _clipped(gradients, recipe.grad_clip)
+        rate, take_step = recipe.rate(step, self._steps), self._adam
+        if recipe.optimizer == "sgd":
+            take_step = self._sgd
         for (start, stop, optimiser), names in self._alike(gradients).items():
             runs, clip = slice(start, stop), optimiser.clip
-            own = [gradients[name][runs].contiguous() for name in names]
-            adam(
-                [self.parameters[name][runs] for name in names],
-                [gradient.clamp(-clip, clip) for gradient in own] if clip else own,
-                [self._means[name][runs] for name in names],
-                [self._squares[name][runs] for name in names],
-                [],
-                [self._counts[name][runs.start] for name in names],
-                fused=True,
-                capturable=self._counts[names[0]].is_cuda,
-                decoupled_weight_decay=True,
-                amsgrad=False,
-                beta1=optimiser.betas[0],
-                beta2=optimiser.betas[1],
-                lr=optimiser.lr,
-                weight_decay=optimiser.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
+            own = {name: gradients[name][runs].contiguous() for name in names}
+            if clip:
+                own = {name: gradient.clamp(-clip, clip) for name, gradient in own.items()}
+            take_step(runs, own, optimiser, optimiser.lr * rate)
+
+    def _adam(
+        self, runs: slice, gradients: dict[str, Tensor], optimiser: Adam, lr: Tensor | float
+    ) -> None:
+        """Only the first run of a span keeps its count of steps."""
+        counts = [self._counts[name][runs.start] for name in gradients]
+        adam(
+            [self.parameters[name][runs] for name in gradients],
+            list(gradients.values()),
+            [self._means[name][runs] for name in gradients],
+            [self._squares[name][runs] for name in gradients],
+            [],
+            counts,
+            fused=True,
+            capturable=counts[0].is_cuda,
+            decoupled_weight_decay=True,
+            amsgrad=False,
+            beta1=optimiser.betas[0],
+            beta2=optimiser.betas[1],
+            lr=lr.float()
+            if isinstance(lr, Tensor) and lr.is_cuda
+            else lr,  # as the kernel reads it
+            weight_decay=optimiser.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+    def _sgd(
+        self, runs: slice, gradients: dict[str, Tensor], optimiser: Adam, lr: Tensor | float
+    ) -> None:
+        """The momentum is kept where Adam keeps its mean."""
+        for name, gradient in gradients.items():
+            weight, velocity = self.parameters[name][runs], self._means[name][runs]
+            velocity.mul_(self._recipe.momentum).add_(gradient)
+            weight.sub_(velocity.add(weight, alpha=optimiser.weight_decay) * lr)
 
     def state_dict(self, run: int) -> dict[str, Tensor]:
         """Views of one run's weights."""

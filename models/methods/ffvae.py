@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from disbench.models.densities import Gaussian, pixel_nll
+from disbench.models.densities import Gaussian
 from disbench.models.method import Batch, Codes, Loss, Setup
 from disbench.models.methods.factor_vae import CriticTC
 from disbench.models.noise import Noise
@@ -62,7 +62,7 @@ class FFVAE(CriticTC):
     def loss(self, batch: Batch) -> Loss:
         q, b = self.posterior(batch.images)
         codes = torch.cat([q.sample(batch.noise), b], dim=1)
-        reconstruction = pixel_nll(self.decoder(codes), batch.images).mean()
+        reconstruction = self.setup.likelihood.nll(self.decoder(codes), batch.images).mean()
         prediction = F.softplus(torch.where(self.attributes(batch.factors), -b, b)).sum(1).mean()
         kl, tc = q.kl().sum(1).mean(), self.critic(codes).mean()
         return Loss(
@@ -88,7 +88,11 @@ class FFVAE(CriticTC):
     def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
         """No `kl`: b carries information for free, so the two would not bound the likelihood."""
         q, b = self.posterior(images)
-        return {"nll": pixel_nll(self.decoder(torch.cat([q.sample(noise), b], dim=1)), images)}
+        return {
+            "nll": self.setup.likelihood.nll(
+                self.decoder(torch.cat([q.sample(noise), b], dim=1)), images
+            )
+        }
 
     def sensitive(self) -> dict[str, int]:
         return {name: self.free + j for j, name in enumerate(self.settings.sensitive)}

@@ -12,7 +12,6 @@ from disbench.models.densities import (
     RelaxedCategorical,
     class_pull,
     decompose_kl,
-    pixel_nll,
 )
 from disbench.models.method import Batch, Codes, Loss, Method, MethodSettings, Setup
 from disbench.models.noise import Noise
@@ -68,7 +67,7 @@ class BetaSVAE(Method):
         kl = torch.cat([q.kl(), *(group.kl(y) for group, y in drawn)], dim=1).sum(1)
         if one_hot:
             ys = [torch.where(y < y.amax(-1, keepdim=True), -torch.inf, 0).to(y) for y in ys]
-        nll = pixel_nll(self.decoder(self._codes(z, ys)), images)
+        nll = self.setup.likelihood.nll(self.decoder(self._codes(z, ys)), images)
         return {"nll": nll, "kl": kl}, [(q, z), *drawn]
 
     def loss(self, batch: Batch) -> Loss:

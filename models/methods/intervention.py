@@ -120,12 +120,12 @@ class Intervention(Method):
         block = self._pick_blocks(len(z), batch.noise)
         swapped = torch.where(block, z.roll(1, 0), z)
         logits = self.decoder(torch.cat([z, swapped]))
-        real, fake = logits.sigmoid().chunk(2)
+        real, fake = self.setup.likelihood.mean(logits).chunk(2)
         restored = self.decoder(torch.where(block, z, self.encoder(fake)))
         weights = self.weights(fake)
 
-        reconstruction = pixel_nll(logits[: len(z)], batch.images).mean()
-        restoration = pixel_nll(restored, batch.images).mean()
+        reconstruction = self.setup.likelihood.nll(logits[: len(z)], batch.images).mean()
+        restoration = self.setup.likelihood.nll(restored, batch.images).mean()
         adversarial = self._adversarial(real, fake, weights)
         translation = self.translation_loss(z, batch.noise)
         s = self.settings
@@ -157,7 +157,7 @@ class Intervention(Method):
         return self.encoder.recent.gather(0, rows.repeat_interleave(self.settings.block_size, 1))
 
     def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
-        return {"nll": pixel_nll(self.decoder(self.encoder(images)), images)}
+        return {"nll": self.setup.likelihood.nll(self.decoder(self.encoder(images)), images)}
 
     def blocks(self) -> tuple[tuple[int, ...], ...] | None:
         return equal_blocks(self.settings.latents, self.settings.block_size)

@@ -7,7 +7,6 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
-from disbench.models.densities import pixel_nll
 from disbench.models.method import Adam, Batch, Codes, Loss, Method, MethodSettings, Setup
 from disbench.models.noise import Noise
 
@@ -49,7 +48,9 @@ class QLAE(Method):
     def loss(self, batch: Batch) -> Loss:
         z = self.encoder(batch.images)
         snapped = self.snap(z)
-        reconstruction = pixel_nll(self.decoder(z + (snapped - z).detach()), batch.images).mean()
+        reconstruction = self.setup.likelihood.nll(
+            self.decoder(z + (snapped - z).detach()), batch.images
+        ).mean()
         quantize = (snapped - z.detach()).square().mean()
         commit = (z - snapped.detach()).square().mean()
         penalty = self.settings.lambda_quantize * quantize + self.settings.lambda_commit * commit
@@ -71,4 +72,4 @@ class QLAE(Method):
         return self.codebook.gather(0, noise.integers(levels, count, latents))
 
     def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
-        return {"nll": pixel_nll(self.decoder(self.encode(images).mean), images)}
+        return {"nll": self.setup.likelihood.nll(self.decoder(self.encode(images).mean), images)}

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from disbench.models.densities import Gaussian, pixel_nll
+from disbench.models.densities import Gaussian
 from disbench.models.method import Batch, Codes, Loss, Method, MethodSettings, Setup
 from disbench.models.noise import Noise
 from disbench.models.priors import Prior
@@ -40,7 +40,7 @@ class VAE(Method):
     def loss(self, batch: Batch) -> Loss:
         q = self.posterior(batch.images)
         z = q.sample(batch.noise)
-        reconstruction = pixel_nll(self.decoder(z), batch.images).mean()
+        reconstruction = self.setup.likelihood.nll(self.decoder(z), batch.images).mean()
         kl = self.kl(q, z).mean()
         regulariser = self.regulariser(kl, q, z, batch)
         return Loss(
@@ -64,7 +64,7 @@ class VAE(Method):
     def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
         q = self.posterior(images)
         z = q.sample(noise)
-        return {"nll": pixel_nll(self.decoder(z), images), "kl": self.kl(q, z)}
+        return {"nll": self.setup.likelihood.nll(self.decoder(z), images), "kl": self.kl(q, z)}
 
 
 class BetaVAE(VAE):

@@ -7,6 +7,7 @@ import torch
 from disbench.datasets import Dataset, DatasetInfo
 from disbench.models import ARCHITECTURES, METHODS, MethodSettings, Setup
 from disbench.training.feed import ImagePool
+from disbench.training.recipe import Recipe
 from disbench.training.trainer import Member, Trainer, build_model
 
 if not torch.cuda.is_available():
@@ -37,10 +38,10 @@ class Lab:
         setup = Setup(architecture, (16, 16, 1), self.names, self.sizes, 200, 8, steps)
         return Member(build_model(method, chosen, setup, seed), seed, np.arange(300)[rows], resume)
 
-    def trainer(self, members, precision="float64", mode=None, device="cpu", budget=None):
+    def trainer(self, members, precision="float64", mode=None, device="cpu", budget=None, **recipe):
         rows = [member.train_rows for member in members]
         pool = ImagePool(self.dataset, rows, torch.device(device), budget)
-        return Trainer(members, pool, precision, mode)
+        return Trainer(members, pool, precision, mode, recipe=Recipe(**recipe))
 
     def train(self, members, **options):
         trainer = self.trainer(members, **options)

@@ -69,8 +69,8 @@ def test_each_phase_changes_its_own_modules_and_no_other(lab, member, monkeypatc
     weights, states = trainer._weights, [trainer.checkpoint(0).weights()]
     update = weights.update
 
-    def recorded(gradients):
-        update(gradients)
+    def recorded(*arguments):
+        update(*arguments)
         states.append(trainer.checkpoint(0).weights())
 
     monkeypatch.setattr(weights, "update", recorded)

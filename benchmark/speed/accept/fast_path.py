@@ -13,13 +13,14 @@ from disbench.base.memory import peak_resident_bytes
 from disbench.datasets import DATASETS
 from disbench.models import Method
 from disbench.speed.accept.checks import Check, check, no_fallback
-from disbench.speed.accept.reference import Runs, train_plainly
+from disbench.speed.accept.reference import Runs
 from disbench.speed.baselines import baseline_rate
 from disbench.speed.plain import BATCH
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.feed import ImagePool
 from disbench.training.memory import free_bytes, peak_bytes
 from disbench.training.modes import Mode, resolve_precision
+from disbench.training.plain import train_plainly
 from disbench.training.trainer import Trainer
 from disbench.training.weights import owner
 

@@ -1,0 +1,41 @@
+"""Starting a run from the checkpoints of one that differs from it in `steps` alone."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from disbench.datasets import DatasetSpec
+from disbench.execution.backlog import Work
+from disbench.runs.restore import reads_steps
+from disbench.spec import RunSpec
+from disbench.store.files import publish
+from disbench.store.folders import ResultsFolder
+from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
+from disbench.training.curves import Curves
+
+
+def take_over(work: Work, data: DatasetSpec, results: ResultsFolder, keep: Sequence[int]) -> str:
+    """Copy the checkpoints that save the most training, and say whose they were, if any.
+
+    The run must end up with a checkpoint at each step in `keep`, as it would if trained afresh.
+    """
+    run, folder = work.run, results.run(work.run.id)
+    own = folder.checkpoint_steps()
+    offers: dict[int, RunSpec] = {
+        step: other
+        for other in work.relatives
+        for step in results.run(other.id).checkpoint_steps()
+        if max(own, default=0) < step < run.steps
+    }
+    lacking = min((s for s in keep if s and s not in {*offers, *own}), default=run.steps)
+    start = max((step for step in offers if step < lacking), default=0)
+    if not start or reads_steps(run, data, results, start):
+        return ""
+    # Oldest first, so that whatever is copied before a failure is a sound place to resume from.
+    with suppress(DamagedCheckpoint, FileNotFoundError):
+        for step in sorted(s for s in offers if s == start or (s < start and s in keep)):
+            found = Checkpoint.read(results.run(offers[step].id).checkpoint(step))
+            curves = Curves(offers[step].steps, found.curves).stretched(run.steps, step)
+            publish(folder.checkpoint(step), replace(found, curves=curves.totals).to_bytes())
+        return f"training goes on from step {start:,} of the same run with fewer or more `steps`"
+    return ""
