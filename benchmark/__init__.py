@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from disbench import datasets, metrics, models
+    from disbench.api.check import check
     from disbench.api.maintain import cancel, merge, prune, rebuild, status
     from disbench.api.results import export, load_results, report, show
     from disbench.api.run import RunsFailed, run_study
@@ -22,6 +23,7 @@ _HOMES = {
     "Columns": "disbench.tables.columns",
     "UsageError": "disbench.base.errors",
     "RunsFailed": "disbench.api.run",
+    "check": "disbench.api.check",
     "load_dataset": "disbench.datasets",
     "load_model": "disbench.runs.trained",
     "load_split": "disbench.api.splits",
@@ -40,7 +42,7 @@ __all__ = [
     "run_study",
     "score",
 ]
-__all__ += ["cancel", "export", "merge", "prune", "rebuild", "report", "show", "status"]
+__all__ += ["cancel", "check", "export", "merge", "prune", "rebuild", "report", "show", "status"]
 __all__ += ["Columns", "datasets", "load_split", "metrics", "models", "save_codes", "score_codes"]
 
 

@@ -72,12 +72,18 @@ class RunSpec:
         return self.params.get("steps", 0)
 
     @property
+    def trains(self) -> bool:
+        """False for an encoder that takes no steps, and for codes that were made elsewhere."""
+        return "steps" in self.params
+
+    @property
     def settings(self) -> Params:
         """The method's own settings."""
+        others = CODE_KEYS + TRAINING_KEYS * self.trains
         return {
             key: value
             for key, value in self.params.items()
-            if key not in TRAINING_KEYS + CODE_KEYS and not key.startswith(RECIPE_PREFIX)
+            if key not in others and not key.startswith(RECIPE_PREFIX)
         }
 
 

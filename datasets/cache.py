@@ -71,7 +71,7 @@ def write_images(
     description: str,
     progress: Progress,
 ) -> None:
-    """Write uint8 blocks [n, ...] as one array of the given shape, a block at a time.
+    """Write uint8 images, or float vectors, as one array of the given shape, a block at a time.
 
     Plain writes keep memory flat, where the dirty pages of a memory map would count against a
     job's limit.
@@ -79,12 +79,14 @@ def write_images(
     done = 0
     progress(description, done, shape[0])
     with (folder / "images.npy").open("wb") as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
         for block in blocks:
-            if block.dtype != np.uint8 or block.shape[1:] != shape[1:]:
+            if not done:
+                dtype = block.dtype if len(shape) == 2 else np.dtype(np.uint8)
+                header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(file, header)
+            if block.dtype != dtype or block.shape[1:] != shape[1:]:
                 raise DataError(
-                    f"Expected uint8 images of shape {shape[1:]}, "
+                    f"Expected {dtype} images of shape {shape[1:]}, "
                     f"but found {block.dtype} images of shape {block.shape[1:]}."
                 )
             file.write(np.ascontiguousarray(block).data)

@@ -8,36 +8,45 @@ from numpy.typing import ArrayLike
 
 from disbench.datasets.errors import DataError
 from disbench.datasets.resize import area_resize
+from disbench.datasets.vectors import Scaling
 
 Reader = Callable[[np.ndarray], np.ndarray]
-"""Row numbers [n] to stored uint8 images [n, H, W, C]."""
+"""Row numbers [n] to stored uint8 images [n, H, W, C], or float vectors [n, F]."""
 
 _BLOCK_BYTES = 1 << 19  # Small enough that a block's temporaries stay in the processor's cache.
 
 
 @dataclass(frozen=True)
 class DatasetInfo:
-    """`image_shape` is (H, W, C) after resizing, and `categorical` holds factor positions.
+    """`image_shape` is (H, W, C) after resizing, or (F,) for vectors.
 
-    `default_pair` names the two factors that a regime ties together unless told otherwise.
+    `categorical` holds factor positions. `default_pair` names the two factors that a regime ties
+    together unless told otherwise. `value_range` is that of the data before it is `standardised`.
     """
 
     name: str
-    image_shape: tuple[int, int, int]
+    image_shape: tuple[int, ...]
     factor_names: tuple[str, ...]
     factor_sizes: tuple[int, ...]
     categorical: tuple[int, ...] = ()
     default_pair: tuple[str, str] | None = None
+    value_range: tuple[float, float] = (0, 1)
+    standardised: bool = False
+
+    @property
+    def vectors(self) -> bool:
+        return len(self.image_shape) == 1
 
 
 class Dataset:
-    """Images on disk, and `factors`: their [N, K] integer factor indices."""
+    """Images on disk, and `factors`: their [N, K] integer factor indices, -1 where unknown."""
 
     def __init__(self, info: DatasetInfo, factors: np.ndarray, read: Reader) -> None:
         self.info = info
         self.factors = factors
         self.factors.flags.writeable = False
         self._read = read
+        self.scaling: Scaling | None = None
         stored_bytes = read(np.zeros(1, np.intp)).nbytes
         self._block = max(1, _BLOCK_BYTES // stored_bytes)
 
@@ -49,14 +58,26 @@ class Dataset:
         return f"<Dataset {self.info.name}: {len(self)} × {self.info.image_shape}, {factors}>"
 
     def images(self, rows: ArrayLike | slice) -> np.ndarray:
-        """uint8 [n, H, W, C], 0 to 255. Rows may come in any order, and may repeat."""
+        """uint8 [n, H, W, C], or float32 vectors [n, F]. Rows may come in any order, or repeat."""
         numbers = self._row_numbers(rows)
+        if self.info.vectors:
+            vectors = self._read(numbers)
+            return self.scaling(vectors) if self.scaling else vectors.astype(np.float32)
         height, width, _ = self.info.image_shape
         out = np.empty((len(numbers), *self.info.image_shape), np.uint8)
         for start in range(0, len(numbers), self._block):
             block = slice(start, start + self._block)
             out[block] = area_resize(self._read(numbers[block]), height, width)
         return out
+
+    def fitted_to(self, train: np.ndarray) -> "Dataset":
+        """The data as a run on the rows `train` sees it: standardised by those rows, if at all."""
+        if not self.info.standardised:
+            return self
+        fitted = Dataset(self.info, self.factors, self._read)
+        parts = np.array_split(train, -(-len(train) // (16 * self._block)))
+        fitted.scaling = Scaling.fit(map(self._read, parts))
+        return fitted
 
     def _row_numbers(self, rows: ArrayLike | slice) -> np.ndarray:
         if isinstance(rows, slice):

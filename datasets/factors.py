@@ -2,6 +2,9 @@
 
 import numpy as np
 
+UNKNOWN = -1
+"""The index of a label that is missing."""
+
 
 def grid_factors(sizes: tuple[int, ...]) -> np.ndarray:
     """[prod(sizes), K]: every combination of factor indices, the last factor fastest."""

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from disbench.datasets.cache import Progress
 from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError
-from disbench.datasets.factors import ranks
+from disbench.datasets.factors import UNKNOWN, ranks
 from disbench.datasets.spec import Contents, DatasetSpec
+from disbench.datasets.vectors import checked_vectors
 
 
 class GeneratedData(DatasetSpec):
@@ -20,9 +21,10 @@ class GeneratedData(DatasetSpec):
 
     @abstractmethod
     def generate(self) -> tuple[ArrayLike, Mapping[str, ArrayLike]]:
-        """Images [N, H, W] or [N, H, W, C], uint8 or 0 to 1, and each factor's values [N].
+        """Images [N, H, W] or [N, H, W, C], uint8 or 0 to 1, or vectors [N, F], and factors [N].
 
-        Every worker calls it, so it must give the same each time. Text factors have no order.
+        Every worker calls it, so it must give the same each time. Text factors have no order,
+        and NaN is a missing label.
         """
 
     def contents(self) -> Contents:
@@ -39,23 +41,30 @@ class GeneratedData(DatasetSpec):
         return factors, images.__getitem__
 
 
-@lru_cache(maxsize=2)
-def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.ndarray, np.ndarray]:
-    given, named = kind.model_validate_json(settings).generate()
-    images, columns = np.asarray(given), {name: np.asarray(v) for name, v in named.items()}
+def _pixels(images: np.ndarray) -> np.ndarray:
     images = images[..., None] if images.ndim == 3 else images
     if images.ndim != 4 or images.shape[-1] not in (1, 3) or not images.size:
-        raise DataError(f"images must be [N, H, W] or [N, H, W, 1 or 3], not {[*images.shape]}.")
+        raise DataError(
+            f"images must be [N, H, W], [N, H, W, 1 or 3] or vectors [N, F], not {[*images.shape]}."
+        )
     if images.dtype != np.uint8 or images.max() == 1:
         if not 0 <= images.min() <= images.max() <= 1:
             raise DataError(f"{images.dtype} images must lie between 0 and 1. Or give uint8.")
         images = np.rint(images * 255.0).astype(np.uint8)
-    for name, values in columns.items():
-        if values.shape != (len(images),) or (values != values).any():
+    return images
+
+
+@lru_cache(maxsize=2)
+def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.ndarray, np.ndarray]:
+    given, named = kind.model_validate_json(settings).generate()
+    images, columns = np.asarray(given), {name: np.asarray(v) for name, v in named.items()}
+    vectors = images.ndim == 2 and images.size > 0
+    images = checked_vectors(images, kind.__name__) if vectors else _pixels(images)
+    factors = np.full((len(images), len(columns)), UNKNOWN)
+    for k, (name, values) in enumerate(columns.items()):
+        if values.shape != (len(images),) or not (known := values == values).any():
             raise DataError(f"the factor '{name}' needs a value for each of {len(images)} images.")
-    if not columns:
-        raise DataError("`generate` must give at least one factor.")
-    factors = np.stack([ranks(values) for values in columns.values()], axis=1)
+        factors[known, k] = ranks(values[known])
     contents = Contents(
         name=kind.__name__,
         image_shape=images.shape[1:],
@@ -63,6 +72,7 @@ def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.n
         test_size=min(15_000, max(1, len(images) // 5)),
         categorical=tuple(name for name, v in columns.items() if v.dtype.kind in "OSU"),
         rows=len(images),
+        value_range=(float(images.min()), float(images.max())) if vectors else (0, 1),
     )
     fingerprint = hashlib.sha256(images.tobytes() + factors.tobytes()).hexdigest()[:16]
     return contents, fingerprint, images, factors

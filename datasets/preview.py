@@ -41,6 +41,10 @@ def draw_preview(dataset: Dataset, rows: Split, title: str) -> "Figure":
 
 
 def _draw_images(axes: "Axes", images: np.ndarray, title: str) -> None:
+    if images.ndim == 2:
+        axes.imshow(images, aspect="auto", interpolation="nearest")
+        axes.set(title=title, xlabel="feature", ylabel="row")
+        return
     _, height, width, channels = images.shape
     sheet = np.full((_SIDE**2, height + 1, width + 1, 3), 160, np.uint8)
     sheet[: len(images), :height, :width] = images[..., :3] if channels >= 3 else images[..., :1]

@@ -1,6 +1,7 @@
 """Regimes: how the training rows are drawn from what is left once the test rows are held out."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from itertools import combinations
 from typing import Annotated, Self
 
@@ -33,6 +34,10 @@ class Regime(BaseModel):
         """The pairs of factors whose joint distribution shows what the regime did."""
         return [info.default_pair] if info.default_pair else []
 
+    def labels_needed(self, info: DatasetInfo) -> Collection[str]:
+        """The factors that it looks at. A row that lacks one of their labels is not trained on."""
+        return info.factor_names
+
     def withholds(self, factors: np.ndarray, info: DatasetInfo) -> np.ndarray | None:
         """bool [n]: which of the rows [n, K] are barred from training. None if none can be."""
         return None
@@ -47,8 +52,16 @@ class Regime(BaseModel):
 class Independent(Regime):
     """No bias: training rows come from the same distribution as the test rows."""
 
+    def labels_needed(self, info: DatasetInfo) -> Collection[str]:
+        return () if type(self) is Independent else info.factor_names
 
-class _Resampled(Regime):
+
+class _OfPairs(Regime):
+    def labels_needed(self, info: DatasetInfo) -> Collection[str]:
+        return {name for pair in self.tied_pairs(info) for name in pair}
+
+
+class _Resampled(_OfPairs):
     """Draws with replacement, so that the tied factors follow a given joint distribution."""
 
     @abstractmethod
@@ -158,7 +171,7 @@ class Unfair(_Resampled):
             return np.log((first / sizes[0]) ** q1 + (second / sizes[1]) ** q2)
 
 
-class HeldOut(Regime):
+class HeldOut(_OfPairs):
     """Combinations of factors are never seen in training, and are scored apart.
 
     The zero-shot test of Esmaeili et al. (2018), section 6.4.

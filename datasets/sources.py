@@ -15,13 +15,13 @@ from disbench.datasets.errors import DataError
 
 @dataclass(frozen=True)
 class Source:
-    """`blocks()` yields raw pixels [n, H, W, C], and `columns` holds each factor's values [N].
+    """`blocks()` yields pixels [n, H, W, C] or vectors [n, F], and `columns` holds factors [N].
 
     Columns are unchecked, so that one which the user leaves out may hold anything.
     """
 
     rows: int
-    image_shape: tuple[int, int, int]
+    image_shape: tuple[int, ...]
     blocks: Callable[[], Iterator[np.ndarray]]
     columns: Mapping[str, np.ndarray | TextColumn]
     notes: Sequence[str] = ()
@@ -39,18 +39,18 @@ def array_source(file: ArrayFile, images: str, labels: str | None, layout: str) 
             "path",
         )
     shape, dtype = file.header(images)
-    if len(shape) not in (3, 4) or dtype.kind not in "biuf":
+    if len(shape) not in (2, 3, 4) or dtype.kind not in "biuf":
         raise DataError(
             f"'{images}' in {file.path} is {dtype} with shape {shape}. It must hold numbers, as "
-            "[N, H, W], [N, H, W, C] or [N, C, H, W].",
+            "[N, H, W], [N, H, W, C] or [N, C, H, W], or as vectors [N, F].",
             "path",
         )
     if len(shape) == 3:
         shape, layout = (*shape, 1), "channels_last"
-    elif layout == "auto":
+    elif layout == "auto" and len(shape) == 4:
         layout = _guess_layout(shape, file.path)
-    axes = (0, 2, 3, 1) if layout == "channels_first" else (0, 1, 2, 3)
-    rows, height, width, channels = (shape[axis] for axis in axes)
+    axes = (0, 2, 3, 1) if layout == "channels_first" and len(shape) == 4 else range(len(shape))
+    rows, *row_shape = (shape[axis] for axis in axes)
 
     def blocks() -> Iterator[np.ndarray]:
         for block in file.blocks(images):
@@ -69,7 +69,7 @@ def array_source(file: ArrayFile, images: str, labels: str | None, layout: str) 
         f"{listed(unused)}. If one holds the factors, set labels to it."
     )
     notes = [note] if unused and not columns else []
-    return Source(rows, (height, width, channels), blocks, columns, notes, unused)
+    return Source(rows, tuple(row_shape), blocks, columns, notes, unused)
 
 
 def _guess_layout(shape: tuple[int, ...], path: Path) -> str:

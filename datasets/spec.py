@@ -12,6 +12,7 @@ from disbench.base.errors import listed
 from disbench.datasets.cache import Progress
 from disbench.datasets.dataset import Dataset, DatasetInfo, Reader
 from disbench.datasets.errors import DataError
+from disbench.datasets.vectors import ScalingName, is_standardised
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Contents:
     """What a set holds, before any resizing or splitting, and its default sizes."""
 
     name: str
-    image_shape: tuple[int, int, int]
+    image_shape: tuple[int, ...]
     factors: dict[str, int]
     test_size: int
     train_size: int | None = None  # None: as many as there are
@@ -28,6 +29,8 @@ class Contents:
     rows: int | None = None  # None: the full grid of the factors
     # Where the makers split the set: this many first rows train, and this many last rows test.
     official_split: tuple[int, int] | None = None
+    value_range: tuple[float, float] = (0, 1)  # of vectors
+    scaling: ScalingName = "auto"
 
     @property
     def factor_sizes(self) -> tuple[int, ...]:
@@ -77,16 +80,20 @@ class DatasetSpec(BaseModel):
         """Shapes and factors. Raises DataError for settings that cannot work."""
         contents = self.contents()
         self.sizes()
-        height, width, channels = contents.image_shape
+        shape = contents.image_shape
+        if self.resolution and len(shape) == 1:
+            raise DataError("resolution does not apply to vectors.", "resolution")
         return DatasetInfo(
             name=contents.name,
-            image_shape=(self.resolution or height, self.resolution or width, channels),
+            image_shape=(self.resolution, self.resolution, shape[2]) if self.resolution else shape,
             factor_names=tuple(contents.factors),
             factor_sizes=contents.factor_sizes,
             categorical=tuple(
                 k for k, name in enumerate(contents.factors) if name in contents.categorical
             ),
             default_pair=contents.default_pair,
+            value_range=contents.value_range,
+            standardised=is_standardised(contents.scaling, *contents.value_range),
         )
 
     def summary(self) -> str:
@@ -95,14 +102,16 @@ class DatasetSpec(BaseModel):
         factors = [
             f"{n} ({size})" for n, size in zip(info.factor_names, info.factor_sizes, strict=True)
         ]
-        return f"{len(self.contents()):,} images; {listed(factors) or 'no factors'}"
+        rows = f"vectors of {info.image_shape[0]:,}" if info.vectors else "images"
+        rows += ", standardised by the training rows" * info.standardised
+        return f"{len(self.contents()):,} {rows}; {listed(factors) or 'no factors'}"
 
     def params(self) -> dict[str, Any]:
         """The settings as JSON values, with the defaults filled in."""
-        height, width, _ = self.info().image_shape
+        height, *rest = self.info().image_shape
         train_size, test_size = self.sizes()
         return self.model_dump(mode="json") | {
-            "resolution": height if height == width else None,
+            "resolution": height if rest[:1] == [height] else None,
             "train_size": train_size,
             "test_size": test_size,
         }

@@ -8,6 +8,7 @@ import numpy as np
 
 from disbench.datasets.dataset import DatasetInfo
 from disbench.datasets.errors import DataError
+from disbench.datasets.factors import UNKNOWN
 from disbench.datasets.regimes import Pair, Regime
 from disbench.datasets.spec import DatasetSpec
 
@@ -38,9 +39,15 @@ def split(spec: DatasetSpec, regime: Regime) -> Split:
     # same rows after an upgrade.
     pool, test = spec.partition(np.random.RandomState([spec.split_seed, 0]))
 
+    needed = np.isin(info.factor_names, list(regime.labels_needed(info)))
+    labelled = (factors[:, needed] != UNKNOWN).all(axis=1)
+    unlabelled, pool = int((~labelled[pool]).sum()), pool[labelled[pool]]
+    if not len(pool):
+        raise DataError("No training row has all the labels that the regime needs.")
+
     held_out = test[:0]
     if (withheld := regime.withholds(factors, info)) is not None:
-        pool, held_out = pool[~withheld[pool]], test[withheld[test]]
+        pool, held_out = pool[~withheld[pool]], test[(withheld & labelled)[test]]
         if not len(pool):
             raise DataError("The regime withholds every training row. Narrow its ranges.")
         if not len(held_out):
@@ -59,14 +66,14 @@ def split(spec: DatasetSpec, regime: Regime) -> Split:
         "held_out_rows": len(held_out),
         "joints": [_joint(factors[train], info, pair) for pair in regime.tied_pairs(info)],
         "largest_test_correlation": _largest_correlation(factors[test]),
-    }
+    } | ({"rows_without_the_regimes_labels": unlabelled} if unlabelled else {})
     return Split(train, test, held_out, summary)
 
 
 def _joint(factors: np.ndarray, info: DatasetInfo, pair: Pair) -> dict[str, Any]:
     a, b = (info.factor_names.index(name) for name in pair)
     rows, columns = info.factor_sizes[a], info.factor_sizes[b]
-    counts = None
+    counts, factors = None, factors[(factors[:, [a, b]] != UNKNOWN).all(axis=1)]
     if rows * columns <= _LARGEST_TABLE:
         cells = np.bincount(factors[:, a] * columns + factors[:, b], minlength=rows * columns)
         counts = cells.reshape(rows, columns).tolist()
@@ -76,7 +83,9 @@ def _joint(factors: np.ndarray, info: DatasetInfo, pair: Pair) -> dict[str, Any]
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float | None:
     """Pearson's, or None if either is constant."""
-    if np.ptp(first) == 0 or np.ptp(second) == 0:
+    known = (first != UNKNOWN) & (second != UNKNOWN)
+    first, second = first[known], second[known]
+    if not known.any() or np.ptp(first) == 0 or np.ptp(second) == 0:
         return None
     return round(float(np.corrcoef(first, second)[0, 1]), 6)
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -40,6 +40,7 @@ class Metric(BaseModel):
     outputs: ClassVar[dict[str, Direction]] = {"": "higher"}
     """Part ("" for the bare name) -> the better direction. The first is the headline."""
     needs_decoder: ClassVar[bool] = False
+    label_free: ClassVar[bool] = False
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         """Settle the settings that depend on the data set; raise ValueError for wrong ones."""
@@ -52,6 +53,16 @@ class Metric(BaseModel):
     @abstractmethod
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         """Score the sample, or raise `NotApplicable` with the reason."""
+
+    def compute_partly(self, sample: Sample, rng: np.random.Generator) -> Result:
+        """Score a sample that lacks some labels. By default, on the rows that have them all."""
+        assert sample.known is not None
+        complete = np.asarray(sample.known.all(axis=1))
+        if self.label_free or complete.sum() < 2:
+            return self.compute(replace(sample, factors=None, known=None), rng)
+        result = self.compute(sample.where(complete), rng)
+        note = f"labels are missing, so only the {complete.sum():,} rows with all of them count"
+        return replace(result, warnings=[note, *result.warnings])
 
     def compute_many(
         self, samples: Sequence[Sample], rngs: Sequence[np.random.Generator]
@@ -95,9 +106,15 @@ def evaluate_together(
 ) -> list[Evaluation]:
     """`evaluate` for several runs, each with its own seed."""
     able = [n for n, s in enumerate(samples) if s.decoder is not None or not metric.needs_decoder]
-    rngs = [named_rng(seeds[n], name) for n in able]
-    computed = metric.compute_many([samples[n] for n in able], rngs) if able else []
-    results = dict(zip(able, computed, strict=True))
+    whole = [n for n in able if samples[n].known is None]
+    rngs = [named_rng(seeds[n], name) for n in whole]
+    computed = metric.compute_many([samples[n] for n in whole], rngs) if whole else []
+    results = dict(zip(whole, computed, strict=True))
+    for n in set(able) - set(whole):
+        try:
+            results[n] = metric.compute_partly(samples[n], named_rng(seeds[n], name))
+        except NotApplicable as reason:
+            results[n] = reason
     no_decoder = NotApplicable("needs a decoder, and there is none")
     return [_named(name, metric, results.get(n, no_decoder)) for n in range(len(samples))]
 

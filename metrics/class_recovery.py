@@ -32,6 +32,7 @@ class ClassRecovery(SupervisedMetric):
     the accuracy. `information` is that variable's share of the factor's entropy.
     """
 
+    by_factor = True
     outputs: ClassVar[dict[str, Direction]] = {"": "higher", "information": "higher"}
     fits_on_split = True
 

@@ -39,6 +39,12 @@ def _finish(
 ) -> Result:
     """The three scores from importances [D, K], over the blocks with a latent in `used` [D]."""
     matrix = np.array([importance[unit].sum(axis=0) for unit in sample.units])
+    return _of_blocks(sample, matrix, informativeness, used)
+
+
+def _of_blocks(
+    sample: Sample, matrix: np.ndarray, informativeness: np.ndarray, used: np.ndarray
+) -> Result:
     counted = matrix[[used[unit].any() for unit in sample.units]]
     values = {"informativeness": float(informativeness.mean())}
     per_factor, missing = {"informativeness": informativeness}, {}
@@ -103,12 +109,21 @@ def cross_validated_depth(inputs: np.ndarray, target: np.ndarray, rng: np.random
 
 
 class _DciFamily(SupervisedMetric):
+    by_factor = True
     outputs: ClassVar[dict[str, Direction]] = {
         "disentanglement": "higher",
         "completeness": "higher",
         "informativeness": "higher",
     }
     fits_on_split = True
+
+    def counted(self, sample: Sample) -> np.ndarray:
+        """A mask [D] of the latents that count towards the base of completeness."""
+        return _live_latents(sample)
+
+    def join(self, sample: Sample, columns: Result) -> Result:
+        matrix, informativeness = np.asarray(columns.matrix), columns.per_factor["informativeness"]
+        return _of_blocks(sample, matrix, informativeness, self.counted(sample))
 
 
 class Dci(_DciFamily):
@@ -196,7 +211,7 @@ class DciBoosted(_DciFamily):
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.ensemble import GradientBoostingClassifier
 
-        live = _live_latents(sample)
+        used = self.counted(sample)
         # Trees ignore scale, except that scikit-learn's do not split values closer than 1e-7.
         train, test = sample.split(standardise(sample.codes, sample.train_rows))
         columns, accuracies = [], []
@@ -208,5 +223,8 @@ class DciBoosted(_DciFamily):
             with np.errstate(invalid="ignore"):  # 0 / 0 when no split gains anything
                 columns.append(np.nan_to_num(np.abs(model.feature_importances_)))
             accuracies.append(model.score(test, asked))
-        # Unlike the regressors' reference, this one counts constant latents in the base D.
-        return _finish(sample, np.transpose(columns), np.array(accuracies), np.ones_like(live))
+        return _finish(sample, np.transpose(columns), np.array(accuracies), used)
+
+    def counted(self, sample: Sample) -> np.ndarray:
+        """Unlike the regressors' reference, this one counts constant latents."""
+        return np.ones_like(_live_latents(sample))

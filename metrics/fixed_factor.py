@@ -5,16 +5,19 @@ are drawn, with replacement, from the rows that share its value: on a grid, the 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from pydantic import Field
 
+from disbench.base.errors import listed
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import fit_logistic, varies
 from disbench.metrics.sample import Sample
-from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric
+from disbench.metrics.supervised import MIN_ROWS, ONE_FACTOR, SupervisedMetric, widen
 
 # Groups are drawn a few at a time, so that their codes stay in the processor's cache.
 CHUNK_VALUES = 2**16
@@ -23,10 +26,15 @@ CHUNK_VALUES = 2**16
 class _Peers:
     """Draws rows that agree with given rows on one factor."""
 
-    def __init__(self, classes: np.ndarray) -> None:
+    def __init__(self, classes: np.ndarray, known: np.ndarray | None) -> None:
+        self._labelled = np.arange(len(classes)) if known is None else np.flatnonzero(known)
         counts = np.bincount(classes)
         self.order = np.argsort(classes, kind="stable")
         self.size, self.start = counts[classes], (np.cumsum(counts) - counts)[classes]
+
+    def anchors(self, shape: int | tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+        """Random rows in which the factor is known."""
+        return self._labelled[rng.integers(len(self._labelled), size=shape)]
 
     def draw(
         self, rows: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
@@ -50,6 +58,21 @@ class _FixedFactor(SupervisedMetric):
     train_groups: int = Field(10_000, ge=100, le=1_000_000)
     test_groups: int = Field(5_000, ge=100, le=1_000_000)
 
+    def compute_partly(self, sample: Sample, rng: np.random.Generator) -> Result:
+        """A group holds only rows in which its fixed factor is known."""
+        assert sample.known is not None
+        columns = zip(sample.labels.T, sample.known.T, strict=True)
+        labelled = [values[known] for values, known in columns]
+        usable = self._wanted(sample) & [len(v) >= MIN_ROWS and np.ptp(v) > 0 for v in labelled]
+        if usable.sum() < 2:
+            raise NotApplicable(
+                f"needs two factors that vary over {MIN_ROWS} labelled rows or more"
+            )
+        result = self.measure(sample.with_factors(usable), rng)
+        scored = listed(list(compress(sample.factor_names, usable)))
+        note = f"labels are missing, so the groups of {scored} are drawn where each is known"
+        return widen(replace(result, warnings=[note]), usable)
+
     def _examples(
         self,
         sample: Sample,
@@ -59,7 +82,10 @@ class _FixedFactor(SupervisedMetric):
         """Training and test (features, fixed factor), from `describe(peers, (L, groups))`."""
         if len(sample.factor_names) < 2:
             raise NotApplicable(ONE_FACTOR)
-        peers = [_Peers(classes) for classes in sample.classes.T]
+        peers = [
+            _Peers(classes, None if sample.known is None else sample.known[:, k])
+            for k, classes in enumerate(sample.classes.T)
+        ]
         step = max(1, CHUNK_VALUES // (self.group_size * sample.codes.shape[1]))
         sets = []
         for count in (self.train_groups, self.test_groups):
@@ -95,7 +121,7 @@ class Higgins(_FixedFactor):
         codes = sample.codes
 
         def differences(peers: _Peers, shape: tuple[int, int]) -> np.ndarray:
-            rows = rng.integers(len(codes), size=shape)
+            rows = peers.anchors(shape, rng)
             pairs = codes.take(rows, axis=0)
             pairs -= codes.take(peers.draw(rows, shape, rng), axis=0)
             return np.abs(pairs, out=pairs).mean(axis=0)
@@ -131,7 +157,7 @@ class KimMnih(_FixedFactor):
         weights = members[:, voters] / overall[voters]
 
         def vote(peers: _Peers, shape: tuple[int, int]) -> np.ndarray:
-            rows = peers.draw(rng.integers(len(codes), size=shape[1]), shape, rng)
+            rows = peers.draw(peers.anchors(shape[1], rng), shape, rng)
             groups = codes.take(rows, axis=0)  # [L, groups, D]
             groups -= groups.mean(axis=0)
             return voters[np.argmin(np.einsum("lgd,lgd->gd", groups, groups) @ weights, axis=1)]

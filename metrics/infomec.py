@@ -34,6 +34,7 @@ class InfoMec(SupervisedMetric):
     counts if its range exceeds a twentieth of the largest range.
     """
 
+    by_factor = True
     outputs: ClassVar[dict[str, Direction]] = {
         "modularity": "higher",
         "compactness": "higher",
@@ -49,7 +50,7 @@ class InfoMec(SupervisedMetric):
         codes, live = standardise(sample.codes), varies(sample.codes)
         explicitness = np.array([_explicitness(codes, classes) for classes in sample.classes.T])
         values = {"explicitness": float(explicitness.mean())}
-        per_factor, missing = {"explicitness": explicitness}, {}
+        per_factor = {"explicitness": explicitness}
         if sample.blocks is not None or not live.any():
             reason = NO_BLOCKS if live.any() else ALL_CONSTANT
             return Result(values, None, per_factor, {"modularity": reason, "compactness": reason})
@@ -60,6 +61,13 @@ class InfoMec(SupervisedMetric):
                 codes[:, live], classes, n_neighbors=self.neighbours, random_state=draw_seed(rng)
             )
         matrix /= class_entropies(sample.classes)
+        return self.join(sample, Result(values, matrix, per_factor))
+
+    def join(self, sample: Sample, columns: Result) -> Result:
+        if (matrix := columns.matrix) is None:
+            return columns
+        per_factor, missing = {"explicitness": columns.per_factor["explicitness"]}, {}
+        values = {"explicitness": float(per_factor["explicitness"].mean())}
         ranges = np.ptp(sample.codes, axis=0)
         active = matrix[ranges > ranges.max() / 20]
 

@@ -11,6 +11,12 @@ from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ALL_CONSTANT, SupervisedMetric
 
 
+def _distances(rows: np.ndarray, units: list[list[int]]) -> np.ndarray:
+    """[units, n] distances from the mean of these [n, D] rows."""
+    squares = np.square(rows - rows.mean(axis=0)).T
+    return np.sqrt([squares[unit].sum(axis=0) for unit in units])
+
+
 class Irs(SupervisedMetric):
     """Interventional robustness: how little a latent moves while its factor is held fixed.
 
@@ -20,6 +26,7 @@ class Irs(SupervisedMetric):
     maxima, weighted by m_j. A block's distances are Euclidean.
     """
 
+    by_factor = True
     checks = (diagnostics.outliers,)
 
     quantile: float = Field(0.99, gt=0, le=1)
@@ -30,13 +37,7 @@ class Irs(SupervisedMetric):
         if not live.any():
             raise NotApplicable(ALL_CONSTANT)
         codes, units = sample.codes * live, sample.units
-
-        def distances(rows: np.ndarray) -> np.ndarray:
-            """[units, n] distances from the mean of these [n, D] rows."""
-            squares = np.square(rows - rows.mean(axis=0)).T
-            return np.sqrt([squares[unit].sum(axis=0) for unit in units])
-
-        reach = distances(codes).max(axis=1)
+        reach = _distances(codes, units).max(axis=1)
         moving = reach > 0
         matrix = np.zeros((len(units), sample.labels.shape[1]))
         for k, values in enumerate(sample.labels.T):
@@ -45,8 +46,13 @@ class Irs(SupervisedMetric):
                 values if k in sample.categorical else equal_width_bins(values, self.factor_bins)
             )
             spreads = [
-                np.quantile(distances(codes[groups == group]), self.quantile, axis=1)
+                np.quantile(_distances(codes[groups == group], units), self.quantile, axis=1)
                 for group in np.unique(groups)
             ]
             matrix[moving, k] = 1 - np.mean(spreads, axis=0)[moving] / reach[moving]
+        return self.join(sample, Result({}, matrix))
+
+    def join(self, sample: Sample, columns: Result) -> Result:
+        matrix = np.asarray(columns.matrix)
+        reach = _distances(sample.codes * varies(sample.codes), sample.units).max(axis=1)
         return Result(float(np.average(matrix.max(axis=1), weights=reach)), matrix)

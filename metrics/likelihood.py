@@ -27,6 +27,7 @@ def posterior_std(sample: Sample) -> np.ndarray:
 class Reconstruction(Metric):
     """Negative log-likelihood of an image given one posterior sample, in nats."""
 
+    label_free = True
     outputs: ClassVar[dict[str, Direction]] = {"": "lower"}
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
@@ -38,6 +39,8 @@ class Elbo(Metric):
 
     The bound of Kingma and Welling (2014).
     """
+
+    label_free = True
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         nll = _mean_of(sample, "nll", "likelihood")

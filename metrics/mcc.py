@@ -16,15 +16,21 @@ class Mcc(SupervisedMetric):
     of the matrix [D, K]. A factor that is left without a latent scores 0.
     """
 
+    by_factor = True
     handles_blocks = False
     checks = (diagnostics.ordered_labels,)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
-        from scipy.optimize import linear_sum_assignment
         from scipy.stats import rankdata
 
         codes, factors = (standardise(rankdata(x, axis=0)) for x in (sample.codes, sample.labels))
         matrix = np.minimum(np.abs(codes.T @ factors) / len(codes), 1)
+        return self.join(sample, Result({}, matrix))
+
+    def join(self, sample: Sample, columns: Result) -> Result:
+        from scipy.optimize import linear_sum_assignment
+
+        matrix = np.asarray(columns.matrix)
         latents, matched = linear_sum_assignment(matrix, maximize=True)
         scores = np.zeros(matrix.shape[1])
         scores[matched] = matrix[latents, matched]

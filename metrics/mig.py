@@ -34,6 +34,7 @@ class Mig(SupervisedMetric):
     discrete variable is one row of it, and counts as its most likely class.
     """
 
+    by_factor = True
     handles_blocks, handles_discrete = False, True
     checks = (diagnostics.outliers, diagnostics.binned_factors)
 

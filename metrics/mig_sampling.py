@@ -69,6 +69,7 @@ class MigSampling(SupervisedMetric):
     points, whose mixture would identify every row, so its I is from nearest neighbours (Ross 2014).
     """
 
+    by_factor = True
     handles_blocks, handles_discrete = False, True
     checks = (diagnostics.binned_factors,)
 

@@ -19,16 +19,19 @@ class Modularity(SupervisedMetric):
     1 − (Σ_k I_jk² − t_j) / (t_j (K − 1)), or 0 if t_j = 0. The score is the mean over latents.
     """
 
+    by_factor = True
     handles_blocks, handles_discrete = False, True
     checks = (diagnostics.outliers, diagnostics.binned_factors)
 
     bins: int = Field(20, ge=2, le=10_000)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
-        others = len(sample.factor_names) - 1
+        return self.join(sample, Result({}, binned_information(sample, self.bins)))
+
+    def join(self, sample: Sample, columns: Result) -> Result:
+        information, others = np.asarray(columns.matrix), len(sample.factor_names) - 1
         if not others:
-            raise NotApplicable(ONE_FACTOR)
-        information = binned_information(sample, self.bins)
+            return Result({}, information, missing={"": ONE_FACTOR})
         squares = np.square(information[information.any(axis=1)])
         top = squares.max(axis=1)
         scores = 1 - (squares.sum(axis=1) - top) / (top * others)
@@ -42,6 +45,7 @@ class Explicitness(SupervisedMetric):
     AUC and is left out.
     """
 
+    by_factor = True
     fits_on_split = True
     checks = (diagnostics.outliers, diagnostics.binned_factors)
 

@@ -45,6 +45,8 @@ class Sample:
     """The latents that are each discrete variable's class probabilities; one for a Bernoulli."""
     training_factors: np.ndarray | None = None
     """[M, K] factors of rows that the model was trained on, if they are known."""
+    known: np.ndarray | None = None
+    """[N, K] where `factors` has a label, if some are missing. `Metric.compute` never gets one."""
 
     @property
     def labels(self) -> np.ndarray:
@@ -106,6 +108,26 @@ class Sample:
             partial_logvar=None if self.partial_logvar is None else self.partial_logvar[rows],
             extras={key: value[rows] for key, value in self.extras.items()},
             train_rows=train_rows,
+            known=None if self.known is None else self.known[rows],
+        )
+
+    def where(self, keep: np.ndarray) -> Self:
+        """The rows in the mask `keep` [N], each on its side of the split, taken as labelled."""
+        kept = self.take(np.flatnonzero(keep), int(keep[: self.train_rows].sum()))
+        return replace(kept, known=None)
+
+    def with_factors(self, keep: np.ndarray) -> Self:
+        """The sample with only the factors in the mask `keep` [K]."""
+        if keep.all():
+            return self
+        kept, trained_on = np.flatnonzero(keep), self.training_factors
+        return replace(
+            self,
+            factors=self.labels[:, kept],
+            factor_names=tuple(self.factor_names[k] for k in kept),
+            categorical=tuple(new for new, old in enumerate(kept) if old in self.categorical),
+            known=None if self.known is None else self.known[:, kept],
+            training_factors=None if trained_on is None else trained_on[:, kept],
         )
 
 

@@ -71,6 +71,7 @@ class Sap(SupervisedMetric):
     is taken on the test rows, and R² on the training rows.
     """
 
+    by_factor = True
     fits_on_split = True
     checks = (diagnostics.outliers, _below_guard, _small_for_classifier)
 
@@ -84,6 +85,7 @@ class Sap(SupervisedMetric):
 class SapR2(SupervisedMetric):
     """SAP: squared correlation over all rows, for every factor."""
 
+    by_factor = True
     checks = (diagnostics.outliers, diagnostics.ordered_labels, _below_guard)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
@@ -94,6 +96,7 @@ class SapR2(SupervisedMetric):
 class SapSvc(SupervisedMetric):
     """SAP: test accuracy of a linear SVM for every factor, as in disentanglement_lib."""
 
+    by_factor = True
     fits_on_split = True
     checks = (diagnostics.outliers, diagnostics.small_scale, diagnostics.binned_factors)
 

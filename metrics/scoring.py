@@ -12,15 +12,12 @@ from pydantic import ValidationError
 from disbench.base.settings import explain
 from disbench.metrics.base import Evaluation, Metric, evaluate
 from disbench.metrics.errors import InputError
-from disbench.metrics.likelihood import Elbo, Reconstruction
 from disbench.metrics.registry import METRICS, metric_name
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import MIN_ROWS
-from disbench.metrics.total_correlation import TotalCorrelation
 from disbench.metrics.uncertainty import margins, shuffled_scores
 
 DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs")
-LABEL_FREE = (Reconstruction, Elbo, TotalCorrelation)
 
 MetricSpec = str | Mapping[str, Any] | Metric | type[Metric]
 Finder = Callable[[Any], tuple[str, type[Metric]]]
@@ -127,7 +124,7 @@ def score_sample(
                 f"no interval for {', '.join(lacking)}: half of the rows do not give a score"
             )
         # Shuffling cannot change a score that does not look at the factors.
-        label_free = metric.needs_decoder or isinstance(metric, LABEL_FREE)
+        label_free = metric.needs_decoder or metric.label_free
         baseline = shuffled and values and sample.factors is not None and not label_free
         scored.append(
             Scored(

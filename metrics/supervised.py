@@ -15,6 +15,7 @@ from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Metric, Result
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import varies
+from disbench.metrics.partly_labelled import factor_by_factor
 from disbench.metrics.sample import Sample
 
 MIN_ROWS = 100
@@ -33,6 +34,7 @@ class SupervisedMetric(Metric):
     fits_on_split: ClassVar[bool] = False
     handles_blocks: ClassVar[bool] = True
     handles_discrete: ClassVar[bool] = False  # if not all blocks, then those of class probabilities
+    by_factor: ClassVar[bool] = False  # whether `join` makes the score from those of single factors
     checks: ClassVar[tuple[Check, ...]] = ()
 
     leave_out: tuple[str, ...] | None = Field(None, exclude_if=lambda names: not names)
@@ -58,12 +60,29 @@ class SupervisedMetric(Metric):
         sides = sample.split(sample.classes) if self.fits_on_split else (sample.classes,)
         return np.logical_and.reduce([self._wanted(sample), *map(varies, sides)])
 
+    def join(self, sample: Sample, columns: Result) -> Result:
+        """The score, from what each factor gave alone. `columns.values` are their means."""
+        return columns
+
+    def compute_partly(self, sample: Sample, rng: np.random.Generator) -> Result:
+        if not self.by_factor:
+            return super().compute_partly(sample, rng)
+
+        def alone(k: int, rows: Sample) -> Result:
+            others = sample.factor_names[:k] + sample.factor_names[k + 1 :]
+            return self.model_copy(update={"leave_out": others}).compute(rows, rng)
+
+        wanted = np.flatnonzero(self._wanted(sample)).tolist()
+        return widen(*factor_by_factor(sample, wanted, alone, self.join))
+
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         if len(sample.labels) < MIN_ROWS:
             raise NotApplicable(f"too few rows: {len(sample.labels)}, of at least {MIN_ROWS}")
         blocks = sample.has_continuous_blocks if self.handles_discrete else sample.blocks
         if blocks and not self.handles_blocks:
             raise NotApplicable(NO_BLOCKS)
+        if self.fits_on_split and not 0 < sample.train_rows < len(sample.codes):
+            raise NotApplicable("every labelled row is on one side of the split")
         wanted = self._wanted(sample)
         for k in sample.categorical:
             if wanted[k] and 2 * (count := sample.classes[:, k].max() + 1) > len(sample.codes):
@@ -93,17 +112,7 @@ class SupervisedMetric(Metric):
         return widen(replace(result, warnings=[*warnings, *result.warnings]), usable)
 
 
-def keep_factors(sample: Sample, keep: np.ndarray) -> Sample:
-    """The sample with only the factors in the mask `keep` [K]."""
-    if keep.all():
-        return sample
-    kept = np.flatnonzero(keep)
-    return replace(
-        sample,
-        factors=sample.labels[:, kept],
-        factor_names=tuple(sample.factor_names[k] for k in kept),
-        categorical=tuple(new for new, old in enumerate(kept) if old in sample.categorical),
-    )
+keep_factors = Sample.with_factors
 
 
 def widen(result: Result, keep: np.ndarray) -> Result:

@@ -30,6 +30,8 @@ def _decode(sample: Sample, codes: np.ndarray) -> Tensor:
         logits = torch.cat([sample.decoder(part) for part in rows.split(_DECODED_AT_ONCE)])
     if logits.isnan().any():
         raise NotApplicable("the decoder returns NaN")
+    if logits.ndim == 2:
+        raise NotApplicable("needs images, and the data is vectors")
     logits = logits.float().clamp(-_LIMIT, _LIMIT).permute(0, 3, 1, 2)
     return logits.unflatten(0, codes.shape[:-1])
 

@@ -1,6 +1,10 @@
 """Methods, networks, priors and kernels."""
 
+from collections import ChainMap
+from typing import Any
+
 from disbench.models.densities import Gaussian, pixel_nll, total_correlation
+from disbench.models.encoders import ENCODERS, Encoder, EncoderSettings, Examined
 from disbench.models.likelihoods import Likelihood
 from disbench.models.method import (
     Adam,
@@ -54,12 +58,17 @@ METHODS: dict[str, type[Method]] = {
     "qlae": QLAE,
 }
 
+MODELS: ChainMap[str, Any] = ChainMap(ENCODERS, METHODS)
+"""All that a study can name: the methods that train, and the encoders that do not."""
+
 __all__ = [
     "ARCHITECTURES",
+    "ENCODERS",
     "FFVAE",
     "HFS",
     "HFVAE",
     "METHODS",
+    "MODELS",
     "QLAE",
     "VAE",
     "Adam",
@@ -73,6 +82,9 @@ __all__ = [
     "ConvChain",
     "Dense",
     "DipVAE",
+    "Encoder",
+    "EncoderSettings",
+    "Examined",
     "FactorVAE",
     "FixedFloat",
     "Gaussian",

@@ -27,21 +27,41 @@ FixedFloat = Annotated[float, _FIXED]
 """A float setting that stays a Python number. Runs that differ in it are not stacked together."""
 
 
-class MethodSettings(BaseModel):
-    """A method's hyperparameters, as a study file names them."""
+class ModelSettings(BaseModel):
+    """A model's settings, as a study file names them."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
     )
 
+    def chosen_likelihood(self) -> Likelihood | None:
+        return None
+
+    def resolve(self, factor_names: tuple[str, ...]) -> Self:
+        """Fill in the defaults that depend on the data set, or raise ValueError."""
+        return self
+
+    def per_run(self) -> dict[str, float]:
+        """The settings in which the runs of one stack may differ."""
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in self
+            if isinstance(value, float) and _FIXED not in fields[name].metadata
+        }
+
+
+class MethodSettings(ModelSettings):
+    """A trained method's hyperparameters."""
+
     architecture: str = "conv"
     latents: PositiveInt = 10
     lr: PositiveFloat = 1e-4
     likelihood: Annotated[LikelihoodName, _SHARED] = Field(
-        "bernoulli", exclude_if=lambda name: name == "bernoulli"
+        default="bernoulli", exclude_if=lambda name: name == "bernoulli"
     )
     likelihood_scale: Annotated[FixedFloat, _SHARED] = Field(
-        1.0, gt=0, exclude_if=lambda scale: scale == 1
+        default=1.0, gt=0, exclude_if=lambda scale: scale == 1
     )
 
     @model_validator(mode="after")
@@ -56,19 +76,6 @@ class MethodSettings(BaseModel):
         if _SHARED not in type(self).model_fields["likelihood"].metadata:
             return None
         return Likelihood(self.likelihood, self.likelihood_scale)
-
-    def resolve(self, factor_names: tuple[str, ...]) -> Self:
-        """Fill in the defaults that depend on the data set, or raise ValueError."""
-        return self
-
-    def per_run(self) -> dict[str, float]:
-        """The settings in which the runs of one stack may differ."""
-        fields = type(self).model_fields
-        return {
-            name: value
-            for name, value in self
-            if isinstance(value, float) and _FIXED not in fields[name].metadata
-        }
 
 
 @dataclass(frozen=True)
@@ -94,8 +101,8 @@ class Setup:
 class Batch:
     """One step's input for one run."""
 
-    images: Tensor  # [B, H, W, C], 0 to 1
-    factors: Tensor  # [B, K] integer indices; an unsupervised method leaves them alone
+    images: Tensor  # [B, H, W, C], 0 to 1, or vectors [B, F]
+    factors: Tensor  # [B, K] indices, -1 where unknown; an unsupervised method leaves them alone
     step: Tensor  # scalar: the steps finished before this one
     noise: Noise
     kept: dict[str, Tensor] = field(default_factory=dict)  # from earlier phases of this step
@@ -159,7 +166,7 @@ class Codes(NamedTuple):
 class _LiveSettings(nn.Module):
     """Settings whose floats are scalar buffers, so that each run of a stack sees its own."""
 
-    def __init__(self, settings: MethodSettings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         per_run = settings.per_run()
         for name, value in settings:
@@ -196,6 +203,9 @@ class Method(nn.Module):
     unstackable: ClassVar[str | None] = None
     """Why the runs of this method must train one at a time, if they must."""
 
+    needs_images: ClassVar[bool] = False
+    """Whether it has no meaning for vector data."""
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in "encode", "bound":
@@ -205,8 +215,8 @@ class Method(nn.Module):
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__()
         self.settings: Any = _LiveSettings(settings)
-        chosen = settings.chosen_likelihood() or setup.likelihood
-        self.setup: Setup = type(setup)(**vars(setup) | {"likelihood": chosen})
+        chosen: dict[str, Any] = {"likelihood": settings.chosen_likelihood() or setup.likelihood}
+        self.setup: Setup = type(setup)(**vars(setup) | chosen)
 
     def forward(self, name: str, *args: Any) -> Any:
         """Call the method `name`. `torch.func.functional_call` can only enter through here."""
@@ -231,6 +241,9 @@ class Method(nn.Module):
 
     def _pixels(self, images: Any) -> Tensor:
         """Floats from 0 to 1, from those or from uint8."""
+        like = next(self.parameters(), torch.zeros(()))
+        if len(self.setup.image_shape) == 1:
+            return images if isinstance(images, Tensor) else torch.as_tensor(images).to(like)
         height, width, channels = self.setup.image_shape
         if height != channels > 1 and tuple(images.shape[1:]) == (channels, height, width):
             raise ValueError("images must be [B, H, W, C]: use images.permute(0, 2, 3, 1)")
@@ -239,7 +252,6 @@ class Method(nn.Module):
         images = torch.as_tensor(images)
         if images.dtype not in (torch.uint8, torch.bool) and not images.is_floating_point():
             raise ValueError(f"images must be floats from 0 to 1, or uint8, not {images.dtype}")
-        like = next(self.parameters(), torch.zeros(()))
         return images.to(like) / (255 if images.dtype == torch.uint8 else 1)
 
     def encode(self, images: Tensor) -> Codes:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from disbench import datasets
 from disbench.base.errors import UsageError, unknown
+from disbench.models import as_floats
 from disbench.study.load import Given, load_outline
 from disbench.study.picking import pick_data, pick_regime
 
@@ -18,23 +19,28 @@ _SPLITS = ("train", "test", "held_out")
 class SplitDataset(torch.utils.data.Dataset):
     """Pairs of an image [H, W, C], 0 to 1, and its factors' indices [K].
 
-    `rows` are their numbers in the whole data set. A biased regime repeats some.
+    `rows` are their numbers in the whole data set. A biased regime repeats some. Vectors come as
+    the runs see them, and `scaling` does the same to others.
     """
 
-    def __init__(self, spec: datasets.DatasetSpec, rows: np.ndarray) -> None:
-        self._spec, self._data = spec, spec.load()
+    def __init__(
+        self, spec: datasets.DatasetSpec, rows: np.ndarray, train: np.ndarray | None = None
+    ) -> None:
+        self._spec, self._train = spec, rows if train is None else train
+        self._data = spec.load().fitted_to(self._train)
+        self.scaling = self._data.scaling
         self.rows, self.factors, self.info = rows, self._data.factors[rows], self._data.info
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
-        images = torch.from_numpy(self._data.images(self.rows[index])) / 255
+        images = as_floats(torch.from_numpy(self._data.images(self.rows[index])), torch.float32)
         factors = torch.tensor(self.factors[index], dtype=torch.int64)
         return (images if factors.ndim > 1 else images[0]), factors
 
     def __reduce__(self) -> tuple:  # a DataLoader's workers open the files for themselves
-        return type(self), (self._spec, self.rows)
+        return type(self), (self._spec, self.rows, self._train)
 
 
 def load_split(
@@ -55,7 +61,8 @@ def load_split(
         raise UsageError(unknown("split", split, _SPLITS))
     outline = load_outline(study, profile, overrides, models_needed=False)
     spec = pick_data(outline, dataset)
-    rows = getattr(datasets.split(spec, pick_regime(outline, spec, regime)), split)
+    drawn = datasets.split(spec, pick_regime(outline, spec, regime))
+    rows = getattr(drawn, split)
     if not len(rows):
         raise UsageError("this regime withholds no rows, so there is no held_out split.")
-    return SplitDataset(spec, rows)
+    return SplitDataset(spec, rows, drawn.train)

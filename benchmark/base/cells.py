@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -54,9 +55,8 @@ class TextColumn:
         """
         numerals, units = self._split()
         words = [cell for cell in dict.fromkeys(self.cells) if cell not in numerals]
-        for cell in words:
-            if cell.casefold() in MISSING and not (categorical and len(cell) == 1):
-                raise self.refuse(cell, "")
+        if (blank := self.missing(categorical)).any():
+            raise self.refuse(self.cells[int(blank.argmax())], "")
         if not words and len(set(units.values())) == 1:
             values = self._read(numerals, order_only)
         else:
@@ -79,6 +79,19 @@ class TextColumn:
             if other != label and len(label) > 1:
                 return values, [f"in {self.name}, '{other}' and '{label}' are two classes. A typo?"]
         return values, []
+
+    def missing(self, categorical: bool = False) -> np.ndarray:
+        """[N]: which cells hold no value."""
+        cells = {cell for cell in set(self.cells) if cell.casefold() in MISSING}
+        cells = {cell for cell in cells if not (categorical and len(cell) == 1)}
+        return np.array([cell in cells for cell in self.cells], bool)
+
+    def rows(self, keep: np.ndarray) -> "TextColumn":
+        """The cells in the mask `keep` [N]."""
+        if keep.all():
+            return self
+        lines = None if self.lines is None else list(compress(self.lines, keep))
+        return replace(self, cells=list(compress(self.cells, keep)), lines=lines)
 
     def labels(self) -> np.ndarray:
         """[N] strings. Those that differ only in letter case take their commonest spelling."""

@@ -1,5 +1,6 @@
 """Paths as users type them."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -7,3 +8,8 @@ from pathlib import Path
 def user_path(given: str | os.PathLike[str]) -> Path:
     """With `~` expanded. As in a shell, `~data` is a plain name unless there is such a user."""
     return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for `~data`)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

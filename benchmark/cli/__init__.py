@@ -10,6 +10,7 @@ import typer
 import disbench
 from disbench.base.errors import UsageError, not_utf8
 from disbench.cli import (
+    check,
     data,
     export,
     init,
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(run.run)
+app.command()(check.check)
 app.command()(status.status)
 app.command()(status.cancel)
 app.command()(report.report)

@@ -152,5 +152,7 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
             if target:
                 targets.append(target)
         if targets or status is None:
-            backlog.work[run.id] = Work(run, not status, targets, () if status else relatives(run))
+            backlog.work[run.id] = Work(
+                run, not status, targets, relatives(run) if run.trains and not status else ()
+            )
     return backlog

@@ -1,50 +1,53 @@
-"""Running a trained model over the rows that get scored."""
+"""Running a model over the rows that get scored."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from disbench.datasets import Dataset, Split
-from disbench.models import Method, SeededNoise, as_floats
+from disbench.models import Encoder, Method, SeededNoise, as_floats
 from disbench.store.codes import CachedCodes
 
 SCORED_ROWS = 15_000
 _CHUNK = 500
 
 
-class Encoder:
-    """Encodes the first `SCORED_ROWS` of a split. The images stay on the device between models."""
+class RowEncoder:
+    """Encodes the first `SCORED_ROWS` of a split. The images stay on the device between models.
 
-    def __init__(self, dataset: Dataset, device: torch.device) -> None:
-        self._dataset, self._device = dataset, device
+    An encoder that is the same for every regime is run over the test rows only once.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._dataset: Dataset | None = None
         self._rows, self._images = np.zeros(0, int), torch.zeros(0)
+        self._last: tuple[Encoder, dict[str, np.ndarray]] | None = None
 
-    @torch.no_grad()
-    def encode(self, model: Method, split: Split, part: str, seed: int) -> CachedCodes:
-        rows, info = getattr(split, part)[:SCORED_ROWS], self._dataset.info
-        if not np.array_equal(rows, self._rows):
-            self._images = torch.from_numpy(self._dataset.images(rows)).to(self._device)
-            self._rows = rows
-        dtype = next(model.parameters()).dtype
-        noise = SeededNoise(seed, self._device, dtype)
-        parts = defaultdict(list)
-        for pixels in self._images.split(_CHUNK):
-            images = as_floats(pixels, dtype)
-            codes = model.encode(images)
-            parts["codes"].append(codes.mean)
-            if codes.logvar is not None:
-                parts["logvar"].append(codes.logvar)
-            else:
-                parts["partial_logvar"].append(model.partial_logvar(images))
-            for name, values in model.bound(images, noise).items():
-                parts[f"extra_{name}"].append(values)
-        arrays = {name: torch.cat(chunks).cpu().numpy() for name, chunks in parts.items()}
-        arrays["rows"] = rows.astype(np.int32)
+    def encode(
+        self,
+        model: Method,
+        dataset: Dataset,
+        split: Split,
+        part: str,
+        seed: int,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> CachedCodes:
+        rows, info = getattr(split, part)[:SCORED_ROWS], dataset.info
+        if dataset is not self._dataset or not np.array_equal(rows, self._rows):
+            self._images = torch.from_numpy(dataset.images(rows)).to(self._device)
+            self._dataset, self._rows, self._last = dataset, rows, None
+        again = self._last if self._last and self._last[0] is model else None
+        outputs = again[1] if again else self._outputs(model, seed, progress)
+        self._last = (model, outputs) if isinstance(model, Encoder) else None
+        arrays = outputs | {"rows": rows.astype(np.int32)}
         if info.factor_names:
-            arrays["factors"] = self._dataset.factors[rows].astype(np.int32)
-            trained_on = self._dataset.factors[split.train[:SCORED_ROWS]]
-            arrays["training_factors"] = trained_on.astype(np.min_scalar_type(trained_on.max()))
+            arrays["factors"] = dataset.factors[rows].astype(np.int32)
+            trained_on = dataset.factors[split.train[:SCORED_ROWS]]
+            signed = np.min_scalar_type(-max(1, trained_on.max() + 1))
+            arrays["training_factors"] = trained_on.astype(signed)
         layout = {
             "factor_names": info.factor_names,
             "categorical": info.categorical,
@@ -53,3 +56,24 @@ class Encoder:
             "discrete": model.discrete_variables(),
         }
         return CachedCodes(arrays, layout)
+
+    @torch.no_grad()
+    def _outputs(
+        self, model: Method, seed: int, progress: Callable[[int, int], None]
+    ) -> dict[str, np.ndarray]:
+        dtype = next(model.parameters()).dtype
+        noise, parts, done = SeededNoise(seed, self._device, dtype), defaultdict(list), 0
+        for pixels in self._images.split(
+            model.batch_size if isinstance(model, Encoder) else _CHUNK
+        ):
+            progress(done, len(self._images))
+            images, done = as_floats(pixels, dtype), done + len(pixels)
+            codes = model.encode(images)
+            parts["codes"].append(codes.mean)
+            if codes.logvar is not None:
+                parts["logvar"].append(codes.logvar)
+            else:
+                parts["partial_logvar"].append(model.partial_logvar(images))
+            for name, values in model.bound(images, noise).items():
+                parts[f"extra_{name}"].append(values)
+        return {name: torch.cat(chunks).cpu().numpy() for name, chunks in parts.items()}

@@ -1,13 +1,14 @@
 """The units of work that launchers hand to workers, and what comes back."""
 
 import math
+import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from disbench.base.errors import StorageError, first_line
 from disbench.datasets import DatasetSpec
@@ -23,6 +24,30 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 Stop = Callable[[], bool]
 """True once the worker should save what it has and return."""
+
+
+class Stopped(Exception):
+    """Ends work that has nothing to save, once `Stop` says so."""
+
+
+class Activity:
+    """Tells the launcher what slow thing a run is doing, once a second. Quick ones say nothing."""
+
+    def __init__(self, folder: RunFolder, step: int) -> None:
+        self._folder, self._step = folder, step
+        self._began = self._said = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._said > self._began:
+            self._folder.report_progress(self._step)
+
+    def __call__(self, text: str, at_once: bool = False) -> None:
+        if at_once or time.monotonic() > self._said + 1:
+            self._folder.report_progress(self._step, text)
+            self._said = time.monotonic()
 
 
 @dataclass(frozen=True)
@@ -69,6 +94,8 @@ class Outcome:
         """An exception fails these runs, and no others."""
         try:
             yield
+        except Stopped:
+            self.stopped = True
         except (Exception, SystemExit) as error:
             cause = str(error) if isinstance(error, StorageError) else first_line(error)
             for folder in folders:
@@ -103,6 +130,12 @@ def make_jobs(
     for item in work:
         groups[study.stack_keys[item.run.id], item.train].append(item)
     parts = {key: math.ceil(len(group) / stack_size) for key, group in groups.items()}
+    # An outside encoder's runs under several regimes share their codes of the test rows.
+    parts |= {
+        key: 1
+        for key, group in groups.items()
+        if "revision" in group[0].run.params and not group[0].run.trains
+    }
     for _ in range(devices - sum(parts.values()) if parts else 0):
         key = max(parts, key=lambda key: len(groups[key]) / parts[key])
         parts[key] = min(parts[key] + 1, len(groups[key]))

@@ -6,15 +6,14 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
-from disbench.datasets import Dataset
 from disbench.execution.backlog import Target, Work
-from disbench.execution.encoding import Encoder
-from disbench.execution.jobs import Job, Outcome, Stop
+from disbench.execution.encoding import RowEncoder
+from disbench.execution.jobs import Activity, Job, Outcome, Stop, Stopped
 from disbench.execution.scoring import metric_of
 from disbench.metrics import Sample, evaluate_together
-from disbench.models import Method
+from disbench.models import Encoder, Method
 from disbench.runs.restore import Splits, model_at
-from disbench.spec import Estimator, RunSpec
+from disbench.spec import Estimator, RunSpec, to_json
 from disbench.store.codes import CachedCodes, unserved
 from disbench.store.files import set_aside
 from disbench.store.records import EvaluationRecord, ScoresRecord
@@ -23,26 +22,40 @@ from disbench.training.checkpoint import DamagedCheckpoint
 
 class ModelScorer:
     def __init__(
-        self, job: Job, dataset: Dataset, splits: Splits, device: torch.device, outcome: Outcome
+        self, job: Job, splits: Splits, device: torch.device, outcome: Outcome, stop: Stop
     ) -> None:
         self._job, self._splits, self._device, self._outcome = job, splits, device, outcome
-        self._encoder = Encoder(dataset, device)
+        self._encoder, self._stop = RowEncoder(device), stop
+        self._shared: dict[str, Method] = {}  # the last encoder, if it suits every regime
 
     def model(self, run: RunSpec, step: int, weights: dict[str, Tensor] | None = None) -> Method:
+        if (key := to_json([run.model, run.params, run.seed])) in self._shared:
+            return self._shared[key]
         try:
-            return model_at(run, step, self._job.data, self._job.results, self._device, weights)
+            model = model_at(run, step, self._job.data, self._job.results, self._device, weights)
         except DamagedCheckpoint:
             set_aside(self._job.folder(run).checkpoint(step))
             raise
+        self._shared = {key: model} if isinstance(model, Encoder) and not model.fits else {}
+        return model
 
     def encode(self, run: RunSpec, model: Method, step: int, split: str) -> bool:
         """Cache the codes, unless some of them are not finite."""
-        codes = self._encoder.encode(model, self._splits.of(run), split, run.seed)
+        folder, rows = self._job.folder(run), self._splits.of(run)
+        with Activity(folder, run.steps) as say:
+
+            def progress(done: int, total: int) -> None:
+                if not run.trains and self._stop():
+                    raise Stopped
+                say(f"{run.model} has encoded {done:,} of {total:,} {split} rows")
+
+            dataset = self._splits.dataset(run)
+            codes = self._encoder.encode(model, dataset, rows, split, run.seed, progress)
         if codes.is_finite():
-            codes.publish(self._job.folder(run).codes(step, split))
+            codes.publish(folder.codes(step, split))
         return codes.is_finite()
 
-    def score(self, works: list[Work], stop: Stop) -> None:
+    def score(self, works: list[Work]) -> None:
         places: dict[tuple[int, str], list[tuple[RunSpec, Target]]] = defaultdict(list)
         for work in works:
             folder = self._job.folder(work.run)
@@ -53,7 +66,7 @@ class ModelScorer:
         for (step, split), targets in places.items():
             wanting: dict[str, tuple[Estimator, list[tuple[RunSpec, Sample]]]] = {}
             for run, target in targets:
-                if stop():
+                if self._stop():
                     self._outcome.stopped = True
                     return
                 with self._outcome.catching(self._job.folder(run)):
@@ -74,6 +87,8 @@ class ModelScorer:
             return model.decode(codes.to(like))
 
         has_decoder = type(model).decode is not Method.decode
+        if isinstance(model, Encoder):
+            has_decoder = model.decodes
         return CachedCodes.read(path).sample(decode if has_decoder else None)
 
     def _evaluate(

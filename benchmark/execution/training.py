@@ -2,6 +2,7 @@
 
 import platform
 import time
+import warnings
 from collections import defaultdict
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,10 @@ import torch
 from disbench.base.errors import first_line, plural
 from disbench.execution.backlog import Work
 from disbench.execution.continuing import take_over
-from disbench.execution.jobs import Job, Outcome, Stop, claimed
+from disbench.execution.jobs import Job, Outcome, Stop, Stopped, claimed
 from disbench.execution.model_scoring import ModelScorer
 from disbench.execution.stack_limit import StackLimit
+from disbench.models import Encoder
 from disbench.runs.restore import Splits, latest_sound_step, untrained_model
 from disbench.spec import RunSpec
 from disbench.store.files import publish
@@ -44,8 +46,9 @@ def train_job(job: Job, device: str, stop: Stop, outcome: Outcome | None = None)
 class _Session:
     def __init__(self, job: Job, device: torch.device, stop: Stop, outcome: Outcome) -> None:
         self.job, self.device, self.stop, self.outcome = job, device, stop, outcome
-        self.dataset, self.splits = job.data.load(), Splits(job.data, job.results)
-        self.scorer = ModelScorer(job, self.dataset, self.splits, device, outcome)
+        job.data.prepare()
+        self.splits = Splits(job.data, job.results)
+        self.scorer = ModelScorer(job, self.splits, device, outcome, stop)
         self.notes: list[str] = []
         self.limit = StackLimit(job, device, _describe(device))
 
@@ -57,13 +60,35 @@ class _Session:
                 keep = self.job.checkpoints.at
                 if work.train and (note := take_over(work, self.job.data, self.job.results, keep)):
                     self.outcome.note([folder], note)
-        runs = [work.run for work in mine if work.train]
+        for run in (work.run for work in mine if work.train and not work.run.trains):
+            with self.outcome.catching(self.job.folder(run)):
+                self.fit(run)
+        runs = [work.run for work in mine if work.train and work.run.trains]
         size = self.limit.known() or len(runs)
         if size < len(runs):
             self.note(runs, f"runs train {size} at a time, since more did not fit on {self.device}")
         self.train_in_stacks(runs, size)
         left = [work.refreshed(self.job.folder(work.run)) for work in mine]
-        self.scorer.score([work for work in left if not work.train], self.stop)
+        self.scorer.score([work for work in left if not work.train])
+
+    def fit(self, run: RunSpec) -> None:
+        """All that stands for training, for an encoder that takes no steps."""
+        folder, began = self.job.folder(run), time.perf_counter()
+        if self.stop():
+            raise Stopped
+        with warnings.catch_warnings(record=True) as said:
+            model = self.scorer.model(run, 0)
+        assert isinstance(model, Encoder)
+        seconds, notes = time.perf_counter() - began, []
+        if model.fits:
+            state = {f"model.{name}": t.cpu() for name, t in model.state_dict().items()}
+            publish(folder.checkpoint(0), Checkpoint(0, state, {}, seconds).to_bytes())
+            notes = list(dict.fromkeys(f"{run.model}: {warning.message}" for warning in said))
+        for note in notes:
+            self.outcome.note([folder], note)
+        if not self.scorer.encode(run, model, 0, "test"):
+            raise ValueError(f"{run.model} gave codes that are NaN or infinite")
+        folder.publish(self.record(run, status="trained", step=0, seconds=seconds, notes=notes))
 
     def note(self, runs: list[RunSpec], text: str) -> None:
         self.notes.append(text)
@@ -116,7 +141,8 @@ class _Session:
             resume = Checkpoint.read(self.job.folder(run).checkpoint(step)) if step else None
             return Member(model, run.seed, self.splits.of(run).train, resume)
 
-        pool = ImagePool(self.dataset, [self.splits.of(run).train for run in runs], self.device)
+        rows = [self.splits.of(run).train for run in runs]
+        pool = ImagePool(self.splits.dataset(runs[0]), rows, self.device)
         params, mode = runs[0].params, Mode() if self.job.eager else None
         members, recipe = map(member, runs), Recipe.of(params)
         trainer = Trainer(members, pool, params["precision"], mode, len(runs), recipe)
@@ -192,24 +218,30 @@ class _Session:
             cause = trainer.causes.get(index, f"at step {run.steps:,}, the codes were not finite")
             notes.append(DIVERGED + cause)
             self.outcome.note([self.job.folder(run)], f"{run.id} ({run.model}) {notes[-1]}")
-        return TrainingRecord(
-            run=run,
+        return self.record(
+            run,
             status="diverged" if diverged else "trained",
             step=trainer.diverged.get(index, run.steps),
-            factor_names=list(self.dataset.info.factor_names),
             seconds=trainer.seconds[index],
-            device=_describe(self.device),
             precision=trainer.precision,
             engine=str(trainer.mode),
             stack_size=len(trainer.curves),
+            notes=notes,
+            learned=learned,
+            curves=trainer.curves[index].points(),
+        )
+
+    def record(self, run: RunSpec, **outcome: Any) -> TrainingRecord:
+        return TrainingRecord(
+            run=run,
+            factor_names=list(self.job.data.info().factor_names),
+            device=_describe(self.device),
             peak_bytes=peak_bytes(self.device),
             host=platform.node(),
             git_commit=self.job.git_commit,
-            notes=notes,
-            learned=learned,
             data_source=self.job.data.model_dump(mode="json"),
             data_summary=self.splits.of(run).summary,
-            curves=trainer.curves[index].points(),
+            **outcome,
         )
 
 

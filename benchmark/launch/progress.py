@@ -68,9 +68,10 @@ class Meter:
     def update(self, running: Iterable[str], detail: str = "") -> None:
         for run_id in running:
             if run_id not in self._ended:
-                self._reached[run_id] = min(
-                    self._results.run(run_id).progress(), self._goal[run_id]
-                )
+                folder = self._results.run(run_id)
+                self._reached[run_id] = min(folder.progress(), self._goal[run_id])
+                if self._reached[run_id] == self._goal[run_id]:
+                    detail = detail or folder.activity()
         now, steps, goal = time.monotonic(), sum(self._reached.values()), sum(self._goal.values())
         # A run's scoring counts as a twentieth of it, which keeps the estimate above zero.
         scored = len(self._ended) / len(self._goal)

@@ -4,6 +4,7 @@ import importlib.util
 import sys
 import tempfile
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -42,13 +43,23 @@ class FilePlugin:
         now = hashes_elsewhere(name.removesuffix(".py").split("/") for name in then)
         return [name for name in then if now.get(name, then[name]) != then[name]]
 
-    def load(self) -> dict[str, Any]:
-        """Import a private copy, and leave no module behind under a name that others could use."""
+    def _stands_in(self, folder: Path) -> bool:
+        with suppress(UsageError):
+            return self.read(folder / self.main).sources == self.sources
+        return False
+
+    def load(self, home: Path | None = None) -> dict[str, Any]:
+        """Import a private copy, and leave no module behind under a name that others could use.
+
+        If `home` holds the same source, that is imported, so that it finds the files beside it.
+        """
         scratch = tempfile.TemporaryDirectory(prefix="disbench-plugin-")
         root, entry = Path(scratch.name), f"disbench_plugin_{self.digest}"
         for name, source in self.sources.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(source, encoding="utf-8")
+        if home and self._stands_in(home):
+            root, entry = home, f"{entry}_at_home"
         tops = {
             Path(name).parts[0].removesuffix(".py") for name in self.sources if name != self.main
         }
@@ -58,6 +69,8 @@ class FilePlugin:
 
         shadowed = evict()
         sys.path.insert(0, str(root))
+        # Cached bytecode would hide an edit that is made within the same second.
+        uncached, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         spec = importlib.util.spec_from_file_location(entry, root / self.main)
         assert spec is not None and spec.loader is not None
         module = sys.modules[entry] = importlib.util.module_from_spec(spec)
@@ -68,6 +81,7 @@ class FilePlugin:
             place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}" if own else self.main
             raise UsageError(f"the plugin failed to load ({place}): {first_line(error)}") from error
         finally:
+            sys.dont_write_bytecode = uncached
             sys.path.remove(str(root))
             evict()
             sys.modules.update(shadowed)

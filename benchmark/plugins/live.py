@@ -1,4 +1,4 @@
-"""A class from a notebook or a script, kept as it stood in memory."""
+"""A class, function or network from a notebook or a script, kept as it stood in memory."""
 
 import base64
 import functools
@@ -36,6 +36,11 @@ class _Pickler(cloudpickle.Pickler):
         return reduced
 
 
+def name_of(thing: Any) -> str:
+    """A class's or a function's name, or else that of the object's class."""
+    return getattr(thing, "__name__", type(thing).__name__).strip("<>")
+
+
 @dataclass(frozen=True)
 class LivePlugin:
     """A pickle of the class, and of the user's functions and values that it names."""
@@ -46,8 +51,8 @@ class LivePlugin:
     pickled: str
 
     @classmethod
-    def of(cls, thing: type) -> Self:
-        stream = io.BytesIO()
+    def of(cls, thing: Any) -> Self:
+        stream, title = io.BytesIO(), name_of(thing)
         with ExitStack() as restore:
             for name, module in list(sys.modules.items()):
                 if type(module) is ModuleType and module.__name__ == name and is_own_module(name):
@@ -58,10 +63,10 @@ class LivePlugin:
                 digest = identity(thing)
             except (pickle.PicklingError, TypeError, RecursionError) as error:
                 raise UsageError(
-                    f"{thing.__name__} uses a value that cannot be sent to a worker "
+                    f"{title} uses a value that cannot be sent to a worker "
                     f"({first_line(error)}). Create that value inside a method."
                 ) from error
-        return cls(thing.__name__, digest, _PYTHON, base64.b64encode(stream.getvalue()).decode())
+        return cls(title, digest, _PYTHON, base64.b64encode(stream.getvalue()).decode())
 
     def load(self) -> dict[str, Any]:
         if self.python != _PYTHON:

@@ -11,7 +11,8 @@ from disbench.store.labels import Labels, variant
 
 KINDS = ("dataset", "regime", "model")
 POOLED = "pooled"
-_UNEVEN = ("steps", "likelihood")  # shown wherever trained models differ in them
+_UNEVEN = ("steps", "likelihood", "train.optimizer", "train.lr_schedule", "train.grad_clip")
+"""Shown wherever trained models differ in them."""
 
 
 class Named(NamedTuple):

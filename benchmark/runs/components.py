@@ -3,6 +3,7 @@
 import copyreg
 import json
 from collections.abc import Callable
+from contextlib import chdir, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -17,6 +18,7 @@ from disbench.base.settings import shown
 from disbench.base.text import known_name
 from disbench.metrics.registry import usual_name
 from disbench.plugins import FilePlugin, LivePlugin, Plugin
+from disbench.plugins.live import name_of
 from disbench.spec import Params
 from disbench.store.plugins import CodeFolder
 
@@ -39,7 +41,7 @@ class Kind:
         return getattr(import_module(self.package), self.table_name)
 
 
-MODEL = Kind("model", "disbench.models", "Method", "METHODS")
+MODEL = Kind("model", "disbench.models", "Method", "MODELS")
 NETWORK = Kind("architecture", "disbench.models", "Architecture", "ARCHITECTURES")
 METRIC = Kind("metric", "disbench.metrics", "Metric", "METRICS")
 REGIME = Kind("regime", "disbench.datasets", "Regime", "REGIMES")
@@ -67,11 +69,7 @@ def _class_of(kind: Kind, name: str, plugin: Plugin | None) -> Any:
         if name not in kind.built_in:
             raise UsageError(unknown(kind.word, name, kind.built_in))
         return kind.built_in[name]
-    found = {
-        key: value
-        for key, value in load(plugin).items()
-        if isinstance(value, type) and issubclass(value, kind.base)
-    }
+    found = {key: value for key, value in load(plugin).items() if _derives(value, kind)}
     if (wanted := name.rpartition(":")[2]) not in found:
         own = [key for key in found if not found[key].__module__.startswith("disbench.")]
         missing = f"{plugin.main} has no subclass of {kind.base_name} called '{wanted}'"
@@ -80,6 +78,10 @@ def _class_of(kind: Kind, name: str, plugin: Plugin | None) -> Any:
         # Jobs carry their data's settings, and a worker has no module to find this class in.
         copyreg.pickle(found[wanted], partial(_with_its_code, name, plugin))
     return found[wanted]
+
+
+def _derives(thing: object, kind: Kind) -> bool:
+    return isinstance(thing, type) and issubclass(thing, kind.base)
 
 
 def _with_its_code(name: str, plugin: Plugin, data: BaseModel) -> tuple:
@@ -99,7 +101,8 @@ class Catalog:
     def __init__(self, folder: Path, stored: CodeFolder | None = None) -> None:
         self.folder, self._stored = folder, stored
         self.plugins: dict[str, Plugin] = {}  # by the name that runs store
-        self._read: dict[Path | type, Plugin] = {}
+        self.homes: dict[str, Path] = {}  # of encoders' weights, by their `revision`
+        self._read: dict[Any, Plugin] = {}
 
     def path(self, text: str) -> Path:
         """With either kind of slash."""
@@ -107,8 +110,14 @@ class Catalog:
 
     def find(self, kind: Kind, given: object) -> tuple[str, Any]:
         """(the name to store, the class). A plugin's class is the copy that workers get."""
-        source: Path | type
-        if isinstance(given, type):
+        source: Any
+        if isinstance(given, kind.base):
+            raise UsageError(f"give the class {type(given).__name__}, and not an object of it")
+        if kind == MODEL and callable(given) and not _derives(given, kind):
+            name, source = name_of(given), given
+            if name in kind.built_in:
+                raise UsageError(f"{name} is the name of a built-in model. Rename yours.")
+        elif isinstance(given, type):
             if name := next((n for n, cls in kind.built_in.items() if cls is given), ""):
                 return name, given
             name, source = given.__name__, given
@@ -127,6 +136,13 @@ class Catalog:
         else:
             name = known_name(usual_name(given) if kind == METRIC else given, kind.built_in)
             return name, _class_of(kind, name, None)
+        plugin = self.read(name, source)
+        if kind == MODEL and (outside := self._outside(name, source, plugin)):
+            return name, outside
+        return name, _class_of(kind, name, plugin)
+
+    def read(self, name: str, source: Any) -> Plugin:
+        """The plugin in a file, or of a live object, which runs will know as `name`."""
         if source not in self._read:
             read = FilePlugin.read(source) if isinstance(source, Path) else LivePlugin.of(source)
             self._read[source] = read
@@ -135,7 +151,31 @@ class Catalog:
             plugin = self._stored.known_as(plugin)
         if self.plugins.setdefault(name, plugin).digest != plugin.digest:
             raise UsageError(f"two different plugins are called {name}. Rename one.")
-        return name, _class_of(kind, name, plugin)
+        return plugin
+
+    def _outside(self, name: str, source: Any, plugin: Plugin) -> Any:
+        """The model that a function or an nn.Module makes. None for a `Method`."""
+        from disbench.runs.outside import declared
+
+        target = name.rpartition(":")[2]
+        if not isinstance(plugin, FilePlugin):
+            is_method = _derives(source, MODEL)
+            return None if is_method else declared(name, plugin, Path.cwd(), {target: source})
+        if plugin.imports or any("disbench" in text for text in plugin.sources.values()):
+            with suppress(UsageError):  # an encoder may load only beside its weights
+                if _derives(load(plugin).get(target), MODEL):
+                    return None
+        home = source.parent.resolve()
+        with chdir(home):
+            names = plugin.load(home)
+        methods = any(_derives(value, MODEL) for value in names.values())
+        if _derives(names.get(target), MODEL) or (methods and target not in names):
+            return None
+        return declared(name, plugin, home, names)
+
+    def known(self, kind: Kind, name: str) -> Any:
+        """The class behind a name that `find` gave."""
+        return _class_of(kind, name, self.plugins.get(name))
 
     def code_of(self, *names: str) -> Params:
         """What a run's settings say of the code behind these names: nothing, for built-ins."""
@@ -150,6 +190,8 @@ class Catalog:
         """Store the plugins, for workers and for later."""
         for plugin in self.plugins.values():
             code.keep(plugin)
+        for revision, folder in self.homes.items():
+            code.note_home(revision, folder)
         for read in self._read.values():
             if isinstance(read, FilePlugin) and code.known_as(read) != read:
                 code.note_imports(read)

@@ -1,14 +1,18 @@
 """From a run's stored settings back to its model and rows."""
 
 import json
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, cast
 
+import numpy as np
 import torch
 
 from disbench.base.errors import UsageError
-from disbench.datasets import DatasetSpec, Split, split
-from disbench.models import Method, Setup
+from disbench.datasets import Dataset, DatasetSpec, Split, split
+from disbench.models import Architecture, Encoder, Method, Setup, as_floats
+from disbench.runs import outside
 from disbench.runs.components import MODEL, NETWORK, REGIME, stored_class, stored_settings
 from disbench.spec import RunSpec, to_json
 from disbench.store.files import set_aside
@@ -20,9 +24,23 @@ from disbench.training.trainer import build_model
 from disbench.training.trial import setup_read
 
 
+def _encoder_builder(run: RunSpec, results: ResultsFolder) -> Callable[[Setup], Method]:
+    home = results.code.home(run.params.get("revision", ""))
+    plugins = {name: results.code.read(d) for name, d in run.params.get("plugins", {}).items()}
+    kind: Any
+    if plugins and "revision" in run.params:
+        kind = outside.bound(run.model, plugins, home or Path.cwd())
+    else:
+        kind = stored_class(MODEL, run.model, run.params, results.code)
+    settings = kind.Settings.model_validate_json(json.dumps(run.settings))
+    return partial(build_model, cast(Any, partial(kind, home=home)), settings, seed=run.seed)
+
+
 def _builder(
     run: RunSpec, data: DatasetSpec, results: ResultsFolder
 ) -> tuple[Callable[[Setup], Method], Setup]:
+    if not run.trains:
+        return _encoder_builder(run, results), make_setup(Architecture(), data, {})
     method = stored_class(MODEL, run.model, run.params, results.code)
     settings = method.Settings.model_validate_json(json.dumps(run.settings))
     architecture = stored_class(NETWORK, settings.architecture, run.params, results.code)()
@@ -54,6 +72,8 @@ def model_at(
 
     `weights` are that step's, for a caller that has them in memory. Else they are read.
     """
+    if not run.trains:
+        return _encoder(run, data, results, device)
     dtype = torch.float64 if run.params["precision"] == "float64" else torch.float32
     model, folder = untrained_model(run, data, results).to(device, dtype), results.run(run.id)
     if weights is None and not folder.has_model(step):
@@ -67,6 +87,28 @@ def model_at(
         shared = {name: tensors[id(t)] for name, t in own.items() if id(t) in tensors}
         model.load_state_dict(weights | shared, strict=True)
     return model.eval().requires_grad_(False)
+
+
+def _encoder(
+    run: RunSpec, data: DatasetSpec, results: ResultsFolder, device: torch.device
+) -> Encoder:
+    """One that learns from the training rows is fitted again if its checkpoint is not there."""
+    model, saved = untrained_model(run, data, results).to(device), results.run(run.id).checkpoint(0)
+    assert isinstance(model, Encoder)
+    if model.fits and saved.exists():
+        model.load_state_dict(Checkpoint.read(saved).weights())
+    elif model.fits:
+        splits = Splits(data, results)
+        dataset, rows = splits.dataset(run), np.sort(splits.of(run).train)
+
+        def batches() -> Iterator[torch.Tensor]:
+            for start in range(0, len(rows), model.batch_size):
+                stored = torch.from_numpy(dataset.images(rows[start : start + model.batch_size]))
+                yield as_floats(stored.to(device), torch.float32)
+
+        with torch.no_grad():
+            model.fit(batches)
+    return model.eval()
 
 
 def latest_sound_step(run: RunSpec, results: ResultsFolder) -> tuple[int, list[str]]:
@@ -88,6 +130,7 @@ class Splits:
     def __init__(self, data: DatasetSpec, results: ResultsFolder) -> None:
         self._data, self._code = data, results.code
         self._drawn: dict[str, Split] = {}
+        self._fitted: dict[Split, Dataset] = {}
 
     def of(self, run: RunSpec) -> Split:
         if run.dataset_params["fingerprint"] != self._data.fingerprint():
@@ -97,3 +140,13 @@ class Splits:
             regime = stored_settings(REGIME, run.regime, run.regime_params, self._code)
             self._drawn[key] = split(self._data, regime)
         return self._drawn[key]
+
+    @cached_property
+    def _loaded(self) -> Dataset:
+        return self._data.load()
+
+    def dataset(self, run: RunSpec) -> Dataset:
+        """The data as the run sees it."""
+        if (rows := self.of(run)) not in self._fitted:
+            self._fitted[rows] = self._loaded.fitted_to(rows.train)
+        return self._fitted[rows]

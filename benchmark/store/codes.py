@@ -44,12 +44,16 @@ class CachedCodes:
             decoder=decoder,
             **layout,
         )
-        logvar = arrays.get("partial_logvar")
+        logvar, trained_on = arrays.get("partial_logvar"), arrays.get("training_factors")
+        known = arrays.get("factors", np.zeros(0)) >= 0
+        if trained_on is not None:
+            trained_on = trained_on[(trained_on >= 0).all(axis=1)]
         return replace(
             sample,
             discrete=sample.discrete if discrete is None else tuple(map(tuple, discrete)),
             partial_logvar=None if logvar is None else logvar.astype(float),
-            training_factors=arrays.get("training_factors"),
+            training_factors=trained_on,
+            known=None if known.all() else known,
         )
 
     def publish(self, path: Path) -> None:

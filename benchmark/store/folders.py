@@ -120,12 +120,15 @@ class RunFolder:
         with suppress(OSError), self.log_path.open("a", encoding="utf-8") as file:
             file.write(f"{now()} {text}\n")
 
-    def report_progress(self, step: int) -> None:
+    def report_progress(self, step: int, doing: str = "") -> None:
         with suppress(StorageError):
-            publish_json(self.path / "progress.json", {"step": step}, durable=False)
+            publish_json(self.path / "progress.json", {"step": step, "doing": doing}, durable=False)
 
     def progress(self) -> int:
         return (read_json(self.path / "progress.json") or {}).get("step", 0)
+
+    def activity(self) -> str:
+        return (read_json(self.path / "progress.json") or {}).get("doing", "")
 
     def report_failure(self, cause: str, log: Path | str | None = None) -> None:
         with suppress(StorageError):  # a full disk may be the cause

@@ -66,6 +66,14 @@ class CodeFolder:
         with suppress(StorageError):  # a read-only home only means that `--trust` is needed
             publish(_mark_of_trust(plugin), b"", durable=False)
 
+    def note_home(self, revision: str, folder: Path) -> None:
+        """Record where an encoder's weights are. They may be large, so they are not copied."""
+        publish(self.path / f"{revision}.home", json.dumps(str(folder)).encode())
+
+    def home(self, revision: str) -> Path | None:
+        folder = read_json(self.path / f"{revision}.home")
+        return Path(folder) if folder else None
+
     def note_imports(self, plugin: FilePlugin) -> None:
         """Record the files that `known_as` let pass for release 1's."""
         earlier = replace(plugin, imports=None).digest

@@ -3,12 +3,14 @@
 import math
 from contextlib import suppress
 from functools import partial
+from inspect import isfunction
 
 import torch
 
-from disbench.base.errors import first_line
-from disbench.datasets import DatasetSpec
-from disbench.models import MethodSettings
+from disbench.base.errors import first_line, listed
+from disbench.datasets import DataError, DatasetInfo, DatasetSpec
+from disbench.models import ARCHITECTURES, MethodSettings
+from disbench.models.networks.mlp import MLP
 from disbench.spec import Params
 from disbench.study.nodes import StudyError
 from disbench.study.options import Train
@@ -19,6 +21,23 @@ from disbench.training.trial import setup_read
 
 LARGEST_DEVICE = 300e9
 """Bytes. No run is allowed more, wherever it is to train."""
+
+
+def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> MethodSettings:
+    """The settings with a dense network for vectors. Raises ValueError if they cannot suit."""
+    if not info.vectors:
+        return settings
+    network = ARCHITECTURES.get(settings.architecture)
+    if network and not issubclass(network, MLP):
+        if not entry.default_network:
+            dense = [name for name, kind in ARCHITECTURES.items() if issubclass(kind, MLP)]
+            raise DataError(
+                f"the architecture {settings.architecture} needs images, and the data is vectors. "
+                f"Choose from: {listed(dense)}.",
+                "architecture",
+            )
+        settings = settings.model_copy(update={"architecture": "mlp_small"})
+    return settings
 
 
 def try_building(
@@ -67,16 +86,35 @@ def try_building(
 def _check_likelihood(
     outline: Outline, entry: ModelEntry, settings: MethodSettings, data: DatasetSpec, params: Params
 ) -> None:
-    chosen = settings.chosen_likelihood()
-    if chosen is None or chosen.name == "bernoulli":
+    chosen, info = settings.chosen_likelihood(), data.info()
+    low, high = info.value_range
+    suits_bernoulli = 0 <= low <= high <= 1 and not info.standardised
+    if chosen is None or (chosen.name == "bernoulli" and suits_bernoulli):
         return
     setup = make_setup(outline.architectures[settings.architecture](), data, params)
     try:
         read = setup_read(partial(entry.method, settings), setup)
     except Exception:
         return  # its runs will fail, and say why
-    if "likelihood" not in read:
+    place = entry.settings.values.get("likelihood", entry.settings.entry)
+    if chosen.name == "bernoulli" and ("likelihood" in read or _names_pixel_nll(entry)):
+        values = (
+            "is standardised" if 0 <= low <= high <= 1 else f"runs from {low:.4g} to {high:.4g}"
+        )
+        raise place.error(
+            f"the Bernoulli loss of {entry.name} needs data from 0 to 1, and this {values}. "
+            "Set `likelihood: gaussian` or `laplace`."
+        )
+    if chosen.name != "bernoulli" and "likelihood" not in read:
         advice = " Compute the loss with self.setup.likelihood.nll." if "plugins" in params else ""
-        raise entry.settings.values.get("likelihood", entry.settings.entry).error(
+        raise place.error(
             f"{entry.name} does not use `likelihood`, so '{chosen.name}' would do nothing.{advice}"
         )
+
+
+def _names_pixel_nll(entry: ModelEntry) -> bool:
+    """Whether a plug-in computes a Bernoulli loss of its own."""
+    codes = [
+        f.__code__ for kind in entry.method.__mro__ for f in vars(kind).values() if isfunction(f)
+    ]
+    return any("pixel_nll" in code.co_names for code in codes)

@@ -1,20 +1,22 @@
 """Multiplying a study's grids out into runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from disbench.datasets import DatasetSpec, UserData
+from disbench.models import Architecture, Encoder
 from disbench.provenance import git_commit
 from disbench.runs.components import Catalog
 from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
 from disbench.store.labels import Labels, data_label, variant
-from disbench.study.building import try_building
+from disbench.study.building import for_data, try_building
 from disbench.study.nodes import Node
 from disbench.study.options import Checkpoints, Slurm
-from disbench.study.outline import Outline
+from disbench.study.outline import ModelEntry, Outline
+from disbench.training.setup import make_setup
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,18 @@ def expand(outline: Outline, memory: float) -> Study:
             _label(labels, outline.labels.get(grid), "dataset", name, dataset_params)
             if isinstance(spec, UserData):
                 defaults.setdefault(variant("dataset", name, dataset_params), data_label(spec.path))
+            scaled = spec.info().standardised
             regimes = list(_regimes(outline, spec, labels, withholding))
-            for model, params, shape in _models(outline, spec, labels, memory):
+            for model, params, shape, seeds in _models(outline, spec, labels, memory):
                 for regime, regime_params in regimes:
-                    for seed in outline.seeds:
+                    for seed in seeds:
                         run = RunSpec(
                             name, dataset_params, regime, regime_params, model, params, seed
                         )
                         runs[run.id] = run
                         stack_keys[run.id] = run.data_key + shape
+                        if scaled:  # by the training rows, which a stack must then share
+                            stack_keys[run.id] += digest([regime, regime_params])
             data[run.data_key] = spec
             estimators[run.data_key] = _estimators(outline, spec)
 
@@ -123,21 +128,50 @@ def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
 
 def _models(
     outline: Outline, spec: DatasetSpec, labels: Labels, memory: float
-) -> Iterator[tuple[str, Params, str]]:
-    """(name, params, a hash of all that the runs of a stack must share)"""
-    factor_names, tried = spec.info().factor_names, set()
+) -> Iterator[tuple[str, Params, str, Sequence[int]]]:
+    """(name, params, a hash of all that the runs of a stack must share, seeds)"""
+    tried: set[str] = set()
     for entry in outline.models:
-        trainings = [train.params() for train in entry.train]
-        for given in entry.settings:
-            with entry.settings.blame():
-                settings = given.resolve(factor_names)
-            code = outline.catalog.code_of(entry.name, settings.architecture)
-            code["version"] = entry.method.version
-            for train in trainings:
-                params = settings.model_dump(mode="json") | train | code
-                shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])
-                if shape not in tried:
-                    tried.add(shape)
-                    try_building(outline, entry, settings, spec, params, memory)
-                _label(labels, outline.labels.get(entry.settings), "model", entry.name, params)
-                yield entry.name, params, shape
+        if entry.method.needs_images and spec.info().vectors:
+            raise entry.settings.entry.error(f"{entry.name} needs images, and the data is vectors.")
+        if issubclass(entry.method, Encoder):
+            found = _encoders(outline, entry, spec)
+        else:
+            found = _trained(outline, entry, spec, memory, tried)
+        for params, shape, seeds in found:
+            _label(labels, outline.labels.get(entry.settings), "model", entry.name, params)
+            yield entry.name, params, shape, seeds
+
+
+def _trained(
+    outline: Outline, entry: ModelEntry, spec: DatasetSpec, memory: float, tried: set[str]
+) -> Iterator[tuple[Params, str, Sequence[int]]]:
+    info, trainings = spec.info(), [train.params() for train in entry.train]
+    for given in entry.settings:
+        with entry.settings.blame():
+            settings = for_data(entry, given.resolve(info.factor_names), info)
+        code = outline.catalog.code_of(entry.name, settings.architecture)
+        code["version"] = entry.method.version
+        for train in trainings:
+            params = settings.model_dump(mode="json") | train | code
+            shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])
+            if shape not in tried:
+                tried.add(shape)
+                try_building(outline, entry, settings, spec, params, memory)
+            yield params, shape, outline.seeds
+
+
+def _encoders(
+    outline: Outline, entry: ModelEntry, spec: DatasetSpec
+) -> Iterator[tuple[Params, str, Sequence[int]]]:
+    """One with nothing random in it has the seed 0 alone, whatever the study's are."""
+    assert issubclass(entry.method, Encoder)
+    catalog, setup = outline.catalog, make_setup(Architecture(), spec, {})
+    code = catalog.code_of(entry.name, *getattr(entry.method, "plugins", ()))
+    for given in entry.settings:
+        with entry.settings.blame():
+            found = entry.method.examine(given, setup, catalog.folder)
+        params = found.settings.model_dump(mode="json") | code | {"version": entry.method.version}
+        if found.home:
+            catalog.homes[str(params["revision"])] = found.home
+        yield params, digest([entry.name, params]), outline.seeds if found.random else [0]

@@ -17,7 +17,7 @@ class StudyError(UsageError):
 
 @dataclass(frozen=True)
 class Node:
-    """`value` is a scalar, a class, a list of nodes or a dict of nodes."""
+    """`value` is a scalar, a class or function, a list of nodes or a dict of nodes."""
 
     value: Any
     where: str
@@ -35,13 +35,13 @@ class Node:
             value = value.tolist()
         if isinstance(value, Mapping):
             return cls({str(k): cls.of(v, f"{where}[{k!r}]") for k, v in value.items()}, where)
-        if value is None or isinstance(value, str | int | float | type):
+        if value is None or isinstance(value, str | int | float) or callable(value):
             return cls(value, where)
         if isinstance(value, Sequence):
             return cls([cls.of(v, f"{where}[{n}]") for n, v in enumerate(value)], where)
         raise StudyError(
-            f"{where}: a study holds numbers, text, lists, dicts and classes, not a "
-            f"{type(value).__name__}. Give a model or a network as its class."
+            f"{where}: a study holds numbers, text, lists, dicts, classes and functions, not a "
+            f"{type(value).__name__}."
         )
 
     def error(self, message: str) -> StudyError:
@@ -82,4 +82,5 @@ class Node:
 
     def named(self) -> "Node":
         """The long form of an entry: `mig` is short for `{name: mig}`."""
-        return replace(self, value={"name": self}) if isinstance(self.value, str | type) else self
+        short = isinstance(self.value, str) or callable(self.value)
+        return replace(self, value={"name": self}) if short else self

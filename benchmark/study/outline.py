@@ -10,8 +10,10 @@ from pydantic import BaseModel
 from disbench.base.errors import UsageError
 from disbench.datasets import DatasetSpec, Regime, UserData
 from disbench.metrics import Metric
-from disbench.models import Architecture, Method, MethodSettings
+from disbench.models import Architecture, Encoder, Method, MethodSettings
+from disbench.plugins.live import name_of
 from disbench.runs.components import DATA, METRIC, MODEL, NETWORK, REGIME, Catalog, Kind
+from disbench.runs.outside import Outside
 from disbench.spec import CODE_KEYS, TRAINING_KEYS, whole_numbers
 from disbench.study.grid import Grid, validate
 from disbench.study.nodes import Node
@@ -35,6 +37,7 @@ class ModelEntry:
     method: type[Method]
     settings: Grid[MethodSettings]
     train: Grid[Train]
+    default_network: bool = False  # the study names no architecture
 
 
 class Outline:
@@ -143,6 +146,8 @@ class Outline:
 
     def _model(self, entry: Node) -> ModelEntry:
         name, method = self._named(entry, MODEL)
+        if issubclass(method, Encoder):
+            return self._encoder(entry, name, method)
         if not issubclass(method.Settings, MethodSettings):
             raise entry.error(f"the Settings of {name} must derive from MethodSettings")
         fields = method.Settings.model_fields
@@ -158,7 +163,23 @@ class Outline:
         chosen = settings.get("architecture", default).entries("the grid of architecture")
         settings["architecture"] = Node([self._architecture(n) for n in chosen], entry.where)
         grid = self._labelled(method.Settings, entry, settings)
-        return ModelEntry(name, method, grid, train)
+        return ModelEntry(name, method, grid, train, "architecture" not in values)
+
+    def _encoder(self, entry: Node, name: str, method: Any) -> ModelEntry:
+        values, fields = entry.mapping(name), dict(method.Settings.model_fields)
+        for key in values.keys() & {"train", "steps", "precision"}:
+            raise values[key].error(f"{name} is not trained, so it takes no `{key}`")
+        if issubclass(method, Outside):
+            del fields["revision"]
+            if "decoder" in values and callable(live := values["decoder"].value):
+                values["decoder"] = Node(title := name_of(live), entry.where)
+                method.plugins[title] = self.catalog.read(title, live)
+        if taken := sorted({"name", "train", "steps", *CODE_KEYS} & set(fields)):
+            raise entry.error(f"{name} has an argument called '{taken[0]}', which is reserved")
+        entry.mapping(name, ["name", *fields, "label"])
+        del values["name"]
+        settings = self._labelled(method.Settings, entry, values)
+        return ModelEntry(name, method, settings, Grid(Train, entry, {}))
 
     def _train(self, entry: Node, values: dict[str, Node], settings: Container[str]) -> Grid[Train]:
         """The study's `train`, overridden by the model's."""

@@ -1,8 +1,13 @@
 """What a user should know of a study's data before any training."""
 
-from disbench.datasets import UserData
+from collections.abc import Iterator
+
+from disbench.datasets import UserData, split
+from disbench.datasets.factors import UNKNOWN
 from disbench.metrics import METRICS
 from disbench.metrics.supervised import MIN_ROWS, SupervisedMetric
+from disbench.runs.components import REGIME
+from disbench.spec import to_json
 from disbench.study.expand import Study
 
 
@@ -12,6 +17,7 @@ def remarks(study: Study) -> list[str]:
     for key, data in study.data.items():
         if isinstance(data, UserData):
             lines.append(f"Read {data.path.name}: {data.summary()}.")
+            lines += _unlabelled(study, key, data)
         unscored = sorted(supervised & {e.name for e in study.wanted.estimators[key]})
         if unscored and (rows := data.sizes()[1]) < MIN_ROWS:
             lines.append(
@@ -19,3 +25,16 @@ def remarks(study: Study) -> list[str]:
                 f"set's test_size to {MIN_ROWS} or more."
             )
     return list(dict.fromkeys(lines))
+
+
+def _unlabelled(study: Study, key: str, data: UserData) -> Iterator[str]:
+    dataset = data.load()
+    if (dataset.factors != UNKNOWN).all():
+        return
+    runs = {(r.regime, to_json(r.regime_params)): r for r in study.runs if r.data_key == key}
+    for run in runs.values():
+        kind = study.catalog.known(REGIME, run.regime)
+        settings = {k: v for k, v in run.regime_params.items() if k != "plugins"}
+        summary = split(data, kind.model_validate_json(to_json(settings))).summary
+        if lost := summary.get("rows_without_the_regimes_labels"):
+            yield f"{run.regime} cannot train on {lost:,} rows, which lack a label that it needs."

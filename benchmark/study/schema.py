@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from disbench.datasets import DATASETS, REGIMES, UserData
 from disbench.metrics import METRICS
-from disbench.models import ARCHITECTURES, METHODS
+from disbench.models import ARCHITECTURES, ENCODERS, METHODS
 from disbench.spec import TRAINING_KEYS
 from disbench.study.options import Checkpoints, Scoring, Slurm, Train
 
@@ -50,6 +50,7 @@ def study_schema() -> Schema:
         name: label | _fields(method.Settings, grid=True) | inline
         for name, method in METHODS.items()
     }
+    methods |= {name: label | _fields(e.Settings, grid=True) for name, e in ENCODERS.items()}
     keys = {
         "name": {"type": "string"},
         "note": {"type": "string"},

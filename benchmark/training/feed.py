@@ -34,9 +34,10 @@ class ImagePool:
         shape = (len(self.rows), *dataset.info.image_shape)
         if budget is None:
             budget = free_bytes(device) // 2 if device.type == "cuda" else _CPU_BUDGET
+        self.dtype = torch.float32 if dataset.info.vectors else torch.uint8
         self.images: Tensor | None = None
-        if math.prod(shape) <= budget:
-            self.images = torch.empty(shape, dtype=torch.uint8, device=device)
+        if math.prod(shape) * self.dtype.itemsize <= budget:
+            self.images = torch.empty(shape, dtype=self.dtype, device=device)
             for start in range(0, len(self.rows), 8192):
                 part = slice(start, start + 8192)
                 self.images[part] = torch.from_numpy(dataset.images(self.rows[part]))
@@ -74,7 +75,7 @@ class Feed:
         self._block = -1
         runs, device = len(seeds), pool.device
         shape = (runs, batch_size, *pool.dataset.info.image_shape)
-        self.images = torch.zeros(shape, dtype=torch.uint8, device=device)
+        self.images = torch.zeros(shape, dtype=pool.dtype, device=device)
         self.factors = pool.factors.new_zeros(runs, batch_size, pool.factors.shape[1])
         self.noise = {
             kind: torch.zeros(runs, size, dtype=dtype, device=device)

@@ -13,6 +13,6 @@ def make_setup(architecture: Architecture, data: DatasetSpec, params: Params) ->
         factor_names=info.factor_names,
         factor_sizes=info.factor_sizes,
         train_size=data.sizes()[0],
-        batch_size=params["batch_size"],
-        steps=params["steps"],
+        batch_size=params.get("batch_size", 0),
+        steps=params.get("steps", 0),
     )

@@ -43,6 +43,14 @@ def build_model(method: type[Method], settings: MethodSettings, setup: Setup, se
         return method(settings, setup)
 
 
+def seed_torch(seed: int, step: int, device: torch.device) -> None:
+    """Keep a method reproducible even if it uses torch's own generator, as dropout does."""
+    number = int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
+    torch.default_generator.manual_seed(number)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(number)
+
+
 @dataclass(frozen=True)
 class Member:
     """One run of a stack. All members start from the same step."""
@@ -224,7 +232,8 @@ class Trainer:
         logs: list[Tensor] = []
         while self.step < end and not (logs and stop()):
             self._feed.load(self.step)
-            self._seed_torch()
+            if len(self._seeds) == 1:  # vmap refuses torch's generator
+                seed_torch(self._seeds[0], self.step, self._device)
             log = self._run_step()
             logs.append(torch.stack(list(log.values()), dim=1))
             self.step += 1
@@ -250,17 +259,6 @@ class Trainer:
             self.diverged[run], history = first + sound + 1, history[:, :sound]
         for term in terms:
             self.curves[run].add(names[term], first, history[term])
-
-    def _seed_torch(self) -> None:
-        """Keep a method reproducible even if it uses torch's own generator, as dropout does.
-
-        vmap refuses that generator, so only a run that trains alone can be using it.
-        """
-        if len(self._seeds) == 1:
-            seed = int(np.random.SeedSequence([self._seeds[0], self.step]).generate_state(1)[0])
-            torch.default_generator.manual_seed(seed)
-            if self._feed.images.is_cuda:
-                torch.cuda.manual_seed(seed)
 
     def _fastest_step(self, stop: Callable[[], bool]) -> Step:
         """The step in the fastest mode that works here."""

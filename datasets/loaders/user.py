@@ -5,19 +5,17 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from disbench.base.cells import TextColumn
-from disbench.base.errors import listed, suggest
+from disbench.base.errors import listed
 from disbench.base.paths import user_path
-from disbench.base.text import known_name
 from disbench.datasets.arrays import ArrayFile
 from disbench.datasets.cache import (
     Progress,
@@ -29,18 +27,18 @@ from disbench.datasets.cache import (
 )
 from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError, reading
-from disbench.datasets.factors import equal_bins, one_hot_groups, ranks
 from disbench.datasets.folders import find_folder
 from disbench.datasets.resize import area_resize
 from disbench.datasets.sources import Source, array_source
 from disbench.datasets.spec import Contents, DatasetSpec
+from disbench.datasets.user_factors import FactorReader
+from disbench.datasets.vectors import ScalingName, checked_vectors
 
 _RECIPE = 1
-_SPLITS = {"train", "training", "val", "valid", "validation", "test"}
 
 
 class UserData(DatasetSpec):
-    """Your own images: an .npz or HDF5 file, or a folder with an optional CSV of factors."""
+    """Your own images or vectors: an .npz or HDF5 file, or a folder with an optional CSV."""
 
     path: Path = Field(description="The file, the folder, or the CSV in the folder.")
     images: str = Field(
@@ -67,6 +65,16 @@ class UserData(DatasetSpec):
     pixel_range: tuple[float, float] | None = Field(
         default=None, description="Black and white, if not 0 and 1 or 0 and 255."
     )
+    scaling: ScalingName = Field(
+        default="auto",
+        description="Of vectors. auto standardises each feature, unless all lie within 0 to 1.",
+        exclude_if=lambda v: v == "auto",
+    )
+    missing: float | str | None = Field(
+        default=None,
+        description="A value that stands for a missing label, besides NaN and an empty cell.",
+        exclude_if=lambda v: v is None,
+    )
 
     def contents(self) -> Contents:
         about = self._about()
@@ -80,12 +88,14 @@ class UserData(DatasetSpec):
             categorical=tuple(about["categorical"]),
             default_pair=(names[0], names[1]) if len(names) == 2 else None,
             rows=about["rows"],
+            value_range=tuple(about["range"]) if len(about["image_shape"]) == 1 else (0, 1),
+            scaling=self.scaling,
         )
 
     def params(self) -> dict[str, Any]:
         """The path and how the file was read stay out: the fingerprint covers what was read."""
         about = self._about()
-        unstored = ("path", "images", "labels", "layout", "pixel_range")
+        unstored = ("path", "images", "labels", "layout", "pixel_range", "missing")
         return {key: value for key, value in super().params().items() if key not in unstored} | {
             "factors": list(about["values"]),
             "categorical": about["categorical"],
@@ -187,30 +197,19 @@ class UserData(DatasetSpec):
 
     def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
         """Write the cache, and return what the user should be told."""
-        height, width, channels = source.image_shape
-        if source.rows < 2 or min(height, width) < 4:
-            raise DataError(
-                f"{self.path} holds {source.rows} images of {height} × {width} pixels. At least 2 "
-                "of 4 × 4 are needed, with the images along the first axis.",
-                "path",
-            )
-        columns, declared, notes = self._columns(source)
-        indexed = {name: self._index(name, v, name in declared) for name, v in columns.items()}
-        constant = [name for name, indices in indexed.items() if not indices.any()]
-        names = [name for name in columns if name not in constant]
-        factors = np.array([indexed[name] for name in names], np.int64).reshape(-1, source.rows).T
-
-        shape = (self.resolution or height, self.resolution or width, channels)
-        black, white = self._black_and_white(source)
+        shape, convert = self._conversion(source)
+        reader = FactorReader(self.path, self.factors, self.categorical, self.bins, self.missing)
+        found = reader.read(source)
+        factors, names = found.indices, list(found.values)
         digests: list[bytes] = []
+        extremes: list[float] = []
 
         def blocks() -> Iterator[np.ndarray]:
-            for block in source.blocks():
-                pixels = np.ascontiguousarray(
-                    area_resize(self._to_bytes(block, black, white), *shape[:2])
-                )
-                digests.extend(hashlib.sha256(image).digest() for image in pixels)
-                yield pixels
+            for block in map(convert, source.blocks()):
+                exact = block if block.dtype == np.uint8 else block.astype("<f8")
+                digests.extend(hashlib.sha256(row).digest() for row in exact)
+                extremes.extend((float(block.min()), float(block.max())))
+                yield block
 
         write_images(
             folder, blocks(), (source.rows, *shape), f"Converting {self.path.name}", progress
@@ -227,80 +226,41 @@ class UserData(DatasetSpec):
             "sha256": content.hexdigest(),
             "rows": source.rows,
             "image_shape": shape,
-            "values": {name: _labels(columns[name], indexed[name]) for name in names},
-            "categorical": [n for n in names if n in declared or columns[n].dtype.kind == "U"],
+            "range": [min(extremes), max(extremes)],
+            "values": found.values,
+            "categorical": found.categorical,
             "ignored": [*(name for name in source.columns if name not in names), *source.unused],
         }
         (folder / "about.json").write_text(json.dumps(about))
-        notes += [
-            f"The factor '{n}' of {self.path} never varies, so it is left out." for n in constant
-        ]
-        notes += [
-            f"The columns {listed([names[k] for k in group])} of {self.path} look like one factor "
-            f"in one-hot form, but are {len(group)} factors. Give it as one column."
-            for group in one_hot_groups(factors)
-        ]
-        return [*source.notes, *notes]
+        return [*source.notes, *reader.notes]
 
-    def _columns(self, source: Source) -> tuple[dict[str, np.ndarray], list[str], list[str]]:
-        """The chosen factors' values, those declared categorical, and notes on the reading."""
-        asked = source.columns if self.factors is None else self.factors
-        wanted = [known_name(name, source.columns) for name in asked]
-        declared = [known_name(name, wanted) for name in self.categorical]
-        for setting, given, known in (
-            ("factors", wanted, list(source.columns)),
-            ("categorical", declared, wanted),
-        ):
-            for name in given:
-                if name not in known:
-                    raise DataError(
-                        f"{self.path} has no factor '{name}'. {suggest(name, known)}", setting
-                    )
-        columns, notes = {}, []
-        for name, column in source.columns.items():
-            if name not in wanted:
-                continue
-            if isinstance(column, TextColumn):
-                columns[name], said = column.factor(name in declared, order_only=True)
-                notes += said
-                worded, cells = columns[name].dtype.kind == "U", set(map(str.lower, column.cells))
-                if worded and name not in declared and column.looks_numeric():
-                    notes.append(
-                        f"The values of '{name}', such as {column.cells[0]}, are taken as labels "
-                        "without an order. Write plain numbers to keep it."
-                    )
-                if self.factors is None and cells <= _SPLITS:
-                    notes.append(
-                        f"The column '{name}' of {self.path} is a factor, and does not split the "
-                        "rows. To leave it out, list the others under factors."
-                    )
-                # Such a factor is stored as categorical, which is part of its runs' ids.
-                if cells == {"true", "false"}:
-                    columns[name] = column.labels()
-            elif (bad := np.flatnonzero(~np.isfinite(column))).size:
-                raise DataError(
-                    f"{self.path}, row {bad[0]} of factor '{name}' is {column[bad[0]]}. Fill it "
-                    "in, or remove that image.",
-                    "path",
-                )
-            else:
-                columns[name] = column
-        return columns, declared, notes
-
-    def _index(self, name: str, values: np.ndarray, declared: bool) -> np.ndarray:
-        indices = ranks(values)
-        size = int(indices.max()) + 1
-        if self.bins and not declared and values.dtype.kind != "U":
-            return equal_bins(indices, self.bins) if size > self.bins else indices
-        if not declared and size > max(100, len(values) // 10):
+    def _conversion(
+        self, source: Source
+    ) -> tuple[tuple[int, ...], Callable[[np.ndarray], np.ndarray]]:
+        """The shape of a cached row, and what turns a block of the source into such rows."""
+        vectors = len(source.image_shape) == 1
+        for key in ("resolution", "pixel_range", "layout") if vectors else ("scaling",):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                held = "vectors" if vectors else "images"
+                raise DataError(f"{key} does not apply to {self.path}, which holds {held}.", key)
+        if vectors:
+            if source.rows < 2 or not source.image_shape[0]:
+                raise DataError(f"{self.path} needs at least 2 vectors, one in each row.", "path")
+            return source.image_shape, partial(checked_vectors, source=self.path)
+        height, width, channels = source.image_shape
+        if source.rows < 2 or min(height, width) < 4:
             raise DataError(
-                f"The factor '{name}' of {self.path} has {size:,} values in {len(values):,} rows, "
-                "too many for the metrics. If it is continuous, set bins (20, say). If it is an "
-                "identifier, list the real factors under factors. If it is a class, list it under "
-                "categorical.",
+                f"{self.path} holds {source.rows} images of {height} × {width} pixels. At least 2 "
+                "of 4 × 4 are needed, with the images along the first axis.",
                 "path",
             )
-        return indices
+        size = self.resolution or height, self.resolution or width
+        black, white = self._black_and_white(source)
+
+        def convert(block: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(area_resize(self._to_bytes(block, black, white), *size))
+
+        return (*size, channels), convert
 
     def _black_and_white(self, source: Source) -> tuple[float, float]:
         if self.pixel_range:
@@ -352,16 +312,3 @@ def _retire(outdated: Path, new: Path) -> None:
         if filecmp.cmp(outdated / "images.npy", new / "images.npy", shallow=False):
             (outdated / "images.npy").replace(new / "images.npy")
     shutil.rmtree(outdated, ignore_errors=True)
-
-
-def _labels(values: np.ndarray, indices: np.ndarray) -> list[str]:
-    """For each index, the value that it stands for, or the range of its bin."""
-    ordered = np.sort(values).tolist()
-    counts = np.bincount(indices)
-    labels = []
-    for end, count in zip(counts.cumsum(), counts, strict=True):
-        ends = (ordered[end - count], ordered[end - 1])
-        labels.append(
-            " to ".join(dict.fromkeys(v if isinstance(v, str) else f"{v:g}" for v in ends))
-        )
-    return labels

@@ -63,7 +63,9 @@ class FFVAE(CriticTC):
         q, b = self.posterior(batch.images)
         codes = torch.cat([q.sample(batch.noise), b], dim=1)
         reconstruction = self.setup.likelihood.nll(self.decoder(codes), batch.images).mean()
-        prediction = F.softplus(torch.where(self.attributes(batch.factors), -b, b)).sum(1).mean()
+        known = torch.stack([batch.factors[:, k] >= 0 for k in self.columns], dim=1)
+        errors = F.softplus(torch.where(self.attributes(batch.factors), -b, b))
+        prediction = (errors * known).sum(1).mean()
         kl, tc = q.kl().sum(1).mean(), self.critic(codes).mean()
         return Loss(
             reconstruction + self.settings.alpha * prediction + self.settings.gamma * tc + kl,
@@ -88,11 +90,8 @@ class FFVAE(CriticTC):
     def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
         """No `kl`: b carries information for free, so the two would not bound the likelihood."""
         q, b = self.posterior(images)
-        return {
-            "nll": self.setup.likelihood.nll(
-                self.decoder(torch.cat([q.sample(noise), b], dim=1)), images
-            )
-        }
+        output = self.decoder(torch.cat([q.sample(noise), b], dim=1))
+        return {"nll": self.setup.likelihood.nll(output, images)}
 
     def sensitive(self) -> dict[str, int]:
         return {name: self.free + j for j, name in enumerate(self.settings.sensitive)}

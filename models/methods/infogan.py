@@ -48,6 +48,7 @@ class InfoGAN(Method):
     """A GAN whose codes can be read back from the images that it draws (Chen et al. 2016)."""
 
     version = 2
+    needs_images = True
 
     class Settings(MethodSettings):
         architecture: str = "infogan"

@@ -26,6 +26,7 @@ class Intervention(Method):
     """
 
     version = 2
+    needs_images = True
 
     class Settings(BlockSettings):
         lambda_1: NonNegativeFloat = 0.25
@@ -120,7 +121,7 @@ class Intervention(Method):
         block = self._pick_blocks(len(z), batch.noise)
         swapped = torch.where(block, z.roll(1, 0), z)
         logits = self.decoder(torch.cat([z, swapped]))
-        real, fake = self.setup.likelihood.mean(logits).chunk(2)
+        real, fake = logits.sigmoid().chunk(2)
         restored = self.decoder(torch.where(block, z, self.encoder(fake)))
         weights = self.weights(fake)
 

@@ -2,8 +2,8 @@
 
 from torch import nn
 
-ImageShape = tuple[int, int, int]
-"""Height, width and channels."""
+ImageShape = tuple[int, ...]
+"""Height, width and channels, or the number of features of vector data."""
 
 
 class Architecture:

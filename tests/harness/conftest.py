@@ -66,11 +66,11 @@ class Project:
         (path / "odd.py").write_text(PLUGIN)
         self.write()
 
-    def write(self, *models, **changes):
+    def write(self, /, *tiny, **changes):
         study = {
             "name": "dots",
             "dataset": {"path": "dots.npz", "test_size": 300},
-            "models": [TINY | model for model in models or [{"name": "beta_vae"}]],
+            "models": [TINY | model for model in tiny or [{"name": "beta_vae"}]],
             "seeds": 2,
             "train": {"steps": 20, "batch_size": 16, "precision": "float64"},
             "metrics": ["mig", "reconstruction"],

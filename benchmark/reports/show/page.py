@@ -153,6 +153,9 @@ def _add_images(
     try:
         trained.split()  # refuses data that has changed since the run
         dataset = trained.data.load()
+        if dataset.info.vectors:
+            pictures.notes.append("Pictures of images do not apply to vector data.")
+            return latents
     except UsageError as error:
         pictures.notes.append(f"Reconstructions and neighbours need the data: {error}")
     try:
@@ -205,6 +208,7 @@ def _of_latents(run: _Run, latents: Latents) -> list[Plot]:
         shown = [j for (j,) in latents.active(singles, _MOST_RESPONSES)]
         codes = pd.DataFrame(latents.codes, columns=names).iloc[:, shown]
         factors = pd.DataFrame(arrays["factors"], columns=run.factor_names)
+        factors = factors.where(factors >= 0)  # missing labels
         categorical = [run.factor_names[k] for k in latents.cached.layout.get("categorical") or ()]
         caption = (
             f"The mean of {len(shown)} of the {len(singles)} latents at each value of a factor. "

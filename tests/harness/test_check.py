@@ -1,0 +1,76 @@
+"""`bench check` passes sound classes, and names the fault of each unsound one."""
+
+import pytest
+
+import disbench
+
+SOURCE = """
+import numpy as np, torch
+from disbench.datasets import Regime
+from disbench.metrics import Metric, Result
+from disbench.models import VAE, BetaVAE, Codes, Phase
+
+class Sound(BetaVAE):
+    def regulariser(self, kl, q, z, batch):
+        return self.settings.beta * kl + z.square().mean()
+
+class Counting(VAE):
+    calls = 0
+    def regulariser(self, kl, q, z, batch):
+        self.calls += 1
+        return kl * self.calls
+
+class Unseeded(VAE):
+    def regulariser(self, kl, q, z, batch):
+        return kl * np.random.default_rng().random()
+
+class Branching(BetaVAE):
+    def regulariser(self, kl, q, z, batch):
+        return kl if self.settings.beta > 1 else 2 * kl
+
+class Forgetful(VAE):
+    def phases(self):
+        return [Phase("loss", ("encoder",))]
+
+def centred(images):
+    return images.flatten(1) - images.flatten(1).mean(0)
+
+class Careless(Regime):
+    def draw(self, factors, info, size, rng):
+        return np.random.default_rng().integers(len(factors), size=size)
+
+class Backwards(Metric):
+    def compute(self, sample, rng):
+        return Result(-abs(np.corrcoef(sample.codes[:, 0], sample.labels[:, 0])[0, 1]))
+"""
+
+
+@pytest.mark.parametrize(
+    "name, status, line",
+    [
+        ("Sound", 0, "ok     mine.py:Sound: compiles"),
+        ("Counting", 1, "failed mine.py:Counting: resumes exactly"),
+        ("Unseeded", 1, "failed mine.py:Unseeded: a seed gives one result"),
+        ("Branching", 0, "slow   mine.py:Branching: stacked equals alone"),
+        ("Forgetful", 1, "no phase trains decoder"),
+    ],
+)
+def test_a_studys_own_method_is_checked(project, name, status, line):
+    (project.path / "mine.py").write_text(SOURCE)
+    project.write({"name": f"mine.py:{name}"})
+    assert line in project.here("check", "study.yaml", status=status)
+
+
+@pytest.mark.parametrize(
+    "name, message",
+    [
+        ("centred", "depends on the other rows"),
+        ("Careless", "Draw them with `rng`"),
+        ("Backwards", "says that higher is better"),
+    ],
+)
+def test_one_name_is_checked_as_what_it_is(project, monkeypatch, name, message):
+    (project.path / "mine.py").write_text(SOURCE)
+    monkeypatch.chdir(project.path)
+    with pytest.raises(AssertionError, match=message):
+        disbench.check(f"mine.py:{name}", overrides=["dataset={path: dots.npz}"])
