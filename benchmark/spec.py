@@ -114,7 +114,7 @@ class Wanted:
     steps: list[int]  # checkpoints to score, besides the last
     splits: list[str]
     need_decoder: list[str]  # the metrics that run beside the model, and not on cached codes
-    withholding: list[str] = field(default_factory=list)  # users' regimes with a held_out split
+    withholding: list[str] = field(default_factory=list)  # other regimes with a held_out split
 
     def as_dict(self) -> Params:
         estimators = {key: [e.as_dict() for e in found] for key, found in self.estimators.items()}

@@ -3,20 +3,30 @@ cannot write anywhere."""
 
 import io
 import tarfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 
-def tar_members(path: Path, folder: str) -> Iterator[tuple[str, bytes]]:
-    """(file name, content) of the plain files directly in `folder`, in the archive's order."""
+def archive_members(path: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
+    """(name, content) of the plain files of a zip or tar archive, in its order."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as zipped:
+            files = (entry for entry in zipped.infolist() if not entry.is_dir())
+            yield from ((PurePosixPath(entry.filename), zipped.read(entry)) for entry in files)
+        return
     with tarfile.open(path, "r|*") as archive:
         for member in archive:
-            name = PurePosixPath(member.name)
-            wanted = member.isfile() and name.parent == PurePosixPath(folder)
-            if wanted and (content := archive.extractfile(member)):
-                yield name.name, content.read()
+            if member.isfile() and (content := archive.extractfile(member)):
+                yield PurePosixPath(member.name), content.read()
+
+
+def tar_members(path: Path, folder: str) -> Iterator[tuple[str, bytes]]:
+    """(file name, content) of the plain files directly in `folder`, in the archive's order."""
+    members = archive_members(path)
+    return ((name.name, data) for name, data in members if name.parent == PurePosixPath(folder))
 
 
 def thumbnail(picture: bytes | np.ndarray, side: int = 64) -> np.ndarray:

@@ -16,10 +16,12 @@ from disbench.datasets.errors import DataError
 from disbench.datasets.loaders.cars3d import Cars3D
 from disbench.datasets.loaders.celeba import CelebA
 from disbench.datasets.loaders.dsprites import DSprites
+from disbench.datasets.loaders.dsprites_looks import ColorDSprites, NoisyDSprites, ScreamDSprites
 from disbench.datasets.loaders.faces3d import Faces3D
 from disbench.datasets.loaders.flowers102 import Flowers102
 from disbench.datasets.loaders.mnist import MNIST, ColoredMNIST, FashionMNIST
 from disbench.datasets.loaders.mpi3d import MPI3D
+from disbench.datasets.loaders.nvidia3d import Falcor3D, Isaac3D
 from disbench.datasets.loaders.shapes3d import Shapes3D
 from disbench.datasets.loaders.smallnorb import SmallNORB
 from disbench.datasets.loaders.user import UserData
@@ -29,8 +31,13 @@ Settings = TypeVar("Settings", bound=BaseModel)
 
 DATASETS: dict[str, type[BuiltinData]] = {
     "dsprites": DSprites,
+    "color_dsprites": ColorDSprites,
+    "noisy_dsprites": NoisyDSprites,
+    "scream_dsprites": ScreamDSprites,
     "shapes3d": Shapes3D,
     "mpi3d": MPI3D,
+    "falcor3d": Falcor3D,
+    "isaac3d": Isaac3D,
     "cars3d": Cars3D,
     "smallnorb": SmallNORB,
     "faces3d": Faces3D,

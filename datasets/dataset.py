@@ -1,12 +1,15 @@
 """A loaded data set, and what is known of one before it is loaded."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from disbench.datasets.errors import DataError
+from disbench.datasets.looks import DRAWS, Look
 from disbench.datasets.resize import area_resize
 from disbench.datasets.vectors import Scaling
 
@@ -32,6 +35,7 @@ class DatasetInfo:
     default_pair: tuple[str, str] | None = None
     value_range: tuple[float, float] = (0, 1)
     standardised: bool = False
+    paired: bool = False  # whether the data says which rows form pairs
 
     @property
     def vectors(self) -> bool:
@@ -47,6 +51,9 @@ class Dataset:
         self.factors.flags.writeable = False
         self._read = read
         self.scaling: Scaling | None = None
+        self.look: Look | None = None
+        self.groups: np.ndarray | None = None
+        """[N]: rows with one number form pairs, where the data gives them."""
         stored_bytes = read(np.zeros(1, np.intp)).nbytes
         self._block = max(1, _BLOCK_BYTES // stored_bytes)
 
@@ -60,11 +67,31 @@ class Dataset:
     def images(self, rows: ArrayLike | slice) -> np.ndarray:
         """uint8 [n, H, W, C], or float32 vectors [n, F]. Rows may come in any order, or repeat."""
         numbers = self._row_numbers(rows)
+        images = self.plain(numbers)
+        if self.look is None:
+            return images
+        dressed = np.empty((len(numbers), *self.info.image_shape), np.uint8)
+        for start in range(0, len(numbers), self._block):
+            block = slice(start, start + self._block)
+            dressed[block] = self.look(images[block], self._look_draws[numbers[block]])
+        return dressed
+
+    @cached_property
+    def _look_draws(self) -> np.ndarray:
+        """Outside training, a row always looks the same."""
+        return np.random.RandomState(0).rand(len(self), DRAWS).astype(np.float32)
+
+    @property
+    def plain_shape(self) -> tuple[int, ...]:
+        return (*self.info.image_shape[:2], 1) if self.look else self.info.image_shape
+
+    def plain(self, numbers: np.ndarray) -> np.ndarray:
+        """The rows with these numbers, without the random `look` that a set may put on them."""
         if self.info.vectors:
             vectors = self._read(numbers)
             return self.scaling(vectors) if self.scaling else vectors.astype(np.float32)
         height, width, _ = self.info.image_shape
-        out = np.empty((len(numbers), *self.info.image_shape), np.uint8)
+        out = np.empty((len(numbers), *self.plain_shape), np.uint8)
         for start in range(0, len(numbers), self._block):
             block = slice(start, start + self._block)
             out[block] = area_resize(self._read(numbers[block]), height, width)
@@ -74,7 +101,7 @@ class Dataset:
         """The data as a run on the rows `train` sees it: standardised by those rows, if at all."""
         if not self.info.standardised:
             return self
-        fitted = Dataset(self.info, self.factors, self._read)
+        fitted = copy(self)
         parts = np.array_split(train, -(-len(train) // (16 * self._block)))
         fitted.scaling = Scaling.fit(map(self._read, parts))
         return fitted

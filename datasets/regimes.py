@@ -42,6 +42,10 @@ class Regime(BaseModel):
         """bool [n]: which of the rows [n, K] are barred from training. None if none can be."""
         return None
 
+    def log_joint(self, factors: np.ndarray, info: DatasetInfo) -> np.ndarray | None:
+        """[n]: the unnormalised log probability of each row's factors, if it has a formula."""
+        return None
+
     def draw(
         self, factors: np.ndarray, info: DatasetInfo, size: int, rng: np.random.RandomState
     ) -> np.ndarray:
@@ -68,14 +72,20 @@ class _Resampled(_OfPairs):
     def log_weight(self, first: np.ndarray, second: np.ndarray, sizes: list[int]) -> np.ndarray:
         """[n]: the unnormalised log joint of one tied pair, at its indices [n] and [n]."""
 
+    def _pairs(self, info: DatasetInfo) -> list[list[int]]:
+        return [[info.factor_names.index(name) for name in p] for p in self.tied_pairs(info)]
+
+    def log_joint(self, factors: np.ndarray, info: DatasetInfo) -> np.ndarray:
+        total = np.zeros(len(factors))
+        for a, b in self._pairs(info):
+            sizes = [info.factor_sizes[a], info.factor_sizes[b]]
+            total += self.log_weight(factors[:, a], factors[:, b], sizes)
+        return total
+
     def draw(
         self, factors: np.ndarray, info: DatasetInfo, size: int, rng: np.random.RandomState
     ) -> np.ndarray:
-        pairs = [[info.factor_names.index(name) for name in p] for p in self.tied_pairs(info)]
-        log_weight = np.zeros(len(factors))
-        for a, b in pairs:
-            sizes = [info.factor_sizes[a], info.factor_sizes[b]]
-            log_weight += self.log_weight(factors[:, a], factors[:, b], sizes)
+        pairs, log_weight = self._pairs(info), self.log_joint(factors, info)
         if not np.isfinite(log_weight.max()):
             raise DataError("The regime gives every training row weight 0. Choose other factors.")
         # Rows with the same values share their weight, so that the joint is the formula's even

@@ -29,7 +29,9 @@ class Source:
     """The files or arrays that were passed over."""
 
 
-def array_source(file: ArrayFile, images: str, labels: str | None, layout: str) -> Source:
+def array_source(
+    file: ArrayFile, images: str, labels: str | None, layout: str, pair_by: str | None = None
+) -> Source:
     """`images` and `labels` name arrays. By default the labels are `factors`, if there are any."""
     images = known_name(images, file.names)
     if images not in file.names:
@@ -58,7 +60,12 @@ def array_source(file: ArrayFile, images: str, labels: str | None, layout: str) 
 
     key = known_name(labels, file.names) if labels else "factors"
     columns = _array_columns(file, key, rows) if labels or key in file.names else {}
-    used = (f"{images}/", f"{key}/", "factor_names/")
+    used = [f"{images}/", f"{key}/", "factor_names/"]
+    if pair_by and (own := known_name(pair_by, file.names)) in file.names:
+        if (values := file.read(own)).shape != (rows,):
+            raise DataError(f"'{own}' in {file.path} needs one value for each row.", "pair_by")
+        columns[own] = _column(own, values, file)
+        used.append(f"{own}/")
     unused = [
         n
         for n in file.names
@@ -107,9 +114,9 @@ def _array_columns(file: ArrayFile, key: str, rows: int) -> dict[str, np.ndarray
             "different names.",
             "path",
         )
-    return {
-        name: values
-        if values.dtype.kind in "biuf"
-        else TextColumn(name, texts(values), str(file.path))
-        for name, values in zip(names, columns, strict=True)
-    }
+    return {name: _column(name, v, file) for name, v in zip(names, columns, strict=True)}
+
+
+def _column(name: str, values: np.ndarray, file: ArrayFile) -> np.ndarray | TextColumn:
+    numbers = values.dtype.kind in "biuf"
+    return values if numbers else TextColumn(name, texts(values), str(file.path))

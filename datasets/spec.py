@@ -31,6 +31,7 @@ class Contents:
     official_split: tuple[int, int] | None = None
     value_range: tuple[float, float] = (0, 1)  # of vectors
     scaling: ScalingName = "auto"
+    paired: bool = False
 
     @property
     def factor_sizes(self) -> tuple[int, ...]:
@@ -93,6 +94,7 @@ class DatasetSpec(BaseModel):
             ),
             default_pair=contents.default_pair,
             value_range=contents.value_range,
+            paired=contents.paired,
             standardised=is_standardised(contents.scaling, *contents.value_range),
         )
 

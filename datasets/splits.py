@@ -1,8 +1,9 @@
 """A data set and a regime become row numbers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,17 @@ from disbench.datasets.regimes import Pair, Regime
 from disbench.datasets.spec import DatasetSpec
 
 _LARGEST_TABLE = 10_000  # cells; the summary is stored with every run
+
+
+class Candidates(NamedTuple):
+    """The rows that a regime could train on, among which a pair's partner is drawn.
+
+    `log_weights` say how much it favours each one's factors, of which only the `tied` matter.
+    """
+
+    rows: np.ndarray
+    log_weights: np.ndarray | None
+    tied: Collection[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +40,7 @@ class Split:
     test: np.ndarray
     held_out: np.ndarray
     summary: dict[str, Any]
+    candidates: Candidates | None = None
 
 
 def split(spec: DatasetSpec, regime: Regime) -> Split:
@@ -67,7 +80,18 @@ def split(spec: DatasetSpec, regime: Regime) -> Split:
         "joints": [_joint(factors[train], info, pair) for pair in regime.tied_pairs(info)],
         "largest_test_correlation": _largest_correlation(factors[test]),
     } | ({"rows_without_the_regimes_labels": unlabelled} if unlabelled else {})
-    return Split(train, test, held_out, summary)
+    weights = regime.log_joint(factors[pool], info)
+    if weights is None and type(regime).draw is not Regime.draw:  # only its draw can tell
+        weights = _log_frequencies(factors, pool, train)
+    return Split(
+        train, test, held_out, summary, Candidates(pool, weights, regime.labels_needed(info))
+    )
+
+
+def _log_frequencies(factors: np.ndarray, pool: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """How often each row of the pool was drawn, as a logarithm."""
+    with np.errstate(divide="ignore"):
+        return np.log(np.bincount(train, minlength=len(factors))[pool])
 
 
 def _joint(factors: np.ndarray, info: DatasetInfo, pair: Pair) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The columns of a user's data become factor indices, with `UNKNOWN` where a label is missing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +72,19 @@ class FactorReader:
             for group in one_hot_groups(found.indices)
         ]
         return found
+
+    def groups(self, source: Source, pair_by: str) -> tuple[Source, np.ndarray]:
+        """The source without that column, and a number [N] for each of the column's values."""
+        if (name := known_name(pair_by, source.columns)) not in source.columns:
+            hint = suggest(pair_by, source.columns)
+            raise DataError(f"{self.path} has no column '{pair_by}'. {hint}", "pair_by")
+        others = dict(source.columns)
+        known, values = self._values(name, others.pop(name), declared=True)
+        groups = np.full(source.rows, UNKNOWN)
+        groups[known] = np.unique(values, return_inverse=True)[1]
+        if groups.max() + 1 == known.sum():
+            raise DataError(f"No two rows of {self.path} have the same '{name}'.", "pair_by")
+        return replace(source, columns=others), groups
 
     def _names(self, source: Source) -> tuple[list[str], list[str]]:
         """The chosen factors, and those that are declared categorical."""

@@ -54,6 +54,15 @@ def as_matrix(data: Any, what: str) -> np.ndarray:
     return array
 
 
+def flatten_blocks(data: Any) -> tuple[Any, list[list[int]] | None]:
+    """[N, blocks, width] as [N, D], with each block's latents. Anything else stays as it is."""
+    shape = list(getattr(data, "shape", ()))
+    if len(shape) != 3 or min(shape[1:]) < 2:
+        return data, None
+    latents = np.arange(shape[1] * shape[2])
+    return data.reshape(shape[0], len(latents)), latents.reshape(shape[1:]).tolist()
+
+
 def _refuse_any(bad: np.ndarray, what: str, problem: str) -> None:
     if bad.any():
         row, *column = np.argwhere(bad)[0]

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from disbench.metrics.errors import NotApplicable
+from disbench.metrics.progress import running
 from disbench.metrics.sample import Sample
 
 Direction = Literal["higher", "lower"]
@@ -41,6 +42,8 @@ class Metric(BaseModel):
     """Part ("" for the bare name) -> the better direction. The first is the headline."""
     needs_decoder: ClassVar[bool] = False
     label_free: ClassVar[bool] = False
+    quicker: ClassVar[str] = ""
+    """What to do instead, where `expected_seconds` is long."""
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         """Settle the settings that depend on the data set; raise ValueError for wrong ones."""
@@ -49,6 +52,14 @@ class Metric(BaseModel):
     def all_outputs(self) -> dict[str, Direction]:
         """`outputs`, then any parts that are named after the settings."""
         return self.outputs
+
+    def expected_seconds(self, sample: Sample) -> float:
+        """A rough guess for one core, so that a slow metric can say so beforehand."""
+        return 0
+
+    def prepared(self, sample: Sample) -> tuple[Sample, list[str]]:
+        """The sample that is to be scored, and warnings that say how it differs."""
+        return sample, []
 
     @abstractmethod
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
@@ -105,18 +116,30 @@ def evaluate_together(
     name: str, metric: Metric, samples: Sequence[Sample], seeds: Sequence[int]
 ) -> list[Evaluation]:
     """`evaluate` for several runs, each with its own seed."""
-    able = [n for n, s in enumerate(samples) if s.decoder is not None or not metric.needs_decoder]
-    whole = [n for n in able if samples[n].known is None]
-    rngs = [named_rng(seeds[n], name) for n in whole]
-    computed = metric.compute_many([samples[n] for n in whole], rngs) if whole else []
-    results = dict(zip(whole, computed, strict=True))
-    for n in set(able) - set(whole):
+    results: dict[int, Result | NotApplicable] = {}
+    ready: dict[int, tuple[Sample, list[str]]] = {}
+    for n, sample in enumerate(samples):
         try:
-            results[n] = metric.compute_partly(samples[n], named_rng(seeds[n], name))
+            if metric.needs_decoder and sample.decoder is None:
+                raise NotApplicable("needs a decoder, and there is none")
+            ready[n] = metric.prepared(sample)
         except NotApplicable as reason:
             results[n] = reason
-    no_decoder = NotApplicable("needs a decoder, and there is none")
-    return [_named(name, metric, results.get(n, no_decoder)) for n in range(len(samples))]
+    labelled = [sample for sample, _ in ready.values() if sample.factors is not None]
+    with running(name, sum(map(metric.expected_seconds, labelled)), metric.quicker):
+        if whole := [n for n, (sample, _) in ready.items() if sample.known is None]:
+            rngs = [named_rng(seeds[n], name) for n in whole]
+            computed = metric.compute_many([ready[n][0] for n in whole], rngs)
+            results |= zip(whole, computed, strict=True)
+        for n in ready.keys() - results.keys():
+            try:
+                results[n] = metric.compute_partly(ready[n][0], named_rng(seeds[n], name))
+            except NotApplicable as reason:
+                results[n] = reason
+    evaluations = [_named(name, metric, results[n]) for n in range(len(samples))]
+    for n, (_, notes) in ready.items():
+        evaluations[n].warnings.extend(notes if evaluations[n].values else ())
+    return evaluations
 
 
 def _named(name: str, metric: Metric, result: Result | NotApplicable) -> Evaluation:

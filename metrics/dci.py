@@ -17,17 +17,19 @@ from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.errors import InputError, NotApplicable
 from disbench.metrics.numerics import draw_seed, entropy, fit_capped, standardise, varies
+from disbench.metrics.progress import counted
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ALL_CONSTANT, ONE_FACTOR, SupervisedMetric
 
 # Lin et al. (2020), who take them from IB-GAN.
 DSPRITES_DEPTHS = {"shape": 4, "scale": 2, "orientation": 4, "pos_x": 2, "pos_y": 2}
+_DSPRITES = ("dsprites", "color_dsprites", "noisy_dsprites", "scream_dsprites")
 DEEPEST, FOLDS, SEARCH_TREES = 12, 3, 10
 
 Depth = Annotated[int, Field(ge=1, le=100)]
 
 
-def _concentration(importance: np.ndarray) -> tuple[float, np.ndarray]:
+def concentration(importance: np.ndarray) -> tuple[float, np.ndarray]:
     """One minus the entropy of each row, in base row length, and the mean weighted by row sum."""
     scores = np.maximum(0, 1 - entropy(importance + 1e-11, axis=1) / np.log(importance.shape[1]))
     weights = importance.sum(axis=1)
@@ -49,11 +51,11 @@ def _of_blocks(
     values = {"informativeness": float(informativeness.mean())}
     per_factor, missing = {"informativeness": informativeness}, {}
     if counted.shape[1] > 1:
-        values["disentanglement"] = _concentration(counted)[0]
+        values["disentanglement"] = concentration(counted)[0]
     else:
         missing["disentanglement"] = ONE_FACTOR
     if counted.shape[0] > 1:
-        values["completeness"], per_factor["completeness"] = _concentration(counted.T)
+        values["completeness"], per_factor["completeness"] = concentration(counted.T)
     else:
         missing["completeness"] = "needs two latents or blocks that vary, and there is one"
     return Result(values, matrix, per_factor, missing)
@@ -74,7 +76,7 @@ def _regress(
     train, test = sample.split(standardise(sample.codes[:, live], sample.train_rows))
     seen, asked = sample.split(standardise(sample.labels, sample.train_rows))
     importance, errors = np.zeros((len(live), seen.shape[1])), np.zeros(seen.shape[1])
-    for k in range(seen.shape[1]):
+    for k in counted(range(seen.shape[1])):
         regressor, importance[live, k] = fit(k, train, seen[:, k])
         errors[k] = np.sqrt(np.mean(np.square(regressor.predict(test) - asked[:, k])))
     return _finish(sample, importance, 1 - errors / asked.std(axis=0), live)
@@ -154,7 +156,7 @@ class Dci(_DciFamily):
                     f"the {len(factor_names)} factors ({listed(factor_names)})"
                 )
             return self
-        if dataset != "dsprites" or self.cross_validate:
+        if dataset not in _DSPRITES or self.cross_validate:
             return self.model_copy(update={"cross_validate": True})
         names = [known_name(name, DSPRITES_DEPTHS) for name in factor_names]
         if names and set(names) <= set(DSPRITES_DEPTHS):
@@ -170,6 +172,11 @@ class Dci(_DciFamily):
             depths = tuple(compress(metric.max_depth, self.usable_factors(sample)))
             metric = metric.model_copy(update={"max_depth": depths})
         return super(Dci, metric).compute(sample, rng)
+
+    def expected_seconds(self, sample: Sample) -> float:
+        depths = self.max_depth or [DEEPEST * 0.75] * len(sample.factor_names)
+        search = 0 if self.max_depth else len(depths) * DEEPEST * SEARCH_TREES * (FOLDS - 1)
+        return 1e-7 * sample.codes.size * (self.trees * sum(depths) + search)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.ensemble import RandomForestRegressor
@@ -208,6 +215,9 @@ class DciBoosted(_DciFamily):
 
     stages: int = Field(100, ge=1, le=10_000)
 
+    def expected_seconds(self, sample: Sample) -> float:
+        return 1e-6 * self.stages * sample.codes.size * sample.class_count
+
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.ensemble import GradientBoostingClassifier
 
@@ -215,7 +225,7 @@ class DciBoosted(_DciFamily):
         # Trees ignore scale, except that scikit-learn's do not split values closer than 1e-7.
         train, test = sample.split(standardise(sample.codes, sample.train_rows))
         columns, accuracies = [], []
-        for seen, asked in map(sample.split, sample.classes.T):
+        for seen, asked in map(sample.split, counted(sample.classes.T)):
             model = GradientBoostingClassifier(
                 n_estimators=self.stages, random_state=draw_seed(rng)
             )

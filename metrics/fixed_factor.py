@@ -58,6 +58,10 @@ class _FixedFactor(SupervisedMetric):
     train_groups: int = Field(10_000, ge=100, le=1_000_000)
     test_groups: int = Field(5_000, ge=100, le=1_000_000)
 
+    def expected_seconds(self, sample: Sample) -> float:
+        groups = self.train_groups + self.test_groups
+        return 5e-9 * groups * self.group_size * sample.codes.shape[1]
+
     def compute_partly(self, sample: Sample, rng: np.random.Generator) -> Result:
         """A group holds only rows in which its fixed factor is known."""
         assert sample.known is not None

@@ -8,6 +8,7 @@ from pydantic import Field
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.numerics import class_entropies, draw_seed, fit_logistic, standardise, varies
+from disbench.metrics.progress import counted
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ALL_CONSTANT, NO_BLOCKS, ONE_FACTOR, SupervisedMetric
 
@@ -44,6 +45,9 @@ class InfoMec(SupervisedMetric):
 
     neighbours: int = Field(10, ge=1, le=50)
 
+    def expected_seconds(self, sample: Sample) -> float:
+        return sample.codes.size * (8e-6 * len(sample.factor_names) + 4e-8 * sample.class_count)
+
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.feature_selection import mutual_info_classif
 
@@ -56,7 +60,7 @@ class InfoMec(SupervisedMetric):
             return Result(values, None, per_factor, {"modularity": reason, "compactness": reason})
 
         matrix = np.zeros((len(live), len(sample.factor_names)))
-        for k, classes in enumerate(sample.classes.T):
+        for k, classes in enumerate(counted(sample.classes.T)):
             matrix[live, k] = mutual_info_classif(
                 codes[:, live], classes, n_neighbors=self.neighbours, random_state=draw_seed(rng)
             )

@@ -1,5 +1,7 @@
 """The mutual information gap from histograms."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from pydantic import Field
 
@@ -16,14 +18,17 @@ from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import SupervisedMetric, mean_over_factors
 
 
-def binned_information(sample: Sample, bins: int) -> np.ndarray:
-    """[variables, K] mutual information in nats of each binned latent with each factor."""
-    rows = []
+def binned_variables(sample: Sample, bins: int) -> Iterator[np.ndarray]:
+    """[N] for each variable: a latent's bin, or a discrete variable's most likely class."""
     for variable in sample.variables:
         codes = sample.codes[:, variable]
-        binned = codes.argmax(axis=1) if len(variable) > 1 else equal_width_bins(codes[:, 0], bins)
-        rows.append([information_of(joint_counts(binned, column)) for column in sample.classes.T])
-    return np.array(rows)
+        yield codes.argmax(axis=1) if len(variable) > 1 else equal_width_bins(codes[:, 0], bins)
+
+
+def binned_information(sample: Sample, bins: int) -> np.ndarray:
+    """[variables, K] mutual information in nats of each binned latent with each factor."""
+    binned, classes = binned_variables(sample, bins), sample.classes.T
+    return np.array([[information_of(joint_counts(z, v)) for v in classes] for z in binned])
 
 
 class Mig(SupervisedMetric):

@@ -89,6 +89,9 @@ class MigSampling(SupervisedMetric):
         chosen[[factor_index(factor, sample.factor_names) for factor in self.factors or ()]] = True
         return widen(super().compute(keep_factors(sample, chosen), rng), chosen)
 
+    def expected_seconds(self, sample: Sample) -> float:
+        return 1e-8 * self.draws * sample.codes.size
+
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from scipy.sparse import csc_array
         from sklearn.feature_selection import mutual_info_classif

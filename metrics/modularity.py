@@ -49,6 +49,9 @@ class Explicitness(SupervisedMetric):
     fits_on_split = True
     checks = (diagnostics.outliers, diagnostics.binned_factors)
 
+    def expected_seconds(self, sample: Sample) -> float:
+        return 3e-8 * (sample.codes.size + 200 * len(sample.codes)) * sample.class_count
+
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.metrics import roc_auc_score
 

@@ -5,17 +5,21 @@ from disbench.base.text import fold, known_name
 from disbench.metrics.base import Metric
 from disbench.metrics.class_recovery import ClassRecovery
 from disbench.metrics.dci import Dci, DciBoosted, DciLasso
+from disbench.metrics.downstream import Downstream
 from disbench.metrics.errors import InputError
 from disbench.metrics.fairness import Fairness
 from disbench.metrics.fixed_factor import Higgins, KimMnih
 from disbench.metrics.infomec import InfoMec
+from disbench.metrics.information import Med, Minimality, Sufficiency
 from disbench.metrics.irs import Irs
 from disbench.metrics.likelihood import Elbo, Reconstruction
 from disbench.metrics.mcc import Mcc
 from disbench.metrics.mig import Mig
 from disbench.metrics.mig_sampling import MigSampling
 from disbench.metrics.modularity import Explicitness, Modularity
+from disbench.metrics.pairwise import PairwiseEntanglement
 from disbench.metrics.sap import Sap, SapR2, SapSvc
+from disbench.metrics.tad import Tad
 from disbench.metrics.total_correlation import TotalCorrelation
 from disbench.metrics.translation import Translation
 
@@ -36,6 +40,12 @@ METRICS: dict[str, type[Metric]] = {
     "explicitness": Explicitness,
     "infomec": InfoMec,
     "mcc": Mcc,
+    "minimality": Minimality,
+    "sufficiency": Sufficiency,
+    "med": Med,
+    "tad": Tad,
+    "pairwise_entanglement": PairwiseEntanglement,
+    "downstream": Downstream,
     "class_recovery": ClassRecovery,
     "fairness": Fairness,
     "reconstruction": Reconstruction,

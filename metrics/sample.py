@@ -47,6 +47,10 @@ class Sample:
     """[M, K] factors of rows that the model was trained on, if they are known."""
     known: np.ndarray | None = None
     """[N, K] where `factors` has a label, if some are missing. `Metric.compute` never gets one."""
+    tied_pairs: tuple[tuple[str, str], ...] = ()
+    """The pairs of factors that the training rows tie together, or would."""
+    training: "Sample | None" = None
+    """The codes and factors of training rows, for a metric that has `fit_on: train`."""
 
     @property
     def labels(self) -> np.ndarray:
@@ -93,6 +97,10 @@ class Sample:
             below = np.searchsorted(np.sort(columns[k]), columns[k])
             columns[k] = below * CONTINUOUS_BINS // len(below)
         return np.stack([dense_ranks(column) for column in columns], axis=1)
+
+    @property
+    def class_count(self) -> int:
+        return int((self.classes.max(axis=0) + 1).sum())
 
     def split(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training rows and the test rows of a per-row array."""
@@ -147,11 +155,15 @@ def make_sample(
 ) -> Sample:
     """Check and convert codes [N, D] and factors [N, K] (arrays, tensors or DataFrames).
 
-    Text factors become categorical. Without `train_rows` the rows are shuffled by `seed`, and
-    two thirds of them train. Raises `InputError`, a ValueError.
+    Codes may also be [N, blocks, width]. Text factors become categorical. Without `train_rows` the
+    rows are shuffled by `seed`, and two thirds of them train. Raises `InputError`, a ValueError.
     """
     if not _is_whole(seed) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or more, got {seed!r}")
+    codes, own_blocks = arrays.flatten_blocks(codes)
+    if own_blocks and blocks is not None:
+        raise InputError("codes of [rows, blocks, width] have their blocks, so give no others")
+    blocks, logvar = own_blocks or blocks, arrays.flatten_blocks(logvar)[0]
     z = _flatten_rounding(arrays.real_matrix(codes, "codes"))
     rows, latents = z.shape
 

@@ -75,6 +75,10 @@ class Sap(SupervisedMetric):
     fits_on_split = True
     checks = (diagnostics.outliers, _below_guard, _small_for_classifier)
 
+    def expected_seconds(self, sample: Sample) -> float:
+        classes = sum(sample.classes[:, k].max() + 1 for k in sample.categorical)
+        return 3e-7 * sample.codes.size * classes
+
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         matrix = _r_squared(sample, sample.train_rows)
         for k in sample.categorical:
@@ -101,6 +105,9 @@ class SapSvc(SupervisedMetric):
     checks = (diagnostics.outliers, diagnostics.small_scale, diagnostics.binned_factors)
 
     c: float = Field(0.01, gt=0, le=1e6)
+
+    def expected_seconds(self, sample: Sample) -> float:
+        return 6e-7 * sample.codes.size * sample.class_count
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.svm import LinearSVC

@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt, model_validator
 
 from disbench.base.errors import listed
 from disbench.base.text import known_name
@@ -16,14 +16,16 @@ from disbench.metrics.base import Metric, Result
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import varies
 from disbench.metrics.partly_labelled import factor_by_factor
+from disbench.metrics.reduction import by_pca
 from disbench.metrics.sample import Sample
 
 MIN_ROWS = 100
-NO_BLOCKS = "is not defined for these blocks of latents"
+NO_BLOCKS = "is not defined for these blocks of latents, unless with `reduce: pca`"
 ONE_FACTOR = "needs two factors that vary, and there is one"
 ALL_CONSTANT = "every latent is constant"
 # Instance 3 of the cars has nothing in common with instance 3 of the animals.
 UNSCORED = {"smallnorb": ("instance",)}
+_OURS = "not redefined by the metric"
 
 Check = Callable[[Sample], Iterator[str]]
 
@@ -35,10 +37,30 @@ class SupervisedMetric(Metric):
     handles_blocks: ClassVar[bool] = True
     handles_discrete: ClassVar[bool] = False  # if not all blocks, then those of class probabilities
     by_factor: ClassVar[bool] = False  # whether `join` makes the score from those of single factors
+    quicker = "`med`, `mig` and `downstream` are quick at any width, and so is `reduce: pca`."
     checks: ClassVar[tuple[Check, ...]] = ()
 
     leave_out: tuple[str, ...] | None = Field(None, exclude_if=lambda names: not names)
     """Factors not to score. By default SmallNORB's `instance`, as in disentanglement_lib."""
+    reduce: Annotated[Literal["pca"] | None, _OURS] = Field(
+        default=None, exclude_if=lambda how: how is None
+    )
+    """Score principal components: the first of each block, or the first 10 of a flat code."""
+    reduce_to: PositiveInt | None = Field(default=None, exclude_if=lambda count: count is None)
+    """Another number of components."""
+
+    @model_validator(mode="after")
+    def _reduce_to_needs_reduce(self) -> Self:
+        if self.reduce_to and not self.reduce:
+            raise ValueError("reduce_to needs `reduce: pca`")
+        return self
+
+    def prepared(self, sample: Sample) -> tuple[Sample, list[str]]:
+        # A plug-in may have a setting of its own with this name.
+        if not self.reduce or _OURS not in type(self).model_fields["reduce"].metadata:
+            return sample, []
+        sample, note = by_pca(sample, self.reduce_to)
+        return sample, [note]
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         usual = (known_name(name, factor_names) for name in UNSCORED.get(dataset or "", ()))

@@ -14,10 +14,13 @@ from disbench.models.method import (
     Loss,
     Method,
     MethodSettings,
+    ModelSettings,
     Phase,
+    Rows,
     Setup,
     as_floats,
 )
+from disbench.models.methods.autoencoders import BioAE, Tripod
 from disbench.models.methods.beta_tcvae import BetaTCVAE
 from disbench.models.methods.dip_vae import DipVAE
 from disbench.models.methods.factor_vae import FactorVAE
@@ -27,7 +30,9 @@ from disbench.models.methods.hfvae import HFVAE, BetaSVAE
 from disbench.models.methods.infogan import InfoGAN, InfoGANCR
 from disbench.models.methods.intervention import Intervention
 from disbench.models.methods.isa import IsaTCVAE, IsaVAE
+from disbench.models.methods.paired import GVAE, MLVAE, AdaGVAE, AdaMLVAE, PairedVAE, SlowVAE
 from disbench.models.methods.qlae import QLAE
+from disbench.models.methods.s2_vae import S2VAE
 from disbench.models.methods.vae import VAE, AnnealedVAE, BetaVAE
 from disbench.models.networks import (
     ARCHITECTURES,
@@ -38,6 +43,7 @@ from disbench.models.networks import (
     perceptron,
 )
 from disbench.models.noise import Noise, SeededNoise
+from disbench.models.supervision import LabelSettings, PairSettings
 
 METHODS: dict[str, type[Method]] = {
     "vae": VAE,
@@ -56,6 +62,14 @@ METHODS: dict[str, type[Method]] = {
     "dip_vae": DipVAE,
     "hfs": HFS,
     "qlae": QLAE,
+    "bioae": BioAE,
+    "tripod": Tripod,
+    "gvae": GVAE,
+    "mlvae": MLVAE,
+    "ada_gvae": AdaGVAE,
+    "ada_mlvae": AdaMLVAE,
+    "slow_vae": SlowVAE,
+    "s2_vae": S2VAE,
 }
 
 MODELS: ChainMap[str, Any] = ChainMap(ENCODERS, METHODS)
@@ -65,12 +79,17 @@ __all__ = [
     "ARCHITECTURES",
     "ENCODERS",
     "FFVAE",
+    "GVAE",
     "HFS",
     "HFVAE",
     "METHODS",
+    "MLVAE",
     "MODELS",
     "QLAE",
+    "S2VAE",
     "VAE",
+    "AdaGVAE",
+    "AdaMLVAE",
     "Adam",
     "AnnealedVAE",
     "Architecture",
@@ -78,6 +97,7 @@ __all__ = [
     "BetaSVAE",
     "BetaTCVAE",
     "BetaVAE",
+    "BioAE",
     "Codes",
     "ConvChain",
     "Dense",
@@ -93,15 +113,22 @@ __all__ = [
     "Intervention",
     "IsaTCVAE",
     "IsaVAE",
+    "LabelSettings",
     "Likelihood",
     "Loss",
     "Method",
     "MethodSettings",
+    "ModelSettings",
     "Network",
     "Noise",
+    "PairSettings",
+    "PairedVAE",
     "Phase",
+    "Rows",
     "SeededNoise",
     "Setup",
+    "SlowVAE",
+    "Tripod",
     "as_floats",
     "perceptron",
     "pixel_nll",

@@ -41,6 +41,10 @@ class ModelSettings(BaseModel):
         """Fill in the defaults that depend on the data set, or raise ValueError."""
         return self
 
+    def supervision(self) -> dict[str, bool]:
+        """The fields of `Setup` that say what a batch holds besides images."""
+        return {}
+
     def per_run(self) -> dict[str, float]:
         """The settings in which the runs of one stack may differ."""
         fields = type(self).model_fields
@@ -90,11 +94,24 @@ class Setup:
     batch_size: int
     steps: int
     likelihood: Likelihood = field(default_factory=Likelihood)
+    pairs: bool = False
+    labels: bool = False
+
+    @property
+    def rows_per_step(self) -> int:
+        return self.batch_size * (1 + self.pairs + self.labels)
 
     def require_batch(self, size: int, user: str) -> None:
         """Raise ValueError if a batch has fewer than the `size` rows that `user` needs."""
         if self.batch_size < size:
             raise ValueError(f"{user} needs a batch_size of {size} or more, not {self.batch_size}")
+
+
+class Rows(NamedTuple):
+    """Images [B, ...] with their factors [B, K]."""
+
+    images: Tensor
+    factors: Tensor
 
 
 @dataclass(frozen=True)
@@ -107,6 +124,32 @@ class Batch:
     noise: Noise
     kept: dict[str, Tensor] = field(default_factory=dict)  # from earlier phases of this step
     curves: dict[str, Tensor] = field(default_factory=dict)  # a VAE's regulariser may add scalars
+    partners: Rows | None = None  # if the settings derive from PairSettings
+    labelled: Rows | None = None  # if they derive from LabelSettings
+
+    @classmethod
+    def of(
+        cls,
+        setup: Setup,
+        images: Tensor,
+        factors: Tensor,
+        step: Tensor,
+        noise: Noise,
+        kept: dict[str, Tensor],
+    ) -> "Batch":
+        """From a step's rows: the batch's own, then any partners, then any labelled ones."""
+        if not (setup.pairs or setup.labels):
+            return cls(images, factors, step, noise, kept)
+        size = setup.batch_size
+        own, *more = (Rows(*p) for p in zip(images.split(size), factors.split(size), strict=True))
+        partners, labelled = more[0] if setup.pairs else None, more[-1] if setup.labels else None
+        return cls(own.images, own.factors, step, noise, kept, {}, partners, labelled)
+
+    @property
+    def changed(self) -> Tensor:
+        """[B, K]: the factors in which each row differs from its partner, or may."""
+        assert self.partners is not None
+        return (self.factors != self.partners.factors) | (self.factors < 0)
 
 
 @dataclass(frozen=True)
@@ -216,7 +259,7 @@ class Method(nn.Module):
         super().__init__()
         self.settings: Any = _LiveSettings(settings)
         chosen: dict[str, Any] = {"likelihood": settings.chosen_likelihood() or setup.likelihood}
-        self.setup: Setup = type(setup)(**vars(setup) | chosen)
+        self.setup: Setup = type(setup)(**vars(setup) | chosen | settings.supervision())
 
     def forward(self, name: str, *args: Any) -> Any:
         """Call the method `name`. `torch.func.functional_call` can only enter through here."""

@@ -43,7 +43,8 @@ def _study_of(subject: Any) -> Any:
 
 def findings(subject: Any, profile: str | None, overrides: Sequence[str]) -> Iterator[Finding]:
     study = load_study(_study_of(subject), profile, overrides)
-    own, seen = study.catalog.plugins, set()
+    own = study.catalog.plugins
+    seen: set[object] = set()
     if not own:
         raise UsageError("this study names no class or function of yours, so nothing is checked.")
     with tempfile.TemporaryDirectory(prefix="disbench-check-") as scratch:

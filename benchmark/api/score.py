@@ -150,6 +150,7 @@ def score(
     """Score codes [N, D] against factors [N, K]: arrays, tensors, DataFrames or files.
 
     Args:
+        codes: may also be [N, blocks, width].
         factors: None if `codes` holds them too, or there are none.
         metrics: as in a study: names, `file.py:Class`, classes, or dicts such as
             `{"name": "irs", "quantile": 1.0}`. `Metric` instances also do.

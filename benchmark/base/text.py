@@ -40,3 +40,9 @@ def aligned(rows: Sequence[Sequence[str]], gap: int = 2, right: Container[int] =
         return room + cell if k in right else cell + room
 
     return [(" " * gap).join(map(padded, range(len(row)), row)).rstrip() for row in rows]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,5 +1,6 @@
 """`bench score`: metrics on a file of codes."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ def _option(help: str, panel: str, *flags: str, **options: Any) -> Any:
 
 
 def score(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A .npz or HDF5 file, a .npy, CSV or Parquet.")],
     factors_file: Annotated[
         Path | None, typer.Argument(help="The factors' file, if FILE holds only the codes.")
@@ -82,6 +84,7 @@ def score(
 ) -> None:
     """Score a model's codes from a file."""
     from disbench.api.score import score_codes
+    from disbench.metrics.progress import Watcher, watched_by
     from disbench.metrics.scoring import DEFAULT_METRICS
     from disbench.study.overrides import swept_metrics
     from disbench.tables import output
@@ -96,6 +99,8 @@ def score(
         raise UsageError(
             "--db, --regime, --run-seed and --study need --save MODEL to store the run"
         )
+    say = partial(typer.echo, err=True)
+    context.with_resource(watched_by(Watcher(say, say)))
     scored = score_codes(
         file,
         factors_file,

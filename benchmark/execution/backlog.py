@@ -43,7 +43,24 @@ class Target:
         return len(self.on_codes) + len(self.on_model)
 
     def needs_model(self, folder: RunFolder) -> bool:
-        return bool(self.on_model) or not folder.codes(self.step, self.split).exists()
+        return bool(self.on_model or self.uncached(folder))
+
+    @property
+    def fits_on_train(self) -> bool:
+        """Whether a metric also needs the codes of the training rows."""
+        wanted = any(e.params.get("fit_on") == "train" for e in self.on_codes + self.on_model)
+        return wanted and self.split != "train"
+
+    def on_cached_codes(self, folder: RunFolder) -> "Target":
+        """The part that can be scored without the model."""
+        alone = (Target(self.step, self.split, [e], []) for e in self.on_codes)
+        served = [target.on_codes[0] for target in alone if not target.uncached(folder)]
+        return Target(self.step, self.split, served, [])
+
+    def uncached(self, folder: RunFolder) -> list[str]:
+        """The splits whose codes are needed, and are not there."""
+        splits = [self.split, *["train"] * self.fits_on_train]
+        return [split for split in splits if not folder.codes(self.step, split).exists()]
 
 
 @dataclass(frozen=True)
@@ -83,8 +100,8 @@ class Backlog:
 
 def _lacking(folder: RunFolder, step: int, target: Target) -> str:
     """A run that has scores is never trained again in place: the two trainings would be mixed."""
-    cached = folder.codes(step, target.split).exists()
-    names = listed([e.name for e in target.on_model + ([] if cached else target.on_codes)])
+    served = target.on_cached_codes(folder).on_codes
+    names = listed([e.name for e in target.on_model + target.on_codes if e not in served])
     if folder.result_names() or folder.checkpoint_steps():
         cause = f"{folder.checkpoint(step)} was never saved, or is deleted or damaged"
     else:
@@ -147,8 +164,7 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
                 target = target.beside_model(unserved(folder.codes(step, split)))
                 if target.needs_model(folder) and not folder.has_model(step):
                     backlog.unscorable[run.id] = _lacking(folder, step, target)
-                    cached = folder.codes(step, split).exists()
-                    target = Target(step, split, target.on_codes if cached else [], [])
+                    target = target.on_cached_codes(folder)
             if target:
                 targets.append(target)
         if targets or status is None:

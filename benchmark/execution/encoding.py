@@ -54,6 +54,7 @@ class RowEncoder:
             "blocks": model.blocks(),
             "sensitive": model.sensitive(),
             "discrete": model.discrete_variables(),
+            "tied_pairs": [joint["factors"] for joint in split.summary["joints"]],
         }
         return CachedCodes(arrays, layout)
 

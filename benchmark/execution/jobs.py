@@ -34,7 +34,7 @@ class Activity:
     """Tells the launcher what slow thing a run is doing, once a second. Quick ones say nothing."""
 
     def __init__(self, folder: RunFolder, step: int) -> None:
-        self._folder, self._step = folder, step
+        self._folder, self._step, self._forecast = folder, step, ""
         self._began = self._said = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -44,9 +44,11 @@ class Activity:
         if self._said > self._began:
             self._folder.report_progress(self._step)
 
-    def __call__(self, text: str, at_once: bool = False) -> None:
-        if at_once or time.monotonic() > self._said + 1:
-            self._folder.report_progress(self._step, text)
+    def __call__(self, text: str, forecast: bool = False) -> None:
+        """A forecast is printed on a line of its own."""
+        if forecast or time.monotonic() > self._said + 1:
+            self._forecast = text if forecast else self._forecast
+            self._folder.report_progress(self._step, "" if forecast else text, self._forecast)
             self._said = time.monotonic()
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from disbench.execution.backlog import Target, Work
 from disbench.execution.encoding import RowEncoder
 from disbench.execution.jobs import Activity, Job, Outcome, Stop, Stopped
-from disbench.execution.scoring import metric_of
+from disbench.execution.scoring import metric_of, watching
 from disbench.metrics import Sample, evaluate_together
 from disbench.models import Encoder, Method
 from disbench.runs.restore import Splits, model_at
@@ -70,17 +70,19 @@ class ModelScorer:
                     self._outcome.stopped = True
                     return
                 with self._outcome.catching(self._job.folder(run)):
-                    sample = self._sample(run, step, split)
+                    sample = self._sample(run, target)
                     for estimator in target.on_model:
                         wanting.setdefault(estimator.key, (estimator, []))[1].append((run, sample))
             for estimator, pairs in wanting.values():
                 with self._outcome.catching(*(self._job.folder(run) for run, _ in pairs)):
                     self._evaluate(estimator, pairs, step, split)
 
-    def _sample(self, run: RunSpec, step: int, split: str) -> Sample:
-        model, path = self.model(run, step), self._job.folder(run).codes(step, split)
-        if (not path.exists() or unserved(path)) and not self.encode(run, model, step, split):
-            raise ValueError(f"the codes of the {split} rows at step {step} are not finite")
+    def _sample(self, run: RunSpec, target: Target) -> Sample:
+        step, folder = target.step, self._job.folder(run)
+        model, path = self.model(run, step), folder.codes(step, target.split)
+        for split in {*target.uncached(folder), *[target.split] * bool(unserved(path))}:
+            if not self.encode(run, model, step, split):
+                raise ValueError(f"the codes of the {split} rows at step {step} are not finite")
         like = next(model.parameters())
 
         def decode(codes: Tensor) -> Tensor:
@@ -96,7 +98,8 @@ class ModelScorer:
     ) -> None:
         metric, began = metric_of(estimator, self._job.results), time.perf_counter()
         samples, seeds = [sample for _, sample in pairs], [run.seed for run, _ in pairs]
-        outcomes = evaluate_together(estimator.name, metric, samples, seeds)
+        with watching(self._job.folder(pairs[0][0]), pairs[0][0]):
+            outcomes = evaluate_together(estimator.name, metric, samples, seeds)
         seconds = (time.perf_counter() - began) / len(pairs)
         for (run, _), found in zip(pairs, outcomes, strict=True):
             evaluations = [EvaluationRecord.of(estimator, metric, found, seconds)]

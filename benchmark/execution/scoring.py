@@ -1,14 +1,18 @@
 """The job that scores cached codes on a CPU. It needs neither torch nor the data."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from disbench.execution.backlog import Target, Work
-from disbench.execution.jobs import Job, Outcome, Stop, claimed
+from disbench.execution.jobs import Activity, Job, Outcome, Stop, claimed
 from disbench.metrics import Metric, evaluate
+from disbench.metrics.progress import Watcher, watched_by
 from disbench.runs.components import METRIC, stored_settings
-from disbench.spec import Estimator
+from disbench.spec import Estimator, RunSpec
 from disbench.store.codes import CachedCodes
-from disbench.store.folders import ResultsFolder
+from disbench.store.folders import ResultsFolder, RunFolder
 from disbench.store.records import EvaluationRecord, ScoresRecord
 
 
@@ -19,6 +23,19 @@ def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
     if str(metric.version) != version:
         raise RuntimeError(f"{estimator.name} has changed version since this job was planned")
     return metric
+
+
+@contextmanager
+def watching(folder: RunFolder, run: RunSpec) -> Iterator[None]:
+    """Pass on to the launcher what slow metrics say."""
+    with Activity(folder, run.steps) as say:
+
+        def forecast(text: str) -> None:
+            folder.log(text)
+            say(text, forecast=True)
+
+        with watched_by(Watcher(forecast, say, seconds=3)):
+            yield
 
 
 def score_job(job: Job, stop: Stop, outcome: Outcome | None = None) -> Outcome:
@@ -36,8 +53,9 @@ def _score_run(job: Job, work: Work, outcome: Outcome, stop: Stop) -> None:
     if not any(target.needs_model(folder) for target in work.targets):
         folder.sweep()  # an earlier failure can only have been this job's
     for target in work.targets:
-        if target.on_codes and folder.codes(target.step, target.split).exists():
-            _score_target(job, work, target, outcome, stop)
+        if served := target.on_cached_codes(folder):
+            with watching(folder, work.run):
+                _score_target(job, work, served, outcome, stop)
     if not work.refreshed(folder).targets:
         for path in folder.prunable(job.checkpoints.keep, work.run.steps):
             path.unlink()
@@ -46,6 +64,10 @@ def _score_run(job: Job, work: Work, outcome: Outcome, stop: Stop) -> None:
 def _score_target(job: Job, work: Work, target: Target, outcome: Outcome, stop: Stop) -> None:
     run, folder = work.run, job.folder(work.run)
     sample = CachedCodes.read(folder.codes(target.step, target.split)).sample()
+    if target.fits_on_train:
+        sample = replace(
+            sample, training=CachedCodes.read(folder.codes(target.step, "train")).sample()
+        )
     evaluations = []
     for estimator in target.on_codes:
         if stop():

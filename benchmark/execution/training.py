@@ -139,9 +139,12 @@ class _Session:
             if model.unstackable and len(runs) > 1:
                 raise CannotStack(model.unstackable)
             resume = Checkpoint.read(self.job.folder(run).checkpoint(step)) if step else None
-            return Member(model, run.seed, self.splits.of(run).train, resume)
+            supervision = self.splits.supervision(run, model)
+            return Member(model, run.seed, self.splits.of(run).train, resume, supervision)
 
-        rows = [self.splits.of(run).train for run in runs]
+        like = untrained_model(runs[0], self.job.data, self.job.results)
+        by_split = {self.splits.of(run): run for run in runs}
+        rows = [self.splits.supervision(r, like).rows(split.train) for split, r in by_split.items()]
         pool = ImagePool(self.splits.dataset(runs[0]), rows, self.device)
         params, mode = runs[0].params, Mode() if self.job.eager else None
         members, recipe = map(member, runs), Recipe.of(params)

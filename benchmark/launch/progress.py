@@ -8,6 +8,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from disbench.base.text import duration
 from disbench.execution.backlog import Work
 from disbench.store.folders import ResultsFolder
 
@@ -17,12 +18,6 @@ _LINE_SECONDS = 15  # between lines, where there is no terminal to redraw
 def plain_console(quiet: bool = False) -> Console:
     """Prints users' names and paths as they are: no markup, no colours, no wrapping."""
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=quiet)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 class Meter:
@@ -71,7 +66,10 @@ class Meter:
                 folder = self._results.run(run_id)
                 self._reached[run_id] = min(folder.progress(), self._goal[run_id])
                 if self._reached[run_id] == self._goal[run_id]:
-                    detail = detail or folder.activity()
+                    doing, forecast = folder.activity()
+                    detail = detail or doing
+                    if forecast:
+                        self.say(f"Note: for each run, {forecast}")
         now, steps, goal = time.monotonic(), sum(self._reached.values()), sum(self._goal.values())
         # A run's scoring counts as a twentieth of it, which keeps the estimate above zero.
         scored = len(self._ended) / len(self._goal)

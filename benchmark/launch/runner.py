@@ -8,11 +8,12 @@ from rich.console import Console
 from sqlalchemy import func, select
 
 from disbench.base.errors import plural
+from disbench.base.text import duration
 from disbench.execution.backlog import Backlog, Work, find_backlog
 from disbench.execution.jobs import Job, make_jobs
 from disbench.launch import devices
 from disbench.launch.local import LocalLauncher
-from disbench.launch.progress import Meter, duration
+from disbench.launch.progress import Meter
 from disbench.store import schema
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder

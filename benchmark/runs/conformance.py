@@ -62,9 +62,13 @@ class _Trial:
     def __init__(self, run: RunSpec, data: DatasetSpec, results: ResultsFolder) -> None:
         short = {"steps": _STEPS} if run.trains else {}
         self.run, self.data, self.results = replace(run, params=run.params | short), data, results
-        splits = Splits(data, results)
+        self.splits = splits = Splits(data, results)
         self.rows, self.recipe = splits.of(run).train[:_ROWS], Recipe.of(run.params)
-        self.pool = ImagePool(splits.dataset(run), [self.rows], _CPU)
+        self.pool = ImagePool(splits.dataset(run), [self._fed_rows()], _CPU, budget=0)
+
+    def _fed_rows(self) -> np.ndarray:
+        model = untrained_model(self.run, self.data, self.results)
+        return self.splits.supervision(self.run, model).rows(self.splits.of(self.run).train)
 
     def member(self, other: bool = False, resume: Checkpoint | None = None) -> Member:
         """The `other` differs in its seed and in each setting that may differ within a stack."""
@@ -73,7 +77,8 @@ class _Trial:
             floats = untrained_model(run, self.data, self.results).settings.named_buffers()
             changed = {name: 0.9 * float(value) for name, value in floats if name in run.params}
             run = replace(run, params=run.params | changed, seed=run.seed + 1)
-        return Member(untrained_model(run, self.data, self.results), run.seed, self.rows, resume)
+        model = untrained_model(run, self.data, self.results)
+        return Member(model, run.seed, self.rows, resume, self.splits.supervision(run, model))
 
     def train(self, *members: Member, until: int = _STEPS, compiled: bool = False) -> Trainer:
         trainer = Trainer(members, self.pool, "float64", Mode(compiled=compiled), 0, self.recipe)

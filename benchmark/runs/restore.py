@@ -20,6 +20,7 @@ from disbench.store.folders import ResultsFolder
 from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
 from disbench.training.recipe import Recipe
 from disbench.training.setup import make_setup
+from disbench.training.supervision import Supervision
 from disbench.training.trainer import build_model
 from disbench.training.trial import setup_read
 
@@ -130,6 +131,7 @@ class Splits:
     def __init__(self, data: DatasetSpec, results: ResultsFolder) -> None:
         self._data, self._code = data, results.code
         self._drawn: dict[str, Split] = {}
+        self._samplers: dict[Any, Any] = {}
         self._fitted: dict[Split, Dataset] = {}
 
     def of(self, run: RunSpec) -> Split:
@@ -150,3 +152,6 @@ class Splits:
         if (rows := self.of(run)) not in self._fitted:
             self._fitted[rows] = self._loaded.fitted_to(rows.train)
         return self._fitted[rows]
+
+    def supervision(self, run: RunSpec, model: Method) -> Supervision:
+        return Supervision.of(model, run.seed, self.dataset(run), self.of(run), self._samplers)

@@ -26,7 +26,7 @@ class CachedCodes:
     """`arrays` holds `rows`, those of a `Sample` that exist, and its extras as `extra_*`."""
 
     arrays: dict[str, np.ndarray]
-    layout: dict[str, Any]  # factor_names, categorical, blocks, sensitive, discrete
+    layout: dict[str, Any]  # factor_names, categorical, blocks, sensitive, discrete, tied_pairs
 
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in self.arrays.values())
@@ -34,7 +34,7 @@ class CachedCodes:
     def sample(self, decoder: Any = None) -> Sample:
         """The rows are in random order. Two thirds fit predictors, and the rest test them."""
         arrays, layout = self.arrays, dict(self.layout)
-        discrete = layout.pop("discrete", None)
+        discrete, tied = layout.pop("discrete", None), layout.pop("tied_pairs", ())
         sample = make_sample(
             arrays["codes"],
             arrays.get("factors"),
@@ -53,6 +53,7 @@ class CachedCodes:
             discrete=sample.discrete if discrete is None else tuple(map(tuple, discrete)),
             partial_logvar=None if logvar is None else logvar.astype(float),
             training_factors=trained_on,
+            tied_pairs=tuple(map(tuple, tied)),
             known=None if known.all() else known,
         )
 
@@ -76,9 +77,12 @@ class CachedCodes:
 
 
 def unserved(path: Path) -> set[str]:
-    """The metrics for which these codes must be cached anew, since release 1 kept too little."""
+    """The metrics for which these codes must be cached anew, since earlier releases kept less."""
     with suppress(OSError, *_DAMAGE), path.open("rb") as raw, np.load(raw) as file:
-        if "discrete" not in (layout := json.loads(file["layout"].item())):
-            names = {"fairness"} if "logvar" in file else {"fairness", "mig_sampling"}
-            return names | {"mig", "modularity"} if layout["blocks"] else names
+        layout = json.loads(file["layout"].item())
+        names = set() if "tied_pairs" in layout else {"pairwise_entanglement"}
+        if "discrete" not in layout:
+            names |= {"fairness"} if "logvar" in file else {"fairness", "mig_sampling"}
+            names |= {"mig", "modularity"} if layout["blocks"] else set()
+        return names
     return set()

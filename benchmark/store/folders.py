@@ -120,15 +120,18 @@ class RunFolder:
         with suppress(OSError), self.log_path.open("a", encoding="utf-8") as file:
             file.write(f"{now()} {text}\n")
 
-    def report_progress(self, step: int, doing: str = "") -> None:
+    def report_progress(self, step: int, doing: str = "", forecast: str = "") -> None:
+        state = {"step": step, "doing": doing, "forecast": forecast}
         with suppress(StorageError):
-            publish_json(self.path / "progress.json", {"step": step, "doing": doing}, durable=False)
+            publish_json(self.path / "progress.json", state, durable=False)
 
     def progress(self) -> int:
         return (read_json(self.path / "progress.json") or {}).get("step", 0)
 
-    def activity(self) -> str:
-        return (read_json(self.path / "progress.json") or {}).get("doing", "")
+    def activity(self) -> tuple[str, str]:
+        """What slow thing its worker is doing, and what it has said to expect."""
+        state = read_json(self.path / "progress.json") or {}
+        return state.get("doing", ""), state.get("forecast", "")
 
     def report_failure(self, cause: str, log: Path | str | None = None) -> None:
         with suppress(StorageError):  # a full disk may be the cause

@@ -9,7 +9,7 @@ import torch
 
 from disbench.base.errors import first_line, listed
 from disbench.datasets import DataError, DatasetInfo, DatasetSpec
-from disbench.models import ARCHITECTURES, MethodSettings
+from disbench.models import ARCHITECTURES, LabelSettings, MethodSettings, PairSettings
 from disbench.models.networks.mlp import MLP
 from disbench.spec import Params
 from disbench.study.nodes import StudyError
@@ -17,6 +17,7 @@ from disbench.study.options import Train
 from disbench.study.outline import ModelEntry, Outline
 from disbench.training.footprint import least_bytes
 from disbench.training.setup import make_setup
+from disbench.training.supervision import pairing_of
 from disbench.training.trial import setup_read
 
 LARGEST_DEVICE = 300e9
@@ -25,6 +26,10 @@ LARGEST_DEVICE = 300e9
 
 def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> MethodSettings:
     """The settings with a dense network for vectors. Raises ValueError if they cannot suit."""
+    if isinstance(settings, PairSettings):
+        settings = _for_pairs(settings, info)
+    if isinstance(settings, LabelSettings) and not info.factor_names:
+        raise DataError(f"{entry.name} needs labels, and the data has none.")
     if not info.vectors:
         return settings
     network = ARCHITECTURES.get(settings.architecture)
@@ -37,6 +42,17 @@ def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> 
                 "architecture",
             )
         settings = settings.model_copy(update={"architecture": "mlp_small"})
+    return settings
+
+
+def _for_pairs(settings: PairSettings, info: DatasetInfo) -> PairSettings:
+    """The data's own pairs are the default. What a pairing does not use takes its default."""
+    own = info.paired and "pairing" not in settings.model_fields_set
+    name = "given" if own else settings.pairing
+    unused: dict[str, float] = {"changed": 1} if name in ("given", "laplace") else {}
+    unused |= {} if name == "laplace" else {"step_rate": 1.0}
+    settings = settings.model_copy(update={"pairing": name, **unused})
+    pairing_of(settings).check(info)
     return settings
 
 

@@ -109,7 +109,7 @@ def _regimes(
                 resolved = regime.resolve(info)
                 params = resolved.model_dump(mode="json") | outline.catalog.code_of(name)
                 row = np.zeros((1, len(info.factor_names)), np.int64)
-                if "plugins" in params and resolved.withholds(row, info) is not None:
+                if name != "held_out" and resolved.withholds(row, info) is not None:
                     withholding.add(name)
             _label(labels, outline.labels.get(grid), "regime", name, params)
             yield name, params

@@ -12,7 +12,7 @@ from disbench.base.cells import TextColumn
 from disbench.base.errors import UsageError, listed
 from disbench.base.paths import user_path
 from disbench.datasets.arrays import texts
-from disbench.metrics.arrays import as_matrix, check_same_index, real_matrix
+from disbench.metrics.arrays import as_matrix, check_same_index, flatten_blocks, real_matrix
 from disbench.tables import roles
 from disbench.tables.columns import (
     Column,
@@ -205,6 +205,8 @@ def _choose_latents(inputs: Inputs, chosen: Columns) -> None:
     if not isinstance(inputs.codes, InputTable):
         if chosen.factors or set(chosen.latents) - {"*"}:
             raise UsageError("--latents and --factors: an array has no columns to choose by name")
+        if flatten_blocks(inputs.codes)[1]:
+            return
         inputs.codes = as_matrix(inputs.codes, "codes")
         roles.note_row_numbers(inputs.codes, inputs.notes)
         return

@@ -11,7 +11,7 @@ from disbench.base.errors import UsageError, listed, nearest
 from disbench.datasets import DATASETS, DatasetInfo
 from disbench.datasets.factors import one_hot_groups, ranks
 from disbench.metrics import Sample, make_sample
-from disbench.metrics.arrays import factor_index
+from disbench.metrics.arrays import factor_index, flatten_blocks
 from disbench.metrics.numerics import varies
 from disbench.metrics.supervised import keep_factors
 from disbench.tables.columns import factor_positions, matching
@@ -37,6 +37,8 @@ def sample_of(
         **options,
     )
     if block_size != 1:
+        if flatten_blocks(inputs.codes)[1]:
+            raise UsageError("codes of [rows, blocks, width] have their blocks: drop --block-size")
         width = sample.codes.shape[1]
         if block_size < 1 or width % block_size:
             raise UsageError(f"--block-size {block_size} does not divide the {width} latents")

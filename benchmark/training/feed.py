@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from disbench.datasets import Dataset
+from disbench.datasets.looks import DRAWS, Look
 from disbench.models.noise import draw
 from disbench.training.memory import free_bytes
+from disbench.training.supervision import NONE, Supervision
 
 BLOCK = 50
 """Steps whose random numbers are drawn at once. Changing it would change every run."""
 
-_STREAMS = {"rows": 0, "normal": 1, "uniform": 2}
+_STREAMS = {"rows": 0, "normal": 1, "uniform": 2, "look": 3}
 _CPU_BUDGET = 2**28  # bytes per worker; beyond it, workers share the memory-mapped cache
 
 
@@ -31,7 +33,10 @@ class ImagePool:
         self.dataset, self.device = dataset, device
         self.rows = np.unique(np.concatenate(row_sets))
         self.factors = torch.from_numpy(dataset.factors[self.rows].astype(np.int64)).to(device)
-        shape = (len(self.rows), *dataset.info.image_shape)
+        shape = (len(self.rows), *dataset.plain_shape)
+        self.look = dataset.look and Look(
+            dataset.look.kind, torch.from_numpy(dataset.look.texture).to(device)
+        )
         if budget is None:
             budget = free_bytes(device) // 2 if device.type == "cuda" else _CPU_BUDGET
         self.dtype = torch.float32 if dataset.info.vectors else torch.uint8
@@ -40,12 +45,12 @@ class ImagePool:
             self.images = torch.empty(shape, dtype=self.dtype, device=device)
             for start in range(0, len(self.rows), 8192):
                 part = slice(start, start + 8192)
-                self.images[part] = torch.from_numpy(dataset.images(self.rows[part]))
+                self.images[part] = torch.from_numpy(dataset.plain(self.rows[part]))
 
     def gather(self, places: Tensor, host_places: np.ndarray, out: Tensor) -> None:
         """Write the images at these places of the pool (given on both sides) into `out`."""
         if self.images is None:
-            images = self.dataset.images(self.rows[host_places])
+            images = self.dataset.plain(self.rows[host_places])
             out.copy_(torch.from_numpy(images).view_as(out))
             return
         source, target = self.images.flatten(1), out.view(len(places), -1)
@@ -69,13 +74,21 @@ class Feed:
         batch_size: int,
         noise_sizes: dict[str, int],
         dtype: torch.dtype,
+        supervisions: Sequence[Supervision] = (),
     ) -> None:
         self._pool, self._seeds, self._batch_size = pool, seeds, batch_size
-        self._places = [np.searchsorted(pool.rows, rows) for rows in train_rows]
+        self._sources = list(zip(train_rows, supervisions or [NONE] * len(seeds), strict=True))
+        self._place_of = np.zeros(len(pool.dataset), np.int64)
+        self._place_of[pool.rows] = np.arange(len(pool.rows))
+        first = self._sources[0][1]
+        batch_size *= 1 + (first.pairs is not None) + (first.labelled is not None)
         self._block = -1
         runs, device = len(seeds), pool.device
         shape = (runs, batch_size, *pool.dataset.info.image_shape)
         self.images = torch.zeros(shape, dtype=pool.dtype, device=device)
+        self._plain = self.images  # before a data set's random look is put on them
+        if pool.look:
+            self._plain = self.images.new_zeros(runs * batch_size, *pool.dataset.plain_shape)
         self.factors = pool.factors.new_zeros(runs, batch_size, pool.factors.shape[1])
         self.noise = {
             kind: torch.zeros(runs, size, dtype=dtype, device=device)
@@ -96,10 +109,12 @@ class Feed:
             kind: np.stack([draw(g, kind, (BLOCK, noise.shape[1])) for g in generators(kind)], 1)
             for kind, noise in self.noise.items()
         }
-        picks = zip(generators("rows"), self._places, strict=True)
-        self._host_rows = drawn["rows"] = np.concatenate(
-            [rng.choice(places, (BLOCK, self._batch_size)) for rng, places in picks], axis=1
-        )
+        picks = zip(generators("rows"), self._sources, strict=True)
+        rows = [own.draw(train, (BLOCK, self._batch_size), rng) for rng, (train, own) in picks]
+        self._host_rows = drawn["rows"] = self._place_of[np.concatenate(rows, axis=1)]
+        if self._pool.look:
+            shape = (*rows[0].shape, DRAWS)
+            drawn["look"] = np.hstack([g.random(shape, np.float32) for g in generators("look")])
         self._drawn = {name: torch.from_numpy(a).to(self._pool.device) for name, a in drawn.items()}
         self._drawn["factors"] = self._pool.factors[self._drawn["rows"]]
         self._block = block
@@ -107,7 +122,11 @@ class Feed:
     def load(self, step: int) -> None:
         self.prefetch(step)
         at = step % BLOCK
-        self._pool.gather(self._drawn["rows"][at], self._host_rows[at], self.images)
+        self._pool.gather(self._drawn["rows"][at], self._host_rows[at], self._plain)
+        if look := self._pool.look:
+            self.images.copy_(
+                look(self._plain, self._drawn["look"][at], torch).view_as(self.images)
+            )
         self.factors.copy_(self._drawn["factors"][at].view_as(self.factors))
         for kind, noise in self.noise.items():
             noise.copy_(self._drawn[kind][at])

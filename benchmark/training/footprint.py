@@ -32,9 +32,9 @@ def least_bytes(model: Method) -> int:
     largest, hooks = 0, torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor)
     # A loss that needs real numbers ends the count early. If it is at fault, its runs will say so.
     with torch.device("meta"), torch.enable_grad(), hooks, suppress(Exception), no_breakpoints():
-        images = torch.empty(setup.batch_size, *setup.image_shape)
-        factors = torch.empty(setup.batch_size, len(setup.factor_names), dtype=torch.int64)
-        batch = Batch(images, factors, torch.empty(()), _Shapes(), {})
+        images = torch.empty(setup.rows_per_step, *setup.image_shape)
+        factors = torch.empty(setup.rows_per_step, len(setup.factor_names), dtype=torch.int64)
+        batch = Batch.of(setup, images, factors, torch.empty(()), _Shapes(), {})
         for name in dict.fromkeys(phase.loss for phase in model.phases()):
             kept.clear()
             try:

@@ -42,7 +42,15 @@ def train_plainly(
     model.load_state_dict(first)
     accelerate(model, low, kernels=False)
     sizes = {kind: part.stop for kind, part in shares[-1].items()}
-    feed = Feed(pool, [member.train_rows], [member.seed], model.setup.batch_size, sizes, dtype)
+    feed = Feed(
+        pool,
+        [member.train_rows],
+        [member.seed],
+        model.setup.batch_size,
+        sizes,
+        dtype,
+        [member.supervision],
+    )
     curves = Curves(model.setup.steps, deepcopy(resume.curves) if resume else None)
 
     for step in range(resume.step if resume else 0, until):
@@ -61,7 +69,8 @@ def train_plainly(
             }
             for weight in model.parameters():
                 weight.grad = torch.zeros_like(weight)
-            loss = model(phase.loss, Batch(images, feed.factors[0], feed.step, noise, dict(kept)))
+            batch = Batch.of(model.setup, images, feed.factors[0], feed.step, noise, dict(kept))
+            loss = model(phase.loss, batch)
             loss.value.backward()
             if recipe.grad_clip:
                 trained = [w for n, w in model.named_parameters() if owner(n) in phase.trains]

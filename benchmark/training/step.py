@@ -32,7 +32,7 @@ def _run_loss(
 ) -> tuple[Tensor, Tensors, Tensors]:
     """One phase's loss for one run."""
     noise = PooledNoise(pools, dict.fromkeys(pools, 0))
-    batch = Batch(as_floats(pixels, step.dtype), factors, step, noise, kept)
+    batch = Batch.of(model.setup, as_floats(pixels, step.dtype), factors, step, noise, kept)
     loss = functional_call(model, state, (name, batch))
     terms = {term: value.detach() for term, value in loss.terms.items()}
     return loss.value, terms, {key: value.detach() for key, value in loss.keep.items()}

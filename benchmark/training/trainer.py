@@ -28,6 +28,7 @@ from disbench.training.python_state import changed_by
 from disbench.training.recipe import PLAIN, Recipe
 from disbench.training.saving import Writer
 from disbench.training.step import Losses, Step, make_step
+from disbench.training.supervision import NONE, Supervision
 from disbench.training.trial import Share, noise_shares
 from disbench.training.weights import StackedWeights
 
@@ -59,6 +60,7 @@ class Member:
     seed: int
     train_rows: np.ndarray
     resume: Checkpoint | None = None
+    supervision: Supervision = NONE
 
 
 def _refuse_private_state(first: Method, other: Method) -> None:
@@ -104,6 +106,7 @@ class Trainer:
         self.curves: list[Curves] = []
         self.seconds: list[float] = []
         self._seeds: list[int] = []
+        self._supervisions: list[Supervision] = []
         self._device = device = pool.device
         self._recipe = recipe
         self.precision = resolve_precision(precision, device, self.notes)
@@ -122,7 +125,9 @@ class Trainer:
             mode = Mode()
         self._phases = list(zip(model.phases(), shares, strict=True))
         sizes = {kind: part.stop for kind, part in shares[-1].items()}
-        self._feed = Feed(pool, rows, self._seeds, model.setup.batch_size, sizes, dtype)
+        self._feed = Feed(
+            pool, rows, self._seeds, model.setup.batch_size, sizes, dtype, self._supervisions
+        )
         if pool.images is None and device.type == "cuda":
             self.notes.append("the images do not fit on the GPU, so they stream, which is slower")
 
@@ -154,6 +159,7 @@ class Trainer:
             self.seconds.append(resume.seconds if resume else 0.0)
             self.curves.append(Curves(self._model.setup.steps, resume.curves if resume else None))
             self._seeds.append(member.seed)
+            self._supervisions.append(member.supervision)
             rows.append(member.train_rows)
         return rows
 

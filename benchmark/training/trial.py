@@ -29,14 +29,15 @@ def noise_shares(
 ) -> list[Share]:
     """Which of a step's noise each phase draws."""
     setup, noise = model.setup, SeededNoise(0, device, dtype)
-    images = torch.full((setup.batch_size, *setup.image_shape), 0.5, device=device, dtype=dtype)
-    factors = torch.zeros(setup.batch_size, len(setup.factor_names), device=device).long()
+    images = torch.full((setup.rows_per_step, *setup.image_shape), 0.5, device=device, dtype=dtype)
+    factors = torch.zeros(setup.rows_per_step, len(setup.factor_names), device=device).long()
     shares = []
     kept: dict[str, Tensor] = {}
     for phase in model.phases():
         before = dict(noise.drawn)
+        batch = Batch.of(setup, images, factors, images.new_full((), step), noise, kept)
         with no_breakpoints():
-            loss = model(phase.loss, Batch(images, factors, images.new_full((), step), noise, kept))
+            loss = model(phase.loss, batch)
         if loss.value.ndim:
             raise ValueError(
                 f"{phase.loss} must be a scalar, not of shape {list(loss.value.shape)}"

@@ -25,8 +25,9 @@ from disbench.datasets.cache import (
     silent,
     write_images,
 )
-from disbench.datasets.dataset import Reader
+from disbench.datasets.dataset import Dataset, Reader
 from disbench.datasets.errors import DataError, reading
+from disbench.datasets.factors import UNKNOWN
 from disbench.datasets.folders import find_folder
 from disbench.datasets.resize import area_resize
 from disbench.datasets.sources import Source, array_source
@@ -75,6 +76,11 @@ class UserData(DatasetSpec):
         description="A value that stands for a missing label, besides NaN and an empty cell.",
         exclude_if=lambda v: v is None,
     )
+    pair_by: str | None = Field(
+        default=None,
+        description="A column, or an array [N]. Rows with the same value in it form pairs.",
+        exclude_if=lambda v: v is None,
+    )
 
     def contents(self) -> Contents:
         about = self._about()
@@ -90,12 +96,13 @@ class UserData(DatasetSpec):
             rows=about["rows"],
             value_range=tuple(about["range"]) if len(about["image_shape"]) == 1 else (0, 1),
             scaling=self.scaling,
+            paired=self.pair_by is not None,
         )
 
     def params(self) -> dict[str, Any]:
         """The path and how the file was read stay out: the fingerprint covers what was read."""
         about = self._about()
-        unstored = ("path", "images", "labels", "layout", "pixel_range", "missing")
+        unstored = ("path", "images", "labels", "layout", "pixel_range", "missing", "pair_by")
         return {key: value for key, value in super().params().items() if key not in unstored} | {
             "factors": list(about["values"]),
             "categorical": about["categorical"],
@@ -118,6 +125,20 @@ class UserData(DatasetSpec):
 
     def prepare(self, progress: Progress | None = None) -> None:
         self._cache(progress or silent)
+
+    def load(self) -> Dataset:
+        dataset = super().load()
+        dataset.groups = read_array(self._cache(), "groups") if self.pair_by else None
+        return dataset
+
+    def partition(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of a pair stay on one side, except for one group at the border."""
+        if not self.pair_by:
+            return super().partition(rng)
+        groups, test_size = read_array(self._cache(), "groups"), self.sizes()[1]
+        groups = np.where(groups == UNKNOWN, groups.max() + 1 + np.arange(len(groups)), groups)
+        rows = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
+        return np.sort(rows[test_size:]), rng.permutation(rows[:test_size])
 
     def _open(self) -> tuple[np.ndarray, Reader]:
         cache = self._cache()
@@ -193,12 +214,13 @@ class UserData(DatasetSpec):
                 yield folder.source(self.resolution is not None, self.factors or ())
             else:
                 with ArrayFile(path) as file:
-                    yield array_source(file, self.images, self.labels, self.layout)
+                    yield array_source(file, self.images, self.labels, self.layout, self.pair_by)
 
     def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
         """Write the cache, and return what the user should be told."""
         shape, convert = self._conversion(source)
         reader = FactorReader(self.path, self.factors, self.categorical, self.bins, self.missing)
+        source, groups = reader.groups(source, self.pair_by) if self.pair_by else (source, None)
         found = reader.read(source)
         factors, names = found.indices, list(found.values)
         digests: list[bytes] = []
@@ -219,6 +241,9 @@ class UserData(DatasetSpec):
         order = np.lexsort([hashes, *factors.T[::-1]]) if names else np.arange(source.rows)
         content = hashlib.sha256(json.dumps([shape, names]).encode())
         content.update(hashes[order].tobytes() + factors[order].astype("<i8").tobytes())
+        if groups is not None:
+            content.update(groups[order].astype("<i8").tobytes())
+            np.save(folder / "groups.npy", groups[order])
         np.save(folder / "order.npy", order)
         np.save(folder / "factors.npy", factors[order])
         about = {

@@ -8,6 +8,7 @@ from disbench.models.networks.intervention import InterventionFlowers, Intervent
 from disbench.models.networks.layers import ConvChain, Dense, Network, accelerate, perceptron
 from disbench.models.networks.mlp import MLP, SmallMLP
 from disbench.models.networks.published import FfvaeConv, Locatello, TcvaeConv, TcvaeMLP
+from disbench.models.networks.styled import Styled, TripodNet
 
 ARCHITECTURES: dict[str, type[Architecture]] = {
     "conv": Conv,
@@ -24,6 +25,8 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     "ffvae": FfvaeConv,
     "tcvae_mlp": TcvaeMLP,
     "tcvae_conv": TcvaeConv,
+    "styled": Styled,
+    "tripod": TripodNet,
 }
 
 __all__ = [

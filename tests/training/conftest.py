@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from disbench.datasets import Dataset, DatasetInfo
+from disbench.datasets import Dataset, DatasetInfo, Split
 from disbench.models import ARCHITECTURES, METHODS, MethodSettings, Setup
 from disbench.training.feed import ImagePool
 from disbench.training.recipe import Recipe
+from disbench.training.supervision import Supervision
 from disbench.training.trainer import Member, Trainer, build_model
 
 if not torch.cuda.is_available():
@@ -26,17 +27,20 @@ class Lab:
         for image, (shape, scale, turned, x, y) in zip(images, factors, strict=True):
             height, width = (scale + 2, 2) if turned else (2, scale + 2)
             image[y : y + height, x : x + width] = 255 - 60 * shape
-        info = DatasetInfo("bars", (16, 16, 1), self.names, self.sizes, (0,))
+        info = DatasetInfo("bars", (16, 16, 1), self.names, self.sizes, (0,), paired=True)
         self.dataset = Dataset(info, factors, images.__getitem__)
+        self.dataset.groups = factors[:, 3] * 8 + factors[:, 4]
 
     def member(self, method, seed=0, *, steps=8, rows=slice(200), resume=None, **settings):
         method = METHODS.get(method, method)
-        small = {"critic_width": 16, "critic_layers": 2}
+        small = {"critic_width": 16, "critic_layers": 2, "labelled_rows": 20, "pairing": "given"}
         small = {key: value for key, value in small.items() if key in method.Settings.model_fields}
         chosen: MethodSettings = method.Settings(**(small | settings)).resolve(self.names)
         architecture = ARCHITECTURES[chosen.architecture]()
         setup = Setup(architecture, (16, 16, 1), self.names, self.sizes, 200, 8, steps)
-        return Member(build_model(method, chosen, setup, seed), seed, np.arange(300)[rows], resume)
+        model, rows = build_model(method, chosen, setup, seed), np.arange(300)[rows]
+        supervision = Supervision.of(model, seed, self.dataset, Split(rows, rows[:0], rows[:0], {}))
+        return Member(model, seed, rows, resume, supervision)
 
     def trainer(self, members, precision="float64", mode=None, device="cpu", budget=None, **recipe):
         rows = [member.train_rows for member in members]

@@ -23,7 +23,8 @@ RECIPES = (
     Recipe(optimizer="adamw", lr_schedule="cosine", warmup_steps=2, grad_clip=1),
     Recipe(optimizer="sgd", momentum=0.9, lr_schedule="linear", grad_clip=10),
 )
-_SETTINGS = {"critic_width": 32, "switch": 0.5}  # infogan_cr changes its phases at step 5
+# infogan_cr changes its phases at step 5.
+_SETTINGS = {"critic_width": 32, "switch": 0.5, "labelled_rows": 20, "pairing": "interventional"}
 
 
 def checks(device: torch.device) -> Iterator[Check]:
@@ -35,7 +36,9 @@ def compare(method: str, device: torch.device, recipe: Recipe = PLAIN) -> Check:
     name = method if recipe == PLAIN else f"{method} with {recipe.optimizer}"
     data = DATASETS["dsprites"].model_validate({"resolution": 16})
     dataset = data.load()
-    rows = np.random.default_rng(0).choice(len(dataset.factors), 200, replace=False)
+    rows = np.flatnonzero(
+        (dataset.factors % [1, 3, 20, 8, 8] == 0).all(axis=1)
+    )  # a grid, for pairs
     runs = Runs(method, data, rows, batch_size=8, steps=STEPS, settings=_SETTINGS)
     mode, pool = Mode(graphed=device.type == "cuda"), ImagePool(dataset, [rows], device)
 

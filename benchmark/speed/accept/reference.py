@@ -1,14 +1,16 @@
 """The runs that the checks train, both in the engine and in the plain loop."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from disbench.datasets import DatasetSpec
+from disbench.datasets import Dataset, DatasetSpec, Split
 from disbench.models import ARCHITECTURES, METHODS
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.setup import make_setup
+from disbench.training.supervision import Supervision
 from disbench.training.trainer import Member, build_model
 
 
@@ -31,4 +33,14 @@ class Runs:
         settings = method.Settings(**known).resolve(self.data.info().factor_names)
         params = {"batch_size": self.batch_size, "steps": self.steps}
         setup = make_setup(ARCHITECTURES[settings.architecture](), self.data, params)
-        return Member(build_model(method, settings, setup, seed), seed, self.rows, resume)
+        model, split = build_model(method, settings, setup, seed), self._split
+        supervision = Supervision.of(model, seed, self._dataset, split)
+        return Member(model, seed, self.rows, resume, supervision)
+
+    @cached_property
+    def _dataset(self) -> Dataset:
+        return self.data.load()
+
+    @property
+    def _split(self) -> Split:
+        return Split(self.rows, self.rows[:0], self.rows[:0], {})

@@ -1,0 +1,61 @@
+"""Total AUROC difference, for binary attributes."""
+
+from dataclasses import replace
+from itertools import permutations
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from disbench.metrics.base import Direction, Result
+from disbench.metrics.errors import NotApplicable
+from disbench.metrics.numerics import entropy, gaps, information_of, joint_counts
+from disbench.metrics.sample import Sample
+from disbench.metrics.supervised import SupervisedMetric
+
+
+class Tad(SupervisedMetric):
+    """The sum over binary attributes of the best latent's lead in AUROC over the second best.
+
+    Yeats et al. (2022). An attribute counts if its best AUROC reaches `min_auroc`, and no other
+    attribute explains more than `max_overlap` of its entropy. `attributes` is how many count.
+    """
+
+    outputs: ClassVar[dict[str, Direction]] = {"": "higher", "attributes": "higher"}
+    by_factor = True
+    handles_blocks = False
+
+    min_auroc: float = Field(0.75, ge=0.5, le=1)
+    max_overlap: float = Field(0.2, ge=0, le=1)
+    min_range: float = Field(0.2, ge=0)
+    """A latent with no larger a range counts as dead, with an AUROC of 0.5."""
+
+    def _wanted(self, sample: Sample) -> np.ndarray:
+        known = np.ones(sample.labels.shape, bool) if sample.known is None else sample.known
+        counts = [len(np.unique(v[rows])) for v, rows in zip(sample.labels.T, known.T, strict=True)]
+        if 2 not in counts:
+            raise NotApplicable("needs a factor with two values")
+        return super()._wanted(sample) & (np.array(counts) <= 2)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        from scipy.stats import rankdata
+
+        positive = sample.classes.sum(axis=0)
+        above = rankdata(sample.codes, axis=0).T @ sample.classes - positive * (positive + 1) / 2
+        areas = 0.5 + np.abs(above / (positive * (len(sample.codes) - positive)) - 0.5)
+        areas[np.ptp(sample.codes, axis=0) <= self.min_range] = 0.5
+        return self.join(sample, Result({}, areas))
+
+    def join(self, sample: Sample, columns: Result) -> Result:
+        areas = np.asarray(columns.matrix)
+        overlap = np.zeros(areas.shape[1])
+        for a, b in permutations(range(len(overlap)), 2):
+            both = slice(None) if sample.known is None else sample.known[:, [a, b]].all(axis=1)
+            if len(pair := sample.classes[:, [a, b]][both]):
+                joint = joint_counts(*pair.T)
+                share = information_of(joint) / (entropy(joint.sum(1)) or np.inf)
+                overlap[a] = max(overlap[a], share)
+        counts = (areas.max(axis=0) >= self.min_auroc) & (overlap <= self.max_overlap)
+        leads = gaps(areas) * counts
+        values = {"": float(leads.sum()), "attributes": float(counts.sum())}
+        return replace(columns, values=values, per_factor={"": leads})

@@ -1,0 +1,145 @@
+"""The networks of Hsu et al. (2023, 2024), whose decoders take the code as a style.
+
+Inside, feature maps are [B, C, H, W], and all is in full precision.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.conv import Resize
+from disbench.models.networks.layers import Network, perceptron
+
+_STYLE = 256
+_Activation = Callable[[Tensor], Tensor]
+
+
+def _leaky(h: Tensor) -> Tensor:
+    return F.leaky_relu(h, 0.3)
+
+
+def _per_image(h: Tensor) -> Tensor:
+    """Instance normalisation, which here also allows a map of one pixel."""
+    variance, mean = torch.var_mean(h, (2, 3), correction=0, keepdim=True)
+    return (h - mean) * (variance + 1e-5).rsqrt()
+
+
+def _padded(image: ImageShape) -> tuple[int, int]:
+    """The sides of the innermost map. It has two pixels at least, so that it can be normalised."""
+    return max(2, -(-image[0] // 16)), max(2, -(-image[1] // 16))
+
+
+class _Unit(nn.Module):
+    """A convolution, an instance norm that a style may scale and shift, and an activation."""
+
+    def __init__(self, convolution: nn.Module, width: int, act: _Activation, styled: bool) -> None:
+        super().__init__()
+        self.convolution, self.act = convolution, act
+        self.style = nn.Linear(_STYLE, 2 * width) if styled else None
+
+    def forward(self, h: Tensor, style: Tensor | None = None) -> Tensor:
+        h = _per_image(self.convolution(h))
+        if self.style is not None:
+            scale, shift = self.style(style)[..., None, None].chunk(2, dim=1)
+            h = (1 + scale) * h + shift
+        return self.act(h)
+
+
+class _Units(nn.ModuleList):
+    def __init__(self, units: list[nn.Module], residual: bool = False) -> None:
+        super().__init__(units)
+        self.residual = residual
+
+    def forward(self, h: Tensor, style: Tensor | None = None) -> Tensor:
+        out = h
+        for unit in self:
+            out = unit(out, style) if isinstance(unit, _Unit | _Units) else unit(out)
+        return h + out if self.residual else out
+
+
+class _ChannelsFirst(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        return 2 * images.permute(0, 3, 1, 2) - 1
+
+
+class _Decoder(nn.Module):
+    def __init__(self, mapping: nn.Module, start: Tensor, stages: list[_Units], image: ImageShape):
+        super().__init__()
+        self.mapping, self.start = mapping, nn.Parameter(start)
+        self.stages, self.crop = nn.ModuleList(stages), Resize(*image[:2])
+
+    def activations(self, z: Tensor, stages: int = 3) -> list[Tensor]:
+        """The style, and the output of each of the first stages."""
+        found = [style := self.mapping(z)]
+        h = self.start.expand(len(z), *self.start.shape)
+        for stage in list(self.stages)[:stages]:
+            found.append(h := stage(h, style))
+        return found
+
+    def forward(self, z: Tensor) -> Tensor:
+        return self.crop(self.activations(z, len(self.stages))[-1].permute(0, 2, 3, 1))
+
+
+class Styled(Architecture):
+    """Twelve convolutions each way, as for QLAE and BioAE (Hsu et al. 2023)."""
+
+    widths = (32, 64, 128, 256)
+
+    def _stage(self, inputs: int, width: int, up: bool) -> _Units:
+        last = nn.ConvTranspose2d if up else nn.Conv2d
+        layers = [nn.Conv2d(inputs, width, 3, 1, 1), nn.Conv2d(width, width, 3, 1, 1)]
+        return _Units([_Unit(c, width, _leaky, up) for c in (*layers, last(width, width, 4, 2, 1))])
+
+    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+        rows, columns = _padded(image)
+        stages = [self._stage(*pair, up=False) for pair in pairwise([image[2], *self.widths])]
+        dense = perceptron([rows * columns * self.widths[-1], 256, 256, outputs], nn.ReLU)
+        return Network(
+            Resize(16 * rows, 16 * columns), _ChannelsFirst(), *stages, nn.Flatten(), *dense
+        )
+
+    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+        widths = [self.widths[-1], *reversed(self.widths)]
+        stages = [self._stage(*pair, up=True) for pair in pairwise(widths)]
+        stages[-1].append(nn.Conv2d(widths[-1], image[2], 3, 1, 1))
+        mapping = Network(*perceptron([inputs, _STYLE, _STYLE], nn.ReLU), nn.ReLU())
+        return _Decoder(mapping, torch.full((widths[0], *_padded(image)), 0.1), stages, image)
+
+
+class TripodNet(Architecture):
+    """Residual blocks with GELUs, whose curvature Tripod's penalty needs (Hsu et al. 2024)."""
+
+    widths = (32, 64, 128, 256)
+
+    def _blocks(self, width: int, styled: bool) -> list[nn.Module]:
+        def unit() -> nn.Module:
+            return _Unit(nn.Conv2d(width, width, 3, 1, 1), width, F.gelu, styled)
+
+        return [_Units([unit(), unit()], residual=True) for _ in range(2)]
+
+    def _dense(self, inputs: int, width: int) -> list[nn.Module]:
+        return [nn.Linear(inputs, width), nn.LayerNorm(width), nn.GELU()]
+
+    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+        rows, columns = _padded(image)
+        layers = [Resize(16 * rows, 16 * columns), _ChannelsFirst()]
+        layers.append(nn.Conv2d(image[2], self.widths[0], 3, 1, 1))
+        for width in self.widths:  # a 2 × 2 stride is space-to-depth and a 1 × 1 convolution
+            layers += [*self._blocks(width, False), nn.Conv2d(width, 2 * width, 2, 2)]
+        layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), *self._dense(2 * self.widths[-1], 512)]
+        return Network(*layers, nn.Linear(512, outputs))
+
+    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+        widths = [2 * width for width in reversed(self.widths)]
+        stages = [
+            _Units(
+                [*self._blocks(n, True), nn.Upsample(scale_factor=2), nn.Conv2d(n, out, 3, 1, 1)]
+            )
+            for n, out in pairwise([*widths, image[2]])
+        ]
+        mapping = Network(*self._dense(inputs, _STYLE), *self._dense(_STYLE, _STYLE))
+        return _Decoder(mapping, torch.ones(widths[0], *_padded(image)), stages, image)
