@@ -68,7 +68,8 @@ def test_a_look_is_fixed_for_scoring_and_fresh_in_training(dressed, name):
 def test_nvidias_archives_convert_in_any_order(tmp_path, monkeypatch, name, labels, rows):
     monkeypatch.setenv("DISBENCH_DATA", str(tmp_path / "data"))
     kind = DATASETS[name]
-    assert len(whole := kind().contents()) == rows
+    whole = kind().contents()
+    assert len(whole) == rows
     small = replace(whole, factors={"a": 3, "b": 4}, test_size=2, categorical=(), default_pair=None)
     monkeypatch.setattr(kind, "contents", lambda self: small)
     members = {}

@@ -98,7 +98,7 @@ def test_tripods_hessian_penalty_is_zero_only_for_a_decoder_that_does_not_mix(la
 
 @pytest.mark.parametrize("name", ["styled", "tripod"])
 def test_the_papers_networks_stack(lab, monkeypatch, name):
-    monkeypatch.setattr(ARCHITECTURES[name], "widths", (2, 2, 4, 4))
+    monkeypatch.setattr(ARCHITECTURES[name], "widths", (2, 4, 8, 16))
     method = {"styled": "bioae", "tripod": "tripod"}[name]
     stack = lab.train([lab.member(method, seed, steps=2, architecture=name) for seed in (0, 1)])
     alone = lab.train([lab.member(method, 1, steps=2, architecture=name)])
