@@ -13,6 +13,7 @@ from disbench.base.paths import user_path
 from disbench.reports.compose import Request, compose
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.output import Place, Report, RunReport, format_of, is_folder, write
+from disbench.reports.presentation import Labels, Presentation, Size
 from disbench.reports.reading import Filters, Names, read_results
 from disbench.reports.results import Results
 from disbench.store.ingest import open_database
@@ -75,6 +76,12 @@ def report(
     variance: bool = False,
     curves: bool = False,
     all: bool = False,
+    against: str | None = None,
+    protocol: bool = False,
+    labels: Labels = None,
+    order: Names = None,
+    size: Size = None,
+    dpi: int | None = None,
     metrics: Names = None,
     out: Place | None = None,
     format: str | None = None,
@@ -84,12 +91,24 @@ def report(
 
     `study`, `dataset`, `regime` and `model` (a name or several), `where` ({"beta": [2, 4]} or
     "beta=2,4"), `current`, `step` and `split` choose the runs. `out` saves the report at once.
+    `labels` ({"beta_vae": "β-VAE"}), `order` (of models), `size` (inches) and `dpi` set its look.
     """
     first = format_of(out, format) if out or format else "csv"
     request = Request(
-        metrics, spearman, disagree, tradeoff, sweep, selection, variance, curves, all
+        metrics,
+        spearman,
+        disagree,
+        tradeoff,
+        sweep,
+        selection,
+        variance,
+        curves,
+        all,
+        against,
+        protocol,
     )
-    found = Report(partial(compose, _read(db, filters), Filters(**filters), request))
+    look = Presentation(labels, order, size, dpi)
+    found = Report(partial(compose, _read(db, filters), Filters(**filters), request, look))
     found.document(first)  # so that a wrong name is refused now
     if out:
         found.save(out, format)

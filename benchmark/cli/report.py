@@ -17,6 +17,10 @@ def _analysis(name: str, text: str, metavar: str | None = None) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Analyses")
 
 
+def _look(name: str, text: str, metavar: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Look")
+
+
 TwoNames = tuple[str, str] | None
 
 
@@ -38,6 +42,12 @@ def report(
         bool, _analysis("--variance", "Variance due to method, hyperparameters and seed.")
     ] = False,
     curves: Annotated[bool, _analysis("--curves", "Training curves.")] = False,
+    against: Annotated[
+        str | None, _analysis("--against", "Each model's difference from this one.", "MODEL")
+    ] = None,
+    protocol: Annotated[
+        bool, _analysis("--protocol", "Data, splits, settings and versions, for an appendix.")
+    ] = False,
     all: Annotated[bool, _analysis("--all", "All that apply, as HTML has.")] = False,
     metrics: Annotated[
         list[str] | None,
@@ -48,13 +58,20 @@ def report(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="text, csv, markdown, latex, html, png or pdf. Default: by --out, else text.",
+            help="text, csv, markdown, latex, html, png, svg or pdf. Default: by --out, or text.",
         ),
     ] = None,
     out: Annotated[
         str | None,
         typer.Option(metavar="PATH", help="A file, or a FOLDER/ for tables and figures."),
     ] = None,
+    labels: Annotated[
+        list[str] | None,
+        _look("--label", "Rename a model, regime, data set or score.", "NAME=TEXT"),
+    ] = None,
+    order: Annotated[list[str] | None, _look("--order", "These models first.", "A,B")] = None,
+    size: Annotated[str | None, _look("--size", "Of each figure, in inches.", "WxH")] = None,
+    dpi: Annotated[int | None, _look("--dpi", "Of PNG files. Default: 150.", "N")] = None,
     study: choose.Studies = None,
     dataset: choose.Datasets = None,
     regime: choose.Regimes = None,

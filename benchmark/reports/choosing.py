@@ -1,8 +1,13 @@
 """Named rules that pick one run of many."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from disbench.datasets.factors import UNKNOWN, equal_bins
+from disbench.metrics import METRICS, evaluate
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import udr, unit_ranks
 from disbench.store.codes import CachedCodes, DamagedCodes
@@ -11,7 +16,9 @@ RULES = {
     "oracle": "picks by the very score that it is judged on, so it is an upper bound",
     "translation": "picks the lowest translation score, which needs no labels",
     "udr": "picks the run whose latents other seeds of its setting find too, with no labels",
+    "few_labels": "picks the highest MIG on 100 labelled rows, the last of those that are scored",
 }
+_FEW_LABELS, _FEW_BINS = 100, 5
 _INFORMATIVE_KL = 0.01
 
 
@@ -32,12 +39,13 @@ def merits(results: Results, rule: str, target: ScoreColumn) -> tuple[pd.Series,
         score = max(found, key=lambda s: results[s].count())
         lacking = bool((results[score].isna() & results[target].notna()).any())
         return (score.sign * results[score]).dropna(), ["some runs have no such score"] * lacking
+    rate = _udr_of if rule == "udr" else _few_labels_of
     ratings: dict[int, float] = {}
     reasons: dict[str, None] = {}
     trained = results.rows[results.rows.status == "trained"]
     for _, seeds in trained.groupby(["dataset_id", "regime_id", "model_id"]):
         try:
-            ratings |= dict(zip(seeds.index, _udr_of(results, seeds), strict=True))
+            ratings |= dict(zip(seeds.index, rate(results, seeds), strict=True))
         except (_Unavailable, DamagedCodes) as reason:
             reasons[str(reason)] = None
     if (results.rows.status == "external").any():
@@ -50,15 +58,40 @@ def _kl_per_latent(mean: np.ndarray, logvar: np.ndarray) -> np.ndarray:
     return 0.5 * (mean**2 + np.exp(logvar) - logvar - 1).mean(axis=0, dtype=float)
 
 
+def _cached(results: Results, run: Any) -> CachedCodes:
+    folder = results.database.folder
+    if not (path := folder.run(run.run_id).codes(run.step, run.split)).exists():
+        raise _Unavailable(f"it needs the cached codes, which are not in {folder.path.name}")
+    return CachedCodes.read(path)
+
+
+def _few_labels_of(results: Results, seeds: pd.DataFrame) -> np.ndarray:
+    """So few rows fill only coarse bins, of the latents and of the ordered factors alike."""
+    ratings = []
+    for run in seeds.itertuples():
+        sample = _cached(results, run).sample()
+        if sample.factors is None:
+            raise _Unavailable("it needs labels")
+        labelled = np.asarray((sample.labels != UNKNOWN).all(axis=1))
+        few = sample.where(labelled & (np.cumsum(labelled[::-1])[::-1] <= _FEW_LABELS))
+        if len(few.codes) < _FEW_LABELS:
+            raise _Unavailable(f"it needs {_FEW_LABELS} rows with every label")
+        columns = enumerate(few.labels.T)
+        coarse = [v if k in few.categorical else equal_bins(v, _FEW_BINS) for k, v in columns]
+        metric = METRICS["mig"].model_validate({"bins": _FEW_BINS})
+        found = evaluate("mig", metric, replace(few, factors=np.transpose(coarse)), 0)
+        if not found.values:
+            raise _Unavailable(f"mig {found.missing['mig']}")
+        ratings.append(found.values["mig"])
+    return np.array(ratings)
+
+
 def _udr_of(results: Results, seeds: pd.DataFrame) -> np.ndarray:
     if len(seeds) < 2:
         raise _Unavailable("it needs two or more seeds of a setting")
-    folder, ranks, rows = results.database.folder, [], []
+    ranks, rows = [], []
     for run in seeds.itertuples():
-        path = folder.run(run.run_id).codes(run.step, run.split)
-        if not path.exists():
-            raise _Unavailable(f"it needs the cached codes, which are not in {folder.path.name}")
-        arrays = CachedCodes.read(path).arrays
+        arrays = _cached(results, run).arrays
         if "logvar" not in arrays:
             raise _Unavailable(f"it needs a Gaussian posterior, which {run.method} lacks")
         rows.append(arrays["rows"])

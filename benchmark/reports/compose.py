@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 
 from disbench.base.errors import UsageError, listed
 from disbench.reports.analyses import overview
+from disbench.reports.analyses.against import against
 from disbench.reports.analyses.agreement import disagreements, rank_correlations
 from disbench.reports.analyses.curves import training_curves
+from disbench.reports.analyses.protocol import protocol
 from disbench.reports.analyses.scores import score_tables
 from disbench.reports.analyses.selection import model_selection, variance
 from disbench.reports.analyses.sweep import STEP, sweep, swept_settings
 from disbench.reports.analyses.tradeoff import tradeoff
 from disbench.reports.document import Analysis, Document
 from disbench.reports.names import split_list
+from disbench.reports.presentation import Presentation
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
 from disbench.store.database import Database
@@ -39,6 +42,8 @@ class Request:
     variance: bool = False
     curves: bool = False
     everything: bool = False
+    against: str | None = None
+    protocol: bool = False
 
     def __post_init__(self) -> None:
         for pair in self.disagree, self.tradeoff:
@@ -54,8 +59,10 @@ class Request:
         return self == Request(self.metrics)
 
 
-def compose(results: Results, filters: Filters, request: Request, format: str) -> Document:
-    results = results.by_training()
+def compose(
+    results: Results, filters: Filters, request: Request, look: Presentation, format: str
+) -> Document:
+    results = look.applied_to(results.by_training())
     title = listed(list(results.study_notes), 6) or results.database.path.name
     if not len(results):
         return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
@@ -66,11 +73,11 @@ def compose(results: Results, filters: Filters, request: Request, format: str) -
         results.require([*request.names, *(request.disagree or ())])
     else:
         notes.append("No run has a score yet. `bench status` says how far they are.")
-        request = Request(curves=request.curves)
+        request = Request(curves=request.curves, protocol=request.protocol)
     if format == "html" and request.is_plain and results.scores:
         request = replace(request, everything=True)
-    analyses = list(_analyses(results, filters, request, format))
-    return Document(title, notes, analyses, overview.remarks(results))
+    analyses = list(_analyses(results, filters, request, look, format))
+    return look.sized(Document(title, notes, analyses, overview.remarks(results)))
 
 
 def _not_scored(database: Database, filters: Filters) -> str:
@@ -87,12 +94,15 @@ def _not_scored(database: Database, filters: Filters) -> str:
 
 
 def _analyses(
-    results: Results, filters: Filters, request: Request, format: str
+    results: Results, filters: Filters, request: Request, look: Presentation, format: str
 ) -> Iterator[Analysis]:
     everything, metrics, narrow = request.everything, request.names, format == "text"
     parts = metrics or (["all"] if format == "csv" else [])  # CSV has room for every part
     if everything or request.is_plain:
         yield score_tables(results, parts, narrow=narrow)
+    if request.against:
+        # Not every part, even in CSV: each comparison makes the correction stricter.
+        yield against(results, request.against, metrics)
     if everything or request.spearman:
         yield rank_correlations(results, parts, narrow=narrow)
     if everything or request.spearman or request.disagree:
@@ -113,6 +123,7 @@ def _analyses(
     settings = [request.sweep] if request.sweep else []
     if everything or request.sweep == STEP:
         every_step = read_results(results.database, replace(filters, step="all")).by_training()
+        every_step = look.applied_to(every_step)
     if everything:
         settings += swept_settings(results) + ([] if every_step.rows.run_id.is_unique else [STEP])
     for setting in dict.fromkeys(settings):
@@ -127,3 +138,5 @@ def _analyses(
         yield variance(results, parts)
     if everything or request.curves:
         yield training_curves(results)
+    if request.protocol:
+        yield protocol(results)

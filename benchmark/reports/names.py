@@ -11,6 +11,7 @@ from disbench.store.labels import Labels, variant
 
 KINDS = ("dataset", "regime", "model")
 POOLED = "pooled"
+_TOLD = ("gvae", "mlvae")
 _UNEVEN = ("steps", "likelihood", "train.optimizer", "train.lr_schedule", "train.grad_clip")
 """Shown wherever trained models differ in them."""
 
@@ -26,6 +27,24 @@ class Named(NamedTuple):
     @property
     def shown(self) -> str:
         return (self.label or self.name) + " (old)" * self.old
+
+    def answers_to(self, text: str) -> bool:
+        """`text` is its name or label, followed by any of its settings as `key=value`."""
+        own = {f"{key}={spelled(value)}" for key, value in self.params.items()}
+        return any(
+            f"{text} ".startswith(f"{start} ") and own.issuperset(text[len(start) :].split())
+            for start in (self.shown, self.name)
+        )
+
+    @property
+    def supervision(self) -> str:
+        """What a model learned from besides images, if anything."""
+        kinds = {
+            "pairing": "pairs, and which factors changed" if self.name in _TOLD else "pairs",
+            "labelled_rows": f"{self.params.get('labelled_rows')} labelled rows",
+            "sensitive": "labels of its sensitive factors",
+        }
+        return " and ".join(text for key, text in kinds.items() if self.params.get(key))
 
     def without(self, key: str) -> "Named":
         return self._replace(params={k: v for k, v in self.params.items() if k != key})
@@ -61,11 +80,20 @@ def differences(entries: Sequence[Named], across: Sequence[str] = ()) -> list[li
     ]
 
 
+def _few_revisions(entries: Sequence[Named]) -> list[Named]:
+    """An encoder's revision is a long hash, so it is kept only where nothing else differs."""
+    plain = [e if "steps" in e.params else e.without("revision") for e in entries]
+    revisions = defaultdict(set)
+    for entry, bare in zip(entries, plain, strict=True):
+        revisions[repr(bare)].add(repr(entry.params.get("revision")))
+    return [e if len(revisions[repr(p)]) > 1 else p for e, p in zip(entries, plain, strict=True)]
+
+
 def titles(entries: Sequence[Named]) -> list[str]:
     """Unlike entries never share a title, whatever their labels, so titles can be grouped by."""
     holders: dict[str, dict[str, int]] = defaultdict(dict, {POOLED: {"": 1}})
     found = []
-    for entry, apart in zip(entries, differences(entries, _UNEVEN), strict=True):
+    for entry, apart in zip(entries, differences(_few_revisions(entries), _UNEVEN), strict=True):
         title = " ".join([entry.shown, *apart])
         number = holders[title].setdefault(repr(entry[:2]), len(holders[title]) + 1)
         found.append(title if number == 1 else f"{title} #{number}")

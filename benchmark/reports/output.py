@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 Place = str | os.PathLike[str]
 SUFFIXES = {"text": ".txt", "csv": ".csv", "markdown": ".md", "latex": ".tex", "html": ".html"}
-SUFFIXES |= {"png": ".png", "pdf": ".pdf"}
-FIGURES = ("png", "pdf")
+SUFFIXES |= {"png": ".png", "pdf": ".pdf", "svg": ".svg"}
+FIGURES = ("png", "pdf", "svg")
 
 
 def is_folder(out: Place) -> bool:
@@ -79,7 +79,7 @@ class Report:
         return [*found.notes, *(note for a in found.analyses for note in a.notes), *found.remarks]
 
     def text(self, format: str = "text", width: int = 100) -> str:
-        """In any format but png and pdf."""
+        """In any format but those of figures."""
         writers: dict[str, Callable[[Document], str]] = {"text": lambda d: as_text(d, width)}
         writers |= {"csv": _one_csv, "markdown": as_markdown, "latex": as_latex, "html": as_html}
         format = format_of(None, format, {name: SUFFIXES[name] for name in writers})
@@ -88,7 +88,7 @@ class Report:
     def save(self, path: Place, format: str | None = None) -> list[Path]:
         """Write a file in the format of its suffix, or a folder such as "out/". Returns the files.
 
-        A PDF has a page for each figure. Of PNGs, the first takes the name that was asked for.
+        A PDF has a page for each figure. Else the first takes the name that was asked for.
         """
         format, file = format_of(path, format), user_path(path)
         if is_folder(path):
@@ -100,7 +100,7 @@ class Report:
         if format == "pdf":
             return [write(file, render_pages(list(plots.values())))]
         return [
-            write(file.with_stem(f"{file.stem}-{name}") if n else file, *render(plot, "png"))
+            write(file.with_stem(f"{file.stem}-{name}") if n else file, *render(plot, format))
             for n, (name, plot) in enumerate(plots.items())
         ]
 
@@ -110,7 +110,7 @@ class Report:
             return
         if format not in FIGURES:
             yield f"report{SUFFIXES[format]}", self.text(format)
-        yield from self._pictures(format, *([format] if format in FIGURES else FIGURES))
+        yield from self._pictures(format, *([format] if format in FIGURES else FIGURES[:2]))
 
     def _pictures(self, format: str, *kinds: str) -> Iterator[tuple[str, bytes]]:
         for name, plot in self.document(format).plots().items():

@@ -1,7 +1,7 @@
 """The runs that a report is about, and their scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -68,6 +68,7 @@ class Results:
     outputs: list[ScoreColumn]
     study_notes: dict[str, str]
     methods: list[str]  # of the whole database, so that no filter changes a model's colour
+    renamed: dict[int, str] = field(default_factory=dict)  # a user's names for scores, by column
 
     def __getitem__(self, score: ScoreColumn) -> pd.Series:
         return self.values[score.column]
@@ -119,10 +120,11 @@ class Results:
         """Those that some row has, or has skipped. A name has settings only where they differ."""
         present = {*np.flatnonzero(self.values.notna().any()), *self.remarks.column.unique()}
         found = [score for score in self.outputs if score.column in present]
-        return [
-            replace(score, name=f"{score.metric}[{','.join(apart)}]" if apart else score.metric)
+        named = (
+            (score, f"{score.metric}[{','.join(apart)}]" if apart else score.metric)
             for score, apart in zip(found, differences([s.settings for s in found]), strict=True)
-        ]
+        )
+        return [replace(score, name=self.renamed.get(score.column, name)) for score, name in named]
 
     def chosen(self, names: Sequence[str]) -> list[ScoreColumn]:
         """The scores that `names` ask for: none means each metric's headline, and `all` all."""

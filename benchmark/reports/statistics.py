@@ -49,15 +49,50 @@ def estimate(values: np.ndarray) -> Estimate:
     return Estimate(n, float(mean), float(values.std(ddof=1) / n**0.5), float(reach * widening))
 
 
+class Difference(NamedTuple):
+    """A difference of means from `n` seeds, the margin of its 95% t interval, and a two-sided p."""
+
+    n: int
+    mean: float
+    margin: float = np.nan
+    p: float = np.nan
+
+
+def _t_test(n: int, mean: float, error: float, freedom: float) -> Difference:
+    if error == 0:
+        return Difference(n, mean, 0.0, float(mean == 0))
+    margin = special.stdtrit(freedom, (1 + LEVEL) / 2) * error
+    return Difference(n, mean, float(margin), float(2 * special.stdtr(freedom, -abs(mean) / error)))
+
+
+def _welch(a: Estimate, b: Estimate) -> Difference:
+    if (n := min(a.n, b.n)) < 2:
+        return Difference(n, a.mean - b.mean)
+    variance = a.error**2 + b.error**2
+    freedom = variance and variance**2 / (a.error**4 / (a.n - 1) + b.error**4 / (b.n - 1))
+    return _t_test(n, a.mean - b.mean, variance**0.5, freedom)
+
+
 def welch_p(a: Estimate, b: Estimate) -> float:
     """The two-sided p-value of Welch's test for equal means."""
-    if min(a.n, b.n) < 2:
-        return np.nan
-    variance = a.error**2 + b.error**2
-    if variance == 0:
-        return float(a.mean == b.mean)
-    freedom = variance**2 / (a.error**4 / (a.n - 1) + b.error**4 / (b.n - 1))
-    return float(2 * special.stdtr(freedom, -abs(a.mean - b.mean) / variance**0.5))
+    return _welch(a, b).p
+
+
+def two_samples(first: np.ndarray, second: np.ndarray) -> Difference:
+    return _welch(estimate(first), estimate(second))
+
+
+def one_sample(differences: np.ndarray) -> Difference:
+    n, mean, error, _ = estimate(differences)
+    return _t_test(n, mean, error, n - 1) if n > 1 else Difference(n, mean)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """[M] p-values, corrected so that the chance of any false finding stays within the level."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    corrected = np.full(len(p), np.nan)
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected
 
 
 class Correlations(NamedTuple):

@@ -33,6 +33,7 @@ def remarks(results: Results) -> list[str]:
     rows, notes = results.rows, _uneven_settings(results)
     if (rows.status == "diverged").any():
         notes.append("Diverged runs have no scores, so means over the others flatter their model.")
+    notes += _supervised(results)
     if old := int((~rows.current_code).sum()):
         notes.append(f"(old) an earlier version of a plugin, in {plural(old, 'run')}.")
     if external := rows.method[rows.status == "external"].unique().tolist():
@@ -69,12 +70,18 @@ def remarks(results: Results) -> list[str]:
     return notes
 
 
+def _supervised(results: Results) -> list[str]:
+    models = (results.variants["model"][i] for i in results.titles("model"))
+    found = dict.fromkeys(f"{m.shown} ({m.supervision})" for m in models if m.supervision)
+    return [f"† Trained with supervision: {listed(list(found))}."] if found else []
+
+
 def _uneven_settings(results: Results) -> list[str]:
     """Titles show the settings that vary within a model. These vary only between models."""
     seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for i, model in dict(zip(results.rows.model_id, results.rows.method, strict=True)).items():
         params = results.variants["model"][i].params
-        for key in params.keys() & _COMMON_SETTINGS:
+        for key in params.keys() & _COMMON_SETTINGS if "steps" in params else ():
             seen[key][model].add(spelled(params[key]))
     uneven = []
     for key, by_model in sorted(seen.items()):

@@ -106,6 +106,9 @@ def _table(
     title: str, results: Results, scores: list[ScoreColumn], entries: _Entries, narrow: bool
 ) -> Tabular:
     regimes, models = results.titles("regime"), results.titles("model")
+    models = {
+        i: t + " †" * bool(results.variants["model"][i].supervision) for i, t in models.items()
+    }
     everyone = [entry for by_model in entries.values() for entry in by_model.values()]
     sizes = {s: np.abs([entry.means[s].mean for entry in everyone]) for s in scores}
     usual = {s: _FAR**3 * max(1, np.nanmin(sizes[s])) for s in scores}  # larger ones stand out

@@ -2,20 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
 
-from disbench.reports.document import Cell, Document, Tabular
+from disbench.reports.document import Analysis, Cell, Document, Tabular
 from disbench.reports.formats.text import printable
+from disbench.reports.names import slug
 
 _WIDTH, _LINES = 92, 44  # of a table in \footnotesize on one page, in characters
 
 # \section exists only once a class is loaded.
-_OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs there.
+_OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs and longtable there.
 \ifdefined\section\else
 \documentclass{article}
 \usepackage[margin=2cm]{geometry}
-\usepackage{booktabs,float}
+\usepackage{booktabs,float,longtable}
 \floatplacement{table}{H}
 \def\disbenchend{\end{document}}
 \begin{document}
@@ -26,6 +26,7 @@ _SYMBOLS = (
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*`"}  # these mean something after \\ or !
     | {"–": r"\textendash{}", "—": r"\textemdash{}", "’": "'", "−": "$-$", "²": "$^2$"}
+    | {"†": r"$\dagger$"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", '"': "''"}
     | {
         character: f"${command}$"
@@ -69,29 +70,47 @@ def as_latex(report: Document) -> str:
         return f"\\ifdefined\\disbenchend\n{text}\\fi" if notes else ""
 
     blocks = [_OPENING, alone([report.title, *report.notes])]
+    labels: Counter[str] = Counter()
     for analysis in report.analyses:
-        pieces = [page for t in analysis.tables for p in t.pieces(_WIDTH, 2) for page in _pages(p)]
-        for piece in pieces:
-            notes = analysis.notes if piece is pieces[-1] else []
-            blocks.append(_table(analysis.title, piece, notes))
-        if not pieces:
+        for table in analysis.tables:
+            labels[label := slug(analysis.name, table.title).lower()] += 1
+            label += f"-{labels[label]}" * (labels[label] > 1)
+            blocks.append(_float(table, _caption(analysis, table, report.remarks), f"tab:{label}"))
+        if not analysis.tables:
             blocks.append(alone([analysis.title, *analysis.notes]))
     return "\n\n".join(filter(None, [*blocks, alone(report.remarks), _CLOSING])) + "\n"
 
 
-def _pages(table: Tabular) -> Iterator[Tabular]:
-    rows: list[list[Cell]] = []
-    heading: list[list[Cell]] = []
-    lines = 0
-    for row in table.rows:
-        if lines >= _LINES:
-            yield replace(table, rows=rows)
-            table = replace(table, title=table.title.removesuffix(" (continued)") + " (continued)")
-            rows, lines = list(heading) if len(row) > 1 else [], 0
-        heading = [row] if len(row) == 1 else heading
-        rows.append(row)
-        lines += 1 + any(cell.detail for cell in row)
-    yield replace(table, rows=rows)
+def _caption(analysis: Analysis, table: Tabular, remarks: list[str]) -> str:
+    """It stands alone in a paper, so it explains every mark."""
+    cells = [cell for row in table.rows for cell in row]
+    marks = sorted({cell.mark for cell in cells if cell.strong and cell.mark})
+    notes = [f"{analysis.title}: {table.title}.", *analysis.notes]
+    notes += [f"Bold: the entries marked {' or '.join(marks)}."] * bool(marks)
+    if any("†" in cell.text for cell in cells):
+        notes += [remark for remark in remarks if remark.startswith("†")]
+    return escape(" ".join(notes))
+
+
+def _float(table: Tabular, caption: str, label: str) -> str:
+    """A wide table is cut into pieces that stand one above the other. A long one spans pages."""
+    pieces, heading = list(table.pieces(_WIDTH, 2)), f"\\caption{{{caption}}}\\label{{{label}}}"
+    bodies = [_rows(piece) for piece in pieces]
+    columns = [f"{'l' * p.stubs}{'c' * (len(p.header) - p.stubs)}" for p in pieces]
+    if sum(map(len, bodies)) <= _LINES:
+        tabulars = (
+            "\n".join([f"\\begin{{tabular}}{{{spec}}}", *body, r"\end{tabular}"])
+            for spec, body in zip(columns, bodies, strict=True)
+        )
+        opening = [r"\begin{table}", heading, r"\smallskip\centering\footnotesize"]
+        return "\n".join([*opening, "\n\\par\\medskip\n".join(tabulars), r"\end{table}"])
+    lines = [r"\begingroup\footnotesize\setlength{\LTcapwidth}{\linewidth}"]
+    for number, (spec, body) in enumerate(zip(columns, bodies, strict=True)):
+        first = [r"\addtocounter{table}{-1}"] if number else []
+        lines += [*first, f"\\begin{{longtable}}{{{spec}}}"]
+        lines += [] if number else [heading + r" \\", *body[:2], r"\endfirsthead"]
+        lines += [*body[:2], r"\endhead", *body[2:], r"\end{longtable}"]
+    return "\n".join([*lines, r"\endgroup"])
 
 
 def _signed(text: str) -> str:
@@ -103,16 +122,9 @@ def _cell(cell: Cell) -> str:
     return text + (f"\\rlap{{\\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else "")
 
 
-def _table(analysis: str, table: Tabular, notes: list[str]) -> str:
+def _rows(table: Tabular) -> list[str]:
     count = len(table.header)
-    lines = [
-        r"\begin{table}",
-        r"\centering\footnotesize",
-        f"\\caption{{{escape(analysis)}: {escape(table.title)}.}}\\smallskip",
-        f"\\begin{{tabular}}{{{'l' * table.stubs}{'c' * (count - table.stubs)}}}",
-        r"\toprule",
-        " & ".join(map(escape, table.header)) + r" \\",
-    ]
+    lines = [r"\toprule", " & ".join(map(escape, table.header)) + r" \\"]
     for number, row in enumerate(table.rows):
         if len(row) == 1 or number == 0:
             lines.append(r"\midrule")
@@ -123,7 +135,4 @@ def _table(analysis: str, table: Tabular, notes: list[str]) -> str:
         if any(cell.detail for cell in row):
             details = [f"{{\\scriptsize {_signed(c.detail)}}}" if c.detail else "" for c in row]
             lines.append(" & ".join(details) + r" \\[2pt]")
-    lines += [r"\bottomrule", r"\end{tabular}"]
-    if notes:
-        lines.append(f"\\par\\smallskip\\parbox{{\\linewidth}}{{{escape(' '.join(notes))}}}")
-    return "\n".join([*lines, r"\end{table}"])
+    return [*lines, r"\bottomrule"]

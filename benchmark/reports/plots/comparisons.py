@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_NAMED = 10  # with more points, only those on the front are named
+_STANDARD_ERRORS = "Mean over seeds. Bars: ± 1 standard error."
 
 
 def _line_styles(results: Results, lines: pd.DataFrame) -> dict[str, dict[str, Any]]:
@@ -59,6 +60,7 @@ def draw_tradeoff(
         axes.plot(front.x_mean, front.y_mean, drawstyle=corner, zorder=1, **front_style)
         axes.plot(front.x_mean, front.y_mean, "o", color=style.GREY, mfc="none", ms=10, mew=0.8)
         axes.margins(0.16)
+    style.footnote(figure, _STANDARD_ERRORS)
     entries = style.model_entries(results)
     entries = {method: entries[method] for method in points.method.unique()}
     ring = {"marker": "o", "markerfacecolor": "none", "markersize": 10}
@@ -98,6 +100,7 @@ def draw_sweep(
             axes.minorticks_off()
         ticks = _spaced(values, logarithmic) if numeric else values
         axes.set_xticks([place[v] for v in ticks], [style.wrapped(spelled(v), 14) for v in ticks])
+    style.footnote(figure, _STANDARD_ERRORS)
     style.legend(figure, styles)
     return figure
 
@@ -133,6 +136,7 @@ def draw_curves(title: str, results: Results, lines: pd.DataFrame) -> "Figure":
         low, high = later.lowest.min(), later.highest.max()
         if high > low:
             axes.set_ylim(low - 0.08 * (high - low), high + 0.25 * (high - low))
+    style.footnote(figure, "Mean over seeds." + " Bands: lowest to highest seed." * (not crowded))
     entries = {model: look | {"markersize": 4} for model, look in styles.items()}
     style.legend(figure, style.model_entries(results) if crowded else entries)
     return figure

@@ -89,6 +89,11 @@ def legend(figure: "Figure", entries: dict[str, dict[str, Any]]) -> None:
     figure.legend(handles, names, loc="center left", bbox_to_anchor=(1, 0.5), ncols=columns or 1)
 
 
+def footnote(figure: "Figure", text: str) -> None:
+    """What the bars or bands are. A figure travels without its caption."""
+    figure.supxlabel(wrapped(text, int(16 * figure.get_figwidth())), size=8, color=GREY)
+
+
 def model_entries(results: Results) -> dict[str, dict[str, Any]]:
     models = results.rows.method.unique()
     return {model: look(results, model)._asdict() | {"linestyle": ""} for model in models}
@@ -128,10 +133,10 @@ def draw(plot: Plot) -> "Figure":
 
 
 def render(plot: Plot, *kinds: str) -> list[bytes]:
-    """The figure as each of `kinds`, png or pdf."""
+    """The figure as each of `kinds`, png, pdf or svg."""
     figure, files = draw(plot), {kind: io.BytesIO() for kind in kinds}
     for kind, file in files.items():
-        figure.savefig(file, format=kind)
+        figure.savefig(file, format=kind, dpi=getattr(figure, "file_dpi", None))
     return [file.getvalue() for file in files.values()]
 
 

@@ -1,0 +1,98 @@
+"""How a report's numbers were made, for a paper's appendix."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import select
+
+from disbench.base.errors import listed, plural
+from disbench.reports.document import Analysis, Cell, Tabular
+from disbench.reports.names import KINDS, spelled
+from disbench.reports.results import Results
+from disbench.spec import Params
+from disbench.store import schema
+
+_HEADINGS = {"dataset": "data", "regime": "regime", "model": "model"}
+_PER_LINE = 60  # characters
+
+
+def protocol(results: Results) -> Analysis:
+    entries: list[tuple[str, str, Params]] = []
+    for kind in KINDS:
+        for i, title in results.titles(kind).items():
+            variant = results.variants[kind][i]
+            named = {"name": variant.name} if variant.label else {}
+            entries.append((_HEADINGS[kind], title, named | variant.params))
+    estimators = {score.estimator.key: score.estimator for score in results.scores}
+    entries += [("metric", e.name, e.params | {"version": e.version}) for e in estimators.values()]
+    software = _software(results)
+    entries += [("software", name, {"version": listed(found)}) for name, found in software.items()]
+
+    analysis, rows = Analysis("protocol", "Protocol"), []
+    analysis.data = pd.DataFrame(
+        [(part, name, json.dumps(params, ensure_ascii=False)) for part, name, params in entries],
+        columns=["part", "name", "settings"],
+    )
+    for number, (part, name, params) in enumerate(entries):
+        rows += [[Cell(part)]] * (not number or entries[number - 1][0] != part)
+        lines = _lines(f"{key}={spelled(value)}" for key, value in params.items())
+        rows += [[Cell("" if n else name), Cell(line)] for n, line in enumerate(lines)]
+    analysis.tables.append(Tabular("settings", ["", "settings"], rows, stubs=2))
+    analysis.notes.append(_paragraph(results, software))
+    return analysis
+
+
+def _lines(words: Iterable[str]) -> list[str]:
+    lines = [""]
+    for word in words:
+        if lines[-1] and len(lines[-1] + word) > _PER_LINE:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".strip()
+    return lines
+
+
+def _software(results: Results) -> dict[str, list[str]]:
+    """The versions, devices and precisions that the runs were trained with."""
+    c, ours = schema.trainings.c, set(results.rows.run_id)
+    found: dict[str, set[Any]] = defaultdict(set)
+    with results.database.reading() as connection:
+        for run_id, versions, device, precision in connection.execute(
+            select(c.run_id, c.versions, c.device, c.precision)
+        ):
+            own = json.loads(versions) | {"device": device, "precision": precision}
+            for name, value in own.items() if run_id in ours else ():
+                found[name].add(value)
+    return {name: sorted(values - {None}) for name, values in found.items() if values - {None}}
+
+
+def _paragraph(results: Results, software: dict[str, list[str]]) -> str:
+    rows, sentences = results.rows, []
+    for i, title in results.titles("dataset").items():
+        params = results.variants["dataset"][i].params
+        if "test_size" in params:
+            side = params.get("resolution")
+            sentences.append(
+                f"Of {title}{f' at {side} × {side} pixels' if side else ''}, "
+                f"{params['test_size']:,} test rows were held out first (split seed "
+                f"{params['split_seed']}), and each regime then drew {params['train_size']:,} "
+                "training rows from the rest."
+            )
+    counts = rows.groupby([f"{kind}_id" for kind in KINDS]).seed.nunique()
+    seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
+    names = list(dict.fromkeys(score.estimator.name for score in results.scores))
+    return " ".join(
+        [
+            *sentences,
+            f"The regimes are {listed(list(results.titles('regime').values()), 30)}.",
+            f"There are {plural(len(rows), 'run')}, with {seeds} of the seeds "
+            f"{listed(sorted(rows.seed.unique().tolist()), 20)} for each setting; "
+            f"{(rows.status == 'diverged').sum():,} diverged, and have no scores.",
+            f"Scores ({listed(names, 30)}) are of the {rows.split.iloc[0]} split: "
+            "in a study, its first 15,000 rows at most, of which a metric that fits a predictor "
+            "fits on two thirds and tests on the rest.",
+            f"They were computed with disbench {listed(software.get('disbench', ['']))}.",
+        ]
+    )
