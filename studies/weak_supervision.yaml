@@ -64,3 +64,7 @@ profiles:
     seeds: [11, 12, 13]
     train: {steps: 3000}
     metrics: [mig, {name: dci, trees: 20}, reconstruction]
+
+  example:
+    name: weak_supervision_example
+    note: A CPU study, far below the published protocol.
