@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from disbench import datasets, metrics, models
     from disbench.api.check import check
     from disbench.api.maintain import cancel, merge, prune, rebuild, status
-    from disbench.api.results import export, load_results, report, show
+    from disbench.api.results import compare, export, load_results, report, show
     from disbench.api.run import RunsFailed, run_study
     from disbench.api.score import save_codes, score, score_codes
     from disbench.api.splits import load_split
@@ -29,13 +29,16 @@ _HOMES = {
     "load_split": "disbench.api.splits",
     "run_study": "disbench.api.run",
     **dict.fromkeys(["save_codes", "score", "score_codes"], "disbench.api.score"),
-    **dict.fromkeys(["export", "load_results", "report", "show"], "disbench.api.results"),
+    **dict.fromkeys(
+        ["compare", "export", "load_results", "report", "show"], "disbench.api.results"
+    ),
     **dict.fromkeys(["cancel", "merge", "prune", "rebuild", "status"], "disbench.api.maintain"),
 }
 
 __all__ = [
     "RunsFailed",
     "UsageError",
+    "compare",
     "load_dataset",
     "load_model",
     "load_results",

@@ -14,7 +14,7 @@ from disbench.reports.compose import Request, compose
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.output import Place, Report, RunReport, format_of, is_folder, write
 from disbench.reports.presentation import Labels, Presentation, Size
-from disbench.reports.reading import Filters, Names, read_results
+from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
 from disbench.store.ingest import open_database
 
@@ -78,6 +78,7 @@ def report(
     all: bool = False,
     against: str | None = None,
     protocol: bool = False,
+    learned: bool = False,
     labels: Labels = None,
     order: Names = None,
     size: Size = None,
@@ -106,6 +107,7 @@ def report(
         all,
         against,
         protocol,
+        learned,
     )
     look = Presentation(labels, order, size, dpi)
     found = Report(partial(compose, _read(db, filters), Filters(**filters), request, look))
@@ -140,4 +142,36 @@ def show(
     found = RunReport(results.rows.run_id[index], describe_run(results, index, notes, trust, data))
     if out:
         found.save(out, pdf=pdf)
+    return found
+
+
+def compare(
+    runs: Names = None,
+    db: Place = "results.db",
+    *,
+    along: Names = None,
+    each: str | None = None,
+    split: str = "test",
+    labels: Labels = None,
+    order: Names = None,
+    size: Size = None,
+    dpi: int | None = None,
+    out: Place | None = None,
+    trust: bool = False,
+    data: Place | None = None,
+    **filters: Any,
+) -> Report:
+    """What `bench compare` draws of these runs, or else of each selected setting's lowest seed.
+
+    `along` names factors or latents ("scale", "z3", "scale:0:6"), and `each` a factor with an
+    image for each value. The other keywords are those of `report` and `show`.
+    """
+    from disbench.reports.show.comparison import compare_runs
+
+    look = Presentation(labels, order, size, dpi)
+    results = look.applied_to(_read(db, filters))
+    document = look.sized(compare_runs(results, many(runs), many(along), each, split, trust, data))
+    found = Report(lambda format: document)
+    if out:
+        found.save(out)
     return found

@@ -11,6 +11,7 @@ import disbench
 from disbench.base.errors import UsageError, not_utf8
 from disbench.cli import (
     check,
+    compare,
     data,
     export,
     init,
@@ -39,6 +40,7 @@ app.command()(status.status)
 app.command()(status.cancel)
 app.command()(report.report)
 app.command()(show.show)
+app.command()(compare.compare)
 app.command()(export.export)
 app.command()(score.score)
 app.command("list")(listing.list_names)

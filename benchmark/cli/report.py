@@ -22,6 +22,12 @@ def _look(name: str, text: str, metavar: str) -> Any:
 
 
 TwoNames = tuple[str, str] | None
+Labels = Annotated[
+    list[str] | None, _look("--label", "Rename a model, regime, data set or score.", "NAME=TEXT")
+]
+Order = Annotated[list[str] | None, _look("--order", "These models first.", "A,B")]
+Size = Annotated[str | None, _look("--size", "Of each figure, in inches.", "WxH")]
+Dpi = Annotated[int | None, _look("--dpi", "Of PNG files. Default: 150.", "N")]
 
 
 def report(
@@ -42,6 +48,9 @@ def report(
         bool, _analysis("--variance", "Variance due to method, hyperparameters and seed.")
     ] = False,
     curves: Annotated[bool, _analysis("--curves", "Training curves.")] = False,
+    learned: Annotated[
+        bool, _analysis("--learned", "Histograms of learned values, such as ISA's exponents.")
+    ] = False,
     against: Annotated[
         str | None, _analysis("--against", "Each model's difference from this one.", "MODEL")
     ] = None,
@@ -65,13 +74,10 @@ def report(
         str | None,
         typer.Option(metavar="PATH", help="A file, or a FOLDER/ for tables and figures."),
     ] = None,
-    labels: Annotated[
-        list[str] | None,
-        _look("--label", "Rename a model, regime, data set or score.", "NAME=TEXT"),
-    ] = None,
-    order: Annotated[list[str] | None, _look("--order", "These models first.", "A,B")] = None,
-    size: Annotated[str | None, _look("--size", "Of each figure, in inches.", "WxH")] = None,
-    dpi: Annotated[int | None, _look("--dpi", "Of PNG files. Default: 150.", "N")] = None,
+    labels: Labels = None,
+    order: Order = None,
+    size: Size = None,
+    dpi: Dpi = None,
     study: choose.Studies = None,
     dataset: choose.Datasets = None,
     regime: choose.Regimes = None,

@@ -10,6 +10,13 @@ from disbench.cli import choose
 from disbench.cli.common import DEFAULT_DB, Db
 from disbench.cli.report import terminal_width, wrote
 
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Run the stored code of someone else's plugin.")
+]
+Data = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="Where your data file has moved to.")
+]
+
 
 def show(
     run: Annotated[str, typer.Argument(help="The start of a run's id, best, or representative.")],
@@ -19,18 +26,16 @@ def show(
     ] = None,
     rule: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="How best picks: oracle (default), translation or udr."),
+        typer.Option(
+            metavar="NAME", help="How best picks: oracle (default), translation, udr or few_labels."
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", file_okay=False, help="Default: run-ID.")
     ] = None,
     pdf: Annotated[bool, typer.Option("--pdf", help="Write each figure as a PDF too.")] = False,
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Run the stored code of someone else's plugin.")
-    ] = False,
-    data: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Where your data file has moved to.")
-    ] = None,
+    trust: Trust = False,
+    data: Data = None,
     study: choose.Studies = None,
     dataset: choose.Datasets = None,
     regime: choose.Regimes = None,

@@ -8,6 +8,7 @@ from disbench.reports.analyses import overview
 from disbench.reports.analyses.against import against
 from disbench.reports.analyses.agreement import disagreements, rank_correlations
 from disbench.reports.analyses.curves import training_curves
+from disbench.reports.analyses.learned import learned
 from disbench.reports.analyses.protocol import protocol
 from disbench.reports.analyses.scores import score_tables
 from disbench.reports.analyses.selection import model_selection, variance
@@ -44,6 +45,7 @@ class Request:
     everything: bool = False
     against: str | None = None
     protocol: bool = False
+    learned: bool = False
 
     def __post_init__(self) -> None:
         for pair in self.disagree, self.tradeoff:
@@ -138,5 +140,7 @@ def _analyses(
         yield variance(results, parts)
     if everything or request.curves:
         yield training_curves(results)
+    if request.learned:
+        yield learned(results)
     if request.protocol:
         yield protocol(results)

@@ -54,7 +54,7 @@ class BioAE(_Autoencoder):
         lr: PositiveFloat = 1e-3
         lambda_nonnegative: NonNegativeFloat = 1.0
         lambda_activity: NonNegativeFloat = 0.1
-        lambda_weights: NonNegativeFloat = 1e-4
+        lambda_weights: NonNegativeFloat = 0.0
 
     def encode(self, images: Tensor) -> Codes:
         return Codes(self.encoder(images))
@@ -82,6 +82,7 @@ class Tripod(_Autoencoder):
     """Quantised, independent latents, and a decoder that keeps them apart (Hsu et al. 2024)."""
 
     class Settings(_Autoencoder.Settings):
+        architecture: str = "tripod"  # without norms, the tanh saturates and the code is lost
         lr: PositiveFloat = 2e-4
         levels: int = Field(default=12, ge=2)
         lambda_independence: NonNegativeFloat = 1e-4

@@ -49,6 +49,11 @@ def perceptron(sizes: Sequence[int], activation: Callable[[], nn.Module]) -> lis
     return layers[:-1]
 
 
+def smooth_block(inputs: int, width: int) -> list[nn.Module]:
+    """A linear layer in full precision, a layer norm and a GELU."""
+    return [nn.Linear(inputs, width), nn.LayerNorm(width), nn.GELU()]
+
+
 def leaky_relu() -> nn.Module:
     return nn.LeakyReLU(0.2)
 

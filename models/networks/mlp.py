@@ -5,7 +5,7 @@ import math
 from torch import nn
 
 from disbench.models.networks.architecture import Architecture, ImageShape
-from disbench.models.networks.layers import Network, perceptron
+from disbench.models.networks.layers import Network, perceptron, smooth_block
 
 
 class MLP(Architecture):
@@ -30,3 +30,19 @@ class SmallMLP(MLP):
     encoder_widths = (256, 256)
     decoder_widths = (256, 256)
     decoder_activation = nn.ReLU
+
+
+class SmoothMLP(Architecture):
+    """`SmallMLP` with the dense blocks of Tripod's networks: a layer norm and a GELU.
+
+    The norm keeps Tripod's tanh from saturating, and the GELU has the curvature that it penalises.
+    """
+
+    def _layers(self, inputs: int, outputs: int) -> list[nn.Module]:
+        return [*smooth_block(inputs, 256), *smooth_block(256, 256), nn.Linear(256, outputs)]
+
+    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+        return Network(nn.Flatten(), *self._layers(math.prod(image), outputs))
+
+    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+        return Network(*self._layers(inputs, math.prod(image)), nn.Unflatten(1, image))

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from disbench.models.networks.architecture import Architecture, ImageShape
 from disbench.models.networks.conv import Resize
-from disbench.models.networks.layers import Network, perceptron
+from disbench.models.networks.layers import Network, perceptron, smooth_block
 
 _STYLE = 256
 _Activation = Callable[[Tensor], Tensor]
@@ -121,16 +121,13 @@ class TripodNet(Architecture):
 
         return [_Units([unit(), unit()], residual=True) for _ in range(2)]
 
-    def _dense(self, inputs: int, width: int) -> list[nn.Module]:
-        return [nn.Linear(inputs, width), nn.LayerNorm(width), nn.GELU()]
-
     def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
         rows, columns = _padded(image)
         layers = [Resize(16 * rows, 16 * columns), _ChannelsFirst()]
         layers.append(nn.Conv2d(image[2], self.widths[0], 3, 1, 1))
         for width in self.widths:  # a 2 × 2 stride is space-to-depth and a 1 × 1 convolution
             layers += [*self._blocks(width, False), nn.Conv2d(width, 2 * width, 2, 2)]
-        layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), *self._dense(2 * self.widths[-1], 512)]
+        layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), *smooth_block(2 * self.widths[-1], 512)]
         return Network(*layers, nn.Linear(512, outputs))
 
     def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
@@ -141,5 +138,5 @@ class TripodNet(Architecture):
             )
             for n, out in pairwise([*widths, image[2]])
         ]
-        mapping = Network(*self._dense(inputs, _STYLE), *self._dense(_STYLE, _STYLE))
+        mapping = Network(*smooth_block(inputs, _STYLE), *smooth_block(_STYLE, _STYLE))
         return _Decoder(mapping, torch.ones(widths[0], *_padded(image)), stages, image)

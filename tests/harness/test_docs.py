@@ -96,3 +96,13 @@ def test_the_examples_gap_is_the_kl_divergence_to_the_true_posterior():
         assert expected > 0.1
     assert example["gap"](example["rotated"](90)) == pytest.approx(0)
     assert example["gap"](example["shared"](0)) == pytest.approx(0)
+
+
+def test_the_examples_objective_at_a_beta_of_one_is_the_elbo():
+    example = runpy.run_path(str(ROOT / "examples/variational_bias.py"))
+    w, covariance = example["rotated"](30), np.array([[2, 0.3], [0.3, 1]])
+    elbo = example["log_likelihood"](w, covariance) - example["gap"](w)
+    assert example["beta_elbo"](w, covariance, 1) == pytest.approx(elbo)
+    for axes in example["draw"]().axes:
+        depths = [line.get_ydata().min() for line in axes.lines]
+        assert depths == sorted(depths, reverse=True)

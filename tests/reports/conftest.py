@@ -83,8 +83,8 @@ class MadeUp:
         record = ScoresRecord(run=run, step=step, split=split, evaluations=evaluations)
         self.folder.run(run.id).publish(record)
 
-    def codes(self, run, codes, logvar):
-        arrays = {"codes": codes, "logvar": logvar, "rows": np.arange(len(codes))}
+    def codes(self, run, codes, logvar, **more):
+        arrays = {"codes": codes, "logvar": logvar, "rows": np.arange(len(codes)), **more}
         arrays = {name: array for name, array in arrays.items() if array is not None}
         CachedCodes(arrays, {}).publish(self.folder.run(run.id).codes(run.steps, "test"))
 

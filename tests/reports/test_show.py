@@ -139,3 +139,34 @@ def test_a_run_that_cannot_be_shown_is_refused_with_the_cause(made_up, bench, ar
     made_up.run(dataset="cars3d", status="planned")
     made_up.study()
     assert message in bench("show", *arguments, status=2).words
+
+
+def test_runs_are_compared_on_the_same_images(trained):
+    db, ids = trained
+    found = disbench.compare(db=db, along=["place", "z0:0:6"], each="hue")
+    originals, *decoded = _pixels(found.figures["reconstructions"])
+    assert originals.sum(axis=(1, 2)).argmax(1).tolist() == [0, 1, 2]  # one of each hue
+    models = [disbench.load_model(ids[name], db) for name in ("isa_vae", "hfvae")]
+    codes = [model.encode(torch.from_numpy(originals / 255).float()).mean for model in models]
+    for model, own, drawn in zip(models, codes, decoded, strict=True):
+        np.testing.assert_allclose(drawn, 255 * model.decode(own).sigmoid(), atol=0.51)
+    codes[0][:, 0] = 6
+    ends = _pixels(found.figures["along-z0"])[:, -1]
+    np.testing.assert_allclose(ends, 255 * models[0].decode(codes[0]).sigmoid(), atol=0.51)
+    along = found.tables["comparison"].query("along == 'place'").set_index("model")
+    assert along.latent["Hierarchical"] == 0  # its only continuous one
+    assert (np.sign(along.end - along.start) == np.sign(along.spearman)).all()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ("--along=plaice", "'place'"),
+        ("--along=z9", "z0 to z1"),
+        ("--along=place:3", "FROM:TO"),
+        ("--each=z0", "no factor 'z0'"),
+        ("--split=held_out", "none of these runs has rows"),
+    ],
+)
+def test_a_comparison_names_what_is_wrong(trained, bench, wrong, cause):
+    assert cause in bench("compare", "--db", trained[0], wrong, status=2).words

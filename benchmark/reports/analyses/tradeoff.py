@@ -23,8 +23,12 @@ class Quantity(NamedTuple):
     values: pd.Series
 
 
+def _is_ratio(results: Results, name: str) -> bool:
+    return name.count("/") == 1 and all(map(results.find_setting, name.split("/")))
+
+
 def _quantity(results: Results, name: str) -> Quantity | None:
-    """A score, a numeric setting, or the seconds of training."""
+    """A score, a numeric setting, the ratio of two settings, or the seconds of training."""
     if score := results.one(name):
         return Quantity(score.name, score.sign, results[score])
     if name == SECONDS:
@@ -34,12 +38,18 @@ def _quantity(results: Results, name: str) -> Quantity | None:
         if not values.dropna().map(is_number).all():
             raise UsageError(f"the setting '{name}' is not a number. Try --sweep {name}.")
         return Quantity(column, 0, values.astype(float))
+    if _is_ratio(results, name):
+        above, below = (_quantity(results, part) for part in name.split("/"))
+        assert above and below
+        ratio = above.values.where(above.values > 0) / below.values.where(below.values > 0)
+        return Quantity(f"ln({name})", 0, ratio.map(np.log))
     return None
 
 
 def tradeoff(results: Results, pair: Sequence[str]) -> Analysis:
     for name in pair:
-        if not (results.chosen([name]) or name == SECONDS or results.find_setting(name)):
+        setting = results.find_setting(name) or _is_ratio(results, name)
+        if not (results.chosen([name]) or name == SECONDS or setting):
             known = [*(score.name for score in results.scores), SECONDS, *results.setting_columns]
             raise UsageError(
                 f"these runs have no score or setting '{name}'. {suggest(name, known)}"
@@ -69,6 +79,8 @@ def tradeoff(results: Results, pair: Sequence[str]) -> Analysis:
             else "A setting has no better direction, so there is no Pareto front."
         )
         analysis.notes[:0] = ["Mean ± standard error over the n seeds that have both.", front]
+    if any(_is_ratio(results, name) for name in pair):
+        analysis.notes.append("A ratio leaves out the runs in which either setting is not above 0.")
     return analysis
 
 

@@ -1,8 +1,9 @@
-"""Every seed's score."""
+"""Every seed's score or learned values."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from disbench.reports.plots import style
 from disbench.reports.results import Results, ScoreColumn
@@ -67,3 +68,20 @@ def _violin(axes: "Axes", values: np.ndarray, y: float, width: float, colour: st
     density = GaussianKDE(values)(x)
     half = 0.48 * width * density / density.max()
     axes.fill_between(x, y - half, y + half, color=colour, alpha=0.25, lw=0)
+
+
+def draw_ranked_histograms(title: str, rows: pd.DataFrame, name: str) -> "Figure":
+    """For each model, a histogram of its runs' smallest values, of the next, and so on."""
+    models, edges = rows.groupby("model", sort=False), np.histogram_bin_edges(rows.value, 24)
+    figure, panels = style.grid(title, len(models), (3.4, 2.5), sharex=True, sharey=True)
+    ranks = sorted(set(rows["rank"]))
+    colours = [style.COLOURS[i % len(style.COLOURS)] for i in range(len(ranks))]
+    for axes, (model, own) in zip(panels, models, strict=True):
+        values = [own.value[own["rank"] == rank] for rank in ranks]
+        axes.hist(values, list(edges), stacked=True, color=colours)
+        axes.set(title=style.wrapped(model, 40), xlabel=name, ylabel="count")
+        axes.locator_params(axis="y", integer=True)
+    bars = [{"color": colour, "linewidth": 8, "solid_capstyle": "butt"} for colour in colours]
+    names = [f"{rank} (smallest)" if rank == 1 else str(rank) for rank in ranks]
+    style.legend(figure, dict(zip(names, bars, strict=True)))
+    return figure

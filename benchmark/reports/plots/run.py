@@ -30,7 +30,7 @@ def draw_sheets(title: str, sheets: dict[str, np.ndarray], lines: Sequence[str] 
     """Sheets of one shape under their names. `lines` names the lines of images."""
     count, columns, height, width, _ = next(iter(sheets.values())).shape
     size = (
-        _INCHES_PER_IMAGE * columns + 0.7 * bool(lines),
+        _INCHES_PER_IMAGE * columns + 0.07 * max(map(len, [" " * 10, *lines])) * bool(lines),
         _INCHES_PER_IMAGE * count * height / width + 0.3,
     )
     figure, panels = style.grid(title, len(sheets), size, columns=_SHEETS_PER_LINE)
@@ -105,6 +105,7 @@ def draw_responses(
             axes.locator_params(axis="x", nbins=3, integer=True)
             axes.locator_params(axis="y", nbins=3)
             axes.tick_params(labelsize=7)
+    style.footnote(figure, "Mean over rows. Bars: ± 1 standard deviation.")
     if classes and len(plain) > len(categorical):
         style.legend(
             figure, {f"{split} {c}": look for c, look in zip(classes, looks, strict=False)}

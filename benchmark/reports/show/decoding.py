@@ -16,7 +16,21 @@ class Painter:
 
     @property
     def _dtype(self) -> torch.dtype:
-        return next(self.method.parameters()).dtype
+        return next(self.method.parameters(), torch.empty(0)).dtype
+
+    def _batches(self, images: np.ndarray) -> tuple[torch.Tensor, ...]:
+        return (torch.from_numpy(images).to(self._dtype) / 255).split(500)
+
+    @torch.no_grad()
+    def encode(self, images: np.ndarray) -> np.ndarray:
+        return torch.cat([self.method.encode(part).mean for part in self._batches(images)]).numpy()
+
+    def draws(self, images: np.ndarray) -> bool:
+        try:
+            self.decode(self.encode(images))
+        except NotImplementedError:
+            return False
+        return True
 
     @torch.no_grad()
     def decode(self, codes: np.ndarray) -> np.ndarray:
@@ -33,6 +47,6 @@ class Painter:
     @torch.no_grad()
     def logvar(self, images: np.ndarray) -> np.ndarray | None:
         """[n, G] for a model such as HFVAE, whose first G latents alone are Gaussian."""
-        parts = (torch.from_numpy(images).to(self._dtype) / 255).split(500)
+        parts = self._batches(images)
         logvar = torch.cat([self.method.partial_logvar(part) for part in parts]).numpy()
         return logvar if logvar.size else None

@@ -13,9 +13,9 @@ from disbench.reports.show.decoding import Painter
 from disbench.reports.show.latents import Latents
 
 MOST_BLOCKS = 20
-_QUANTILES = (0.01, 0.99)
-_STILLS, _FRAMES, _ANIMATED_IMAGES = 9, 17, 4
-_SHOWN, _QUERIES, _NEIGHBOURS = 10, 5, 3
+QUANTILES = (0.01, 0.99)
+STILLS, _FRAMES, _ANIMATED_IMAGES = 9, 17, 4
+SHOWN, _QUERIES, _NEIGHBOURS = 10, 5, 3
 
 
 def traversal(latents: Latents, block: list[int], row: int, steps: int) -> np.ndarray:
@@ -26,12 +26,12 @@ def traversal(latents: Latents, block: list[int], row: int, steps: int) -> np.nd
     """
     codes, own = np.tile(latents.codes[row], (steps, 1)), latents.codes[:, block]
     if len(block) == 1:
-        low, high = np.quantile(own, _QUANTILES)
+        low, high = np.quantile(own, QUANTILES)
         codes[:, block[0]] = np.linspace(low, high, steps)
         return codes
     centred = own - own.mean(axis=0)
     order = np.argsort(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1])
-    codes[:, block] = own[order[(np.linspace(*_QUANTILES, steps) * len(own)).astype(int)]]
+    codes[:, block] = own[order[(np.linspace(*QUANTILES, steps) * len(own)).astype(int)]]
     return codes
 
 
@@ -48,20 +48,20 @@ def neighbours_plot(title: str, latents: Latents, dataset: Dataset) -> Plot:
 
 
 def reconstructions_plot(title: str, latents: Latents, dataset: Dataset, model: Painter) -> Plot:
-    originals = dataset.images(latents.cached.arrays["rows"][:_SHOWN])
-    images = np.stack([originals, model.decode(latents.codes[:_SHOWN])])
+    originals = dataset.images(latents.cached.arrays["rows"][:SHOWN])
+    images = np.stack([originals, model.decode(latents.codes[:SHOWN])])
     draw = partial(draw_sheets, title, {"": images}, ["image", "decoded"])
     return Plot("reconstructions", "Images, and the decoder's mean for their codes.", draw)
 
 
 def samples_plot(title: str, model: Painter) -> Plot:
-    draw = partial(draw_sheets, title, {"": model.samples(4, _SHOWN)})
+    draw = partial(draw_sheets, title, {"": model.samples(4, SHOWN)})
     return Plot("samples", "The decoder's mean for samples from the prior.", draw)
 
 
 def traversals_plot(title: str, latents: Latents, model: Painter) -> Plot:
     blocks = latents.active(latents.blocks, MOST_BLOCKS)
-    images = model.decode(np.stack([traversal(latents, b, 0, _STILLS) for b in blocks]))
+    images = model.decode(np.stack([traversal(latents, b, 0, STILLS) for b in blocks]))
     caption = (
         "Each line moves one latent or block from its 1% to its 99% quantile "
         f"({len(blocks)} of {len(latents.blocks)} are shown)."

@@ -15,7 +15,7 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
     if rule is not None and run != BEST:
         raise UsageError("--rule says how `bench show best` picks. Leave it out here.")
     if run not in (BEST, REPRESENTATIVE):
-        return _by_id(results, run), []
+        return by_id(results, run), []
     if rule is not None and rule not in RULES:
         raise UsageError(f"unknown rule '{rule}'. {suggest(rule, RULES)}")
     if len(datasets := results.titles("dataset")) > 1:
@@ -51,7 +51,7 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
     ]
 
 
-def _by_id(results: Results, start: str) -> int:
+def by_id(results: Results, start: str) -> int:
     found = results.rows.index[results.rows.run_id.str.startswith(start.lower())]
     if len(found) > 1:
         raise UsageError(f"{len(found)} runs have ids that start with '{start}'. Give more of it.")

@@ -1,0 +1,47 @@
+"""What the runs learned besides their weights, such as the exponents of an ISA prior."""
+
+import json
+from functools import partial
+
+import pandas as pd
+from sqlalchemy import select
+
+from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
+from disbench.reports.names import slug
+from disbench.reports.plots.distributions import draw_ranked_histograms
+from disbench.reports.results import Results
+from disbench.store import schema
+
+
+def learned(results: Results) -> Analysis:
+    """Subspaces come in no order, so each run's values are sorted (Stühmer et al., figure 7)."""
+    analysis, c = Analysis("learned", "Learned values"), schema.trainings.c
+    with results.database.reading() as connection:
+        stored = {
+            row.run_id: row.learned for row in connection.execute(select(c.run_id, c.learned))
+        }
+    records = [
+        (dataset, regime, model, run_id, name, rank, value)
+        for dataset, regime, part in results.conditions()
+        for model, own in part.by("model")
+        for run_id in own.rows.run_id
+        for name, values in json.loads(stored.get(run_id, "{}")).items()
+        for rank, value in enumerate(sorted(v for v in values if v is not None), 1)
+    ]
+    keys = ["dataset", "regime", "model"]
+    analysis.data = pd.DataFrame(records, columns=[*keys, "run_id", "name", "rank", "value"])
+    for (dataset, regime, name), rows in analysis.data.groupby([*keys[:2], "name"], sort=False):
+        title, style = f"{dataset}, {regime}: {name}", number_format(rows.value)
+        ranks, lines = sorted(set(rows["rank"])), []
+        for model, own in rows.groupby("model", sort=False):
+            found = own.groupby("rank").value.agg(["mean", "std"]).reindex(ranks).to_numpy()
+            lines.append([Cell(model), *(Cell(plus_minus(m, sd, style)) for m, sd in found)])
+        analysis.tables.append(Tabular(title, ["model", *map(str, ranks)], lines))
+        draw = partial(draw_ranked_histograms, title, rows, name)
+        analysis.plots.append(Plot(slug("learned", title), f"{title}, sorted in each run.", draw))
+    analysis.notes.append(
+        "Each run's values from the smallest to the largest: mean ± standard deviation over seeds."
+        if records
+        else "These runs store no learned values. isa_vae does, with learn_exponents: true."
+    )
+    return analysis
