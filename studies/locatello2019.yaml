@@ -1,6 +1,5 @@
-# The grid of Locatello et al. 2019: six methods, six strengths each, 50 seeds. Their 12,600 runs
-# use seven data sets. Three are variants of dSprites (Color, Noisy and Scream) that disbench does
-# not build, so the `paper` profile has the other four, and 7,200 runs.
+# The grid of Locatello et al. 2019: six methods, six strengths each, 50 seeds. On their seven data
+# sets, that is 12,600 runs.
 name: locatello2019
 note: Laptop size, with one strength of each method. Use --profile paper for the published grid.
 
@@ -18,9 +17,12 @@ metrics: [higgins, kim_mnih, mig, dci, modularity, sap_svc, reconstruction]
 profiles:
   paper:
     name: locatello2019_paper
-    note: The published grid, less the three variants of dSprites. Test rows are held out here.
+    note: The published grid. Test rows are held out here.
     dataset:
       - {name: dsprites, train_size: 687280}
+      - {name: color_dsprites, train_size: 687280}
+      - {name: noisy_dsprites, train_size: 687280}
+      - {name: scream_dsprites, train_size: 687280}
       - {name: shapes3d, train_size: 430000}
       - cars3d
       - smallnorb

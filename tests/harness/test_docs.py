@@ -15,7 +15,7 @@ import disbench
 from disbench.study.load import load_study
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -42,7 +42,8 @@ def test_the_studies_page_shows_valid_studies(tmp_path):
 
 
 def test_the_documented_loss_and_network_train_stacked(project):
-    loss, network, _ = blocks(ROOT / "docs/extending.md", "python")
+    (loss,) = blocks(ROOT / "docs/how-to/add-a-method.md", "python")
+    network, _ = blocks(ROOT / "docs/extending.md", "python")
     assert (ROOT / "examples/my_loss.py").read_text().endswith(loss)
     (project.path / "my_loss.py").write_text(loss)
     (project.path / "my_net.py").write_text(network)
@@ -54,7 +55,7 @@ def test_the_documented_loss_and_network_train_stacked(project):
 
 
 def test_the_documented_regime_bars_the_right_of_the_documented_data(tmp_path):
-    (tmp_path / "mine.py").write_text(blocks(ROOT / "docs/extending.md", "python")[2])
+    (tmp_path / "mine.py").write_text(blocks(ROOT / "docs/extending.md", "python")[1])
     study = {"dataset": f"{tmp_path}/mine.py:Dots", "regimes": f"{tmp_path}/mine.py:Left"}
     columns = {
         split: set(disbench.load_split(study, split=split)[:][0].amax((1, 3)).argmax(1).tolist())
