@@ -45,7 +45,7 @@ profiles:
       - {name: pairwise_entanglement, importance: [information, boosted]}
       - {name: downstream, fit_on: [test, train]}
 
-  # Each method that uses pairs or labels, or has a bias in place of a prior, beside its baseline.
+  # Each method that uses pairs or labels, beside a plain VAE.
   methods:
     name: weak_supervision_methods
     note: Small networks on 32 x 32 images, with each method's published defaults.
@@ -58,13 +58,17 @@ profiles:
       - {name: ada_mlvae, <<: *small}
       - {name: slow_vae, batch_size: 32, <<: *small}
       - {name: s2_vae, <<: *small}
-      - {name: bioae, <<: *small}
-      - {name: tripod, <<: *small}
-      - {name: bioae, label: plain autoencoder, lambda_nonnegative: 0, lambda_activity: 0, lambda_weights: 0, <<: *small}
     seeds: [11, 12, 13]
     train: {steps: 3000}
-    metrics: [mig, {name: dci, trees: 20}, reconstruction]
+    metrics: [mig, {name: dci, trees: 10}, reconstruction]
 
   example:
     name: weak_supervision_example
     note: A CPU study, far below the published protocol.
+
+  # Pairs that may leave the band, to set beside the example's.
+  interventional:
+    name: weak_supervision_interventional
+    regimes: [{name: correlated, factors: [scale, pos_x], sigma: 0.1}]
+    models:
+      - {name: ada_gvae, beta: 4, pairing: interventional, <<: *small}

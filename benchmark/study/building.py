@@ -41,7 +41,7 @@ def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> 
                 f"Choose from: {listed(dense)}.",
                 "architecture",
             )
-        settings = settings.model_copy(update={"architecture": "mlp_small"})
+        settings = settings.model_copy(update={"architecture": network.for_vectors})
     return settings
 
 

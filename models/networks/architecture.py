@@ -9,6 +9,9 @@ ImageShape = tuple[int, ...]
 class Architecture:
     """Builds networks for images of a given shape, or raises ValueError if it cannot."""
 
+    for_vectors = "mlp_small"
+    """What stands in on vector data, where this is a method's default and needs images."""
+
     def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
         """[B, H, W, C] images, 0 to 1 -> [B, outputs]."""
         raise NotImplementedError

@@ -32,7 +32,7 @@ class SmallMLP(MLP):
     decoder_activation = nn.ReLU
 
 
-class SmoothMLP(Architecture):
+class SmoothMLP(MLP):
     """`SmallMLP` with the dense blocks of Tripod's networks: a layer norm and a GELU.
 
     The norm keeps Tripod's tanh from saturating, and the GELU has the curvature that it penalises.

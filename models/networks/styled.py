@@ -113,6 +113,7 @@ class Styled(Architecture):
 class TripodNet(Architecture):
     """Residual blocks with GELUs, whose curvature Tripod's penalty needs (Hsu et al. 2024)."""
 
+    for_vectors = "mlp_smooth"
     widths = (32, 64, 128, 256)
 
     def _blocks(self, width: int, styled: bool) -> list[nn.Module]:

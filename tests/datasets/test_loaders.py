@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from disbench.datasets import DATASETS, REGIMES, DataError, split
+from disbench.datasets.generalisation import PRESETS
 
 
 def imported(name, path, **settings):
@@ -197,7 +198,7 @@ def test_colored_mnist_paints_the_strokes(small_mnist, tmp_path):
         assert np.abs(images[color::10] - pixels[..., None] * np.array(rgb)).max() < 0.51
 
 
-@pytest.mark.parametrize("name", REGIMES)
+@pytest.mark.parametrize("name", [name for name in REGIMES if name not in PRESETS])
 def test_colored_mnist_never_trains_on_a_test_digit_in_any_colour(small_mnist, tmp_path, name):
     _, factors = imported("colored_mnist", tmp_path)
     rows = split(DATASETS["colored_mnist"](), REGIMES[name]())

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from disbench.datasets import DATASETS, REGIMES, DataError, UserData, split
+from disbench.datasets.generalisation import PRESETS
 
 DSPRITES = DATASETS["dsprites"]()
 
@@ -204,9 +205,17 @@ def test_bad_regimes_are_refused_without_data(empty_home, name, settings, settin
     assert refusal.value.setting == setting
 
 
-@pytest.mark.parametrize("name", [name for name in REGIMES if name != "independent"])
+@pytest.mark.parametrize(
+    "name", [name for name in REGIMES if name not in {"independent", *PRESETS}]
+)
 def test_regimes_say_what_a_data_set_lacks(name):
     with pytest.raises(DataError, match="two or more factors"):
         regime(name).resolve(DATASETS["mnist"]().info())
     with pytest.raises(DataError, match=r"no default factors.*smiling"):
         regime(name).resolve(DATASETS["celeba"]().info())
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_presets_need_ordered_factors(name):
+    with pytest.raises(DataError, match="ordered factors of 3 values or more"):
+        regime(name).resolve(DATASETS["colored_mnist"]().info())

@@ -9,7 +9,9 @@ from disbench.datasets import DATASETS, DataError, load_dataset
 from disbench.datasets.resize import area_resize
 
 IMAGES = {
-    "dsprites": 737_280,
+    **dict.fromkeys(["dsprites", "color_dsprites", "noisy_dsprites", "scream_dsprites"], 737_280),
+    "falcor3d": 233_280,
+    "isaac3d": 737_280,
     "shapes3d": 480_000,
     "mpi3d": 1_036_800,
     "cars3d": 17_568,

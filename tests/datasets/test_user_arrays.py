@@ -183,7 +183,7 @@ PAIRS = np.arange(12).reshape(6, 2)
     ("arrays", "message"),
     [
         ({"imgs": ONES}, "no array named 'images'. It holds: imgs"),
-        ({"images": ONES.reshape(6, 64)}, r"shape \(6, 64\)"),
+        ({"images": ONES.reshape(384)}, r"shape \(384,\)"),
         ({"images": ONES[:0]}, "holds 0 images"),
         ({"images": ONES[:0], "factors": PAIRS[:0]}, "holds 0 images"),
         ({"images": np.ones((6, 8, 8, 8))}, "Set layout"),
@@ -193,7 +193,7 @@ PAIRS = np.arange(12).reshape(6, 2)
         ({"images": ONES * np.nan}, "NaN"),
         ({"images": ONES.astype(object)}, "Python objects"),
         ({"images": ONES, "factors": PAIRS.T}, "a row for each of the 6 images"),
-        ({"images": ONES, "factors": np.where(PAIRS == 5, np.nan, 1)}, "row 2 of .*factor_1.* nan"),
+        ({"images": ONES, "factors": np.where(PAIRS == 5, np.inf, 1)}, "row 2 of .*factor_1.* inf"),
         ({"images": ONES, "factors": PAIRS, "factor_names": ["a"]}, "needs 2 different names"),
         ({"images": ONES, "factors": PAIRS, "factor_names": ["a", "a"]}, "needs 2 different"),
         ({"images": ONES, "factors": PAIRS, "factor_names": ["a", None]}, "Python objects"),

@@ -66,8 +66,6 @@ def test_tables_as_people_save_them(folder, content):
         (TABLE + "Total,,21.5", "line 6: 'Total' does not name"),
         (TABLE.replace("c.png", "a.png"), "line 4: .*also on line 2"),
         (TABLE.replace("c.png,oval,-1\n", ""), "no row for 1 of the images, such as images/c.png"),
-        (TABLE.replace("2.5", ""), "line 3, column 'size': '' is a missing value"),
-        (TABLE.replace("oval,-1", "N/A,-1"), "line 4, column 'shape': 'N/A' is a missing"),
         (TABLE.replace("2.5", "big"), "line 3, column 'size': 'big' is not a number"),
         (TABLE.replace("2.5", "2,5"), "line 3: 4 cells under a header of 3"),
         (TABLE.replace("2.5", '"2,500"'), "line 3, .*may separate thousands"),
@@ -79,6 +77,14 @@ def test_bad_tables_are_refused_with_the_line(folder, table, message):
     (folder / "labels.csv").write_text(table, encoding="utf-8")
     with pytest.raises(DataError, match=message):
         load_dataset(folder)
+
+
+def test_an_empty_cell_or_n_a_is_a_missing_label(folder):
+    table = TABLE.replace("2.5", "").replace("oval,-1", "N/A,-1")
+    (folder / "labels.csv").write_text(table, encoding="utf-8")
+    dataset = load_dataset(folder)
+    labels = dict(zip(greys(dataset), dataset.factors.tolist(), strict=True))
+    assert labels == {10: [1, 1], 20: [0, -1], 30: [-1, 0], 40: [0, 1]}
 
 
 def test_a_path_to_the_table_chooses_images_and_factors_chooses_columns(folder):

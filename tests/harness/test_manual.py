@@ -1,4 +1,4 @@
-"""The manual's commands run as they are printed, and its verdicts come from the example database."""
+"""The manual's commands run as printed, and its verdicts come from the example database."""
 
 import re
 import shlex

@@ -160,7 +160,7 @@ REFUSALS = {
     "real numbers": lambda z, v: score(z * 1j, v),
     "must be numbers": lambda z, v: score(np.full(z.shape, "a"), v),
     "differ in length": lambda z, v: score([[1, 2], [3]], v),
-    r"got shape \(1200, 2, 2\)": lambda z, v: score(z.reshape(-1, 2, 2), v),
+    r"got shape \(1200, 1, 2, 2\)": lambda z, v: score(z.reshape(-1, 1, 2, 2), v),
     "empty": lambda z, v: score(z[:0], v[:0]),
     "mismatched lengths.* 1199 rows.* 1200": lambda z, v: score(z[1:], v),
     "codes look transposed": lambda z, v: score(z.T, v),

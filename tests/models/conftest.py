@@ -42,9 +42,10 @@ def batch_for():
     def make(model, step=0):
         rng, setup = np.random.default_rng(0), model.setup
         dtype = next(model.parameters()).dtype
-        images = torch.from_numpy(rng.random((setup.batch_size, *setup.image_shape))).to(dtype)
-        factors = torch.from_numpy(rng.integers(SIZES, size=(setup.batch_size, 5)))
-        return Batch(images, factors, torch.tensor(step, dtype=dtype), SeededNoise(1, dtype=dtype))
+        images = torch.from_numpy(rng.random((setup.rows_per_step, *setup.image_shape))).to(dtype)
+        factors = torch.from_numpy(rng.integers(SIZES, size=(setup.rows_per_step, 5)))
+        noise = SeededNoise(1, dtype=dtype)
+        return Batch.of(setup, images, factors, torch.tensor(step, dtype=dtype), noise, {})
 
     return make
 

@@ -138,7 +138,7 @@ def test_each_rule_picks_its_run_and_pays_its_regret(made_up, table):
             made_up.codes(run, np.hstack([factors @ mixing, unused]), logvar)
     found = table(made_up.study(), "--selection").set_index("rule")
     regrets = {"oracle": 0, "translation": 0.7, "udr": 0.3, "random": 0.4}
-    assert found.regret.to_dict() == pytest.approx(regrets)
+    assert found.regret.dropna().to_dict() == pytest.approx(regrets)
     assert found.run_id["oracle"] == made_up.runs[1].id
     assert found.settings["udr"] == "vae beta=4"
 

@@ -92,7 +92,8 @@ def test_status_is_a_table_of_what_the_command_prints(made_up, bench):
     ]
     (study,) = json.loads(bench("status", "--json").out)["studies"]
     assert [run["run_id"] for run in study["runs"]] == found.run_id.tolist()
-    assert [run["cause"] for run in study["runs"]] == [None, None, None, "out of memory"]
+    diverged = "the loss or the codes stopped being finite at step 100"
+    assert [run["cause"] for run in study["runs"]] == [None, diverged, None, "out of memory"]
     assert study["runs"][0]["params"] == {"beta": 4, "steps": 100}
     assert "Mine 100 3 out of memory" in bench("status").words
     assert disbench.cancel(made_up.db) == []

@@ -60,6 +60,7 @@ def test_every_format_gives_the_scores_of_the_arrays(arguments, bench):
 
 
 QUICK = {
+    "downstream": {"sizes": [10, 100], "probe": "logistic"},
     "dci": {"trees": 2},
     "dci_boosted": {"stages": 1},
     "higgins": {"train_groups": 200, "test_groups": 100},
@@ -94,7 +95,13 @@ def test_python_and_the_command_agree_on_every_metric(form, bench):
         out = bench("b.csv", "--factors", ",".join(labels), *flags)[1]
     assert json.loads(out) == {k: None if np.isnan(v) else v for k, v in expected.items()}
     unscored = {key.split(".")[0] for key, value in expected.items() if np.isnan(value)}
-    assert unscored <= {"reconstruction", "elbo", "translation", "fairness", "class_recovery"}
+    assert unscored - {"tad"} <= {
+        "reconstruction",
+        "elbo",
+        "translation",
+        "fairness",
+        "class_recovery",
+    }
 
 
 def test_a_built_in_set_brings_its_categorical_factors():

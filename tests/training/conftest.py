@@ -35,6 +35,7 @@ class Lab:
         method = METHODS.get(method, method)
         small = {"critic_width": 16, "critic_layers": 2, "labelled_rows": 20, "pairing": "given"}
         small = {key: value for key, value in small.items() if key in method.Settings.model_fields}
+        small |= {"architecture": "mlp_smooth"} if method is METHODS["tripod"] else {}
         chosen: MethodSettings = method.Settings(**(small | settings)).resolve(self.names)
         architecture = ARCHITECTURES[chosen.architecture]()
         setup = Setup(architecture, (16, 16, 1), self.names, self.sizes, 200, 8, steps)

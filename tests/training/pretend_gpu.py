@@ -71,7 +71,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from disbench.datasets import Dataset, DatasetInfo
+from disbench.datasets import Dataset, DatasetInfo, Split
 from disbench.models import ARCHITECTURES, METHODS, VAE, Adam, SeededNoise, Setup
 from disbench.models.networks import accelerate
 from disbench.training import trainer as engine
@@ -79,6 +79,7 @@ from disbench.training import weights
 from disbench.training.feed import ImagePool
 from disbench.training.python_state import changed_by
 from disbench.training.step import make_step
+from disbench.training.supervision import Supervision
 
 GPU = torch.device("cuda:0")
 TRITON = importlib.util.find_spec("triton") is not None
@@ -154,14 +155,16 @@ def pretend_gpu(capability):
 
 def members(method, runs, channels=1, side=64, batch=64, **settings):
     method, shape = METHODS.get(method, method), (side, side, channels)
+    settings |= {"labelled_rows": 20} if "labelled_rows" in method.Settings.model_fields else {}
     chosen = method.Settings(**settings).resolve(NAMES)
     setup = Setup(ARCHITECTURES[chosen.architecture](), shape, NAMES, SIZES, 256, batch, 10_000)
     images = np.zeros((256, *shape), np.uint8)
-    data = Dataset(
-        DatasetInfo("black", shape, NAMES, SIZES), np.zeros((256, 5), int), images.__getitem__
-    )
+    factors = np.array(np.unravel_index(np.arange(256), (1, 4, 4, 4, 4))).T
+    data = Dataset(DatasetInfo("black", shape, NAMES, SIZES), factors, images.__getitem__)
     model = engine.build_model(method, chosen, setup, 0)  # the numbers are never read
-    return data, [engine.Member(model, seed, np.arange(256)) for seed in range(runs)]
+    rows = np.arange(256)
+    supervision = Supervision.of(model, 0, data, Split(rows, rows[:0], rows[:0], {}))
+    return data, [engine.Member(model, seed, rows, None, supervision) for seed in range(runs)]
 
 
 def check(method, runs, capability=(9, 0), **settings):

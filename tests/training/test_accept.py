@@ -23,8 +23,9 @@ patch(convolutions, "weight_gradient", skewed)
 """,
     "gradient": """
 from disbench.training.weights import StackedWeights
-def skewed(self, gradients, sound=StackedWeights.update):
-    sound(self, {n: g * (0.5 if n.startswith("decoder") else 1) for n, g in gradients.items()})
+def skewed(self, gradients, step, sound=StackedWeights.update):
+    halved = {n: g * (0.5 if n.startswith("decoder") else 1) for n, g in gradients.items()}
+    sound(self, halved, step)
 patch(StackedWeights, "update", skewed)
 """,
     "resume": """

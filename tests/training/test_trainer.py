@@ -210,8 +210,9 @@ def test_qlae_decays_and_clips_its_weights_but_not_its_biases(lab):
     rest = [p for name, p in named.items() if not name.endswith("weight")]
     groups = [{"params": weights, "weight_decay": 0.1}, {"params": rest, "weight_decay": 0}]
     optimiser = torch.optim.AdamW(groups, 1e-3)
-    for size in 1e5, -1, 1e5, -1:
-        stack.update({name: torch.full_like(p, size)[None] for name, p in named.items()})
+    for step, size in enumerate([1e5, -1, 1e5, -1]):
+        gradients = {name: torch.full_like(p, size)[None] for name, p in named.items()}
+        stack.update(gradients, torch.tensor(step))
         for p in named.values():
             p.grad = torch.full_like(p, size)
         nn.utils.clip_grad_value_(weights, 16 * 16)

@@ -11,7 +11,8 @@ from disbench.reports.names import slug
 _WIDTH, _LINES = 92, 44  # of a table in \footnotesize on one page, in characters
 
 # \section exists only once a class is loaded.
-_OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs and longtable there.
+_OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs there, and longtable
+% for tables that break across pages.
 \ifdefined\section\else
 \documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -20,6 +21,13 @@ _OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs and
 \def\disbenchend{\end{document}}
 \begin{document}
 \fi"""
+# Without its package, a long table still compiles, on one page.
+_LONG_OPENING = r"""\begingroup
+\ifdefined\longtable\else
+\typeout{Warning: load the package longtable, so that this table can break across pages.}
+\newenvironment{longtable}[1]{\stepcounter{table}\tabular{#1}}{\endtabular\par}\def\endhead{}
+\fi
+\expandafter\def\csname @captype\endcsname{table}\par\bigskip"""
 _CLOSING = r"\csname disbenchend\endcsname"
 
 _SYMBOLS = (
@@ -104,11 +112,9 @@ def _float(table: Tabular, caption: str, label: str) -> str:
         )
         opening = [r"\begin{table}", heading, r"\smallskip\centering\footnotesize"]
         return "\n".join([*opening, "\n\\par\\medskip\n".join(tabulars), r"\end{table}"])
-    lines = [r"\begingroup\footnotesize\setlength{\LTcapwidth}{\linewidth}"]
-    for number, (spec, body) in enumerate(zip(columns, bodies, strict=True)):
-        first = [r"\addtocounter{table}{-1}"] if number else []
-        lines += [*first, f"\\begin{{longtable}}{{{spec}}}"]
-        lines += [] if number else [heading + r" \\", *body[:2], r"\endfirsthead"]
+    lines = [_LONG_OPENING, heading, r"\nopagebreak\footnotesize"]
+    for spec, body in zip(columns, bodies, strict=True):
+        lines += [r"\addtocounter{table}{-1}", f"\\begin{{longtable}}{{{spec}}}"]
         lines += [*body[:2], r"\endhead", *body[2:], r"\end{longtable}"]
     return "\n".join([*lines, r"\endgroup"])
 

@@ -36,10 +36,11 @@ def compare(method: str, device: torch.device, recipe: Recipe = PLAIN) -> Check:
     name = method if recipe == PLAIN else f"{method} with {recipe.optimizer}"
     data = DATASETS["dsprites"].model_validate({"resolution": 16})
     dataset = data.load()
-    rows = np.flatnonzero(
-        (dataset.factors % [1, 3, 20, 8, 8] == 0).all(axis=1)
-    )  # a grid, for pairs
-    runs = Runs(method, data, rows, batch_size=8, steps=STEPS, settings=_SETTINGS)
+    on_grid = (dataset.factors % [1, 3, 20, 8, 8] == 0).all(axis=1)  # so that rows have partners
+    rows = np.flatnonzero(on_grid)
+    # The plain loop would take minutes on Tripod's own network.
+    settings = _SETTINGS | ({"architecture": "mlp_smooth"} if method == "tripod" else {})
+    runs = Runs(method, data, rows, batch_size=8, steps=STEPS, settings=settings)
     mode, pool = Mode(graphed=device.type == "cuda"), ImagePool(dataset, [rows], device)
 
     first = Trainer([runs.member(seed) for seed in SEEDS], pool, "float64", mode, recipe=recipe)
