@@ -77,7 +77,8 @@ class Meter:
         parts = [f"{len(self._ended):,}/{len(self._goal):,} runs"]
         parts += [f"{steps:,}/{goal:,} steps"] if goal else []
         parts += [detail] if detail else []
-        if self._first and share > self._first[1]:
+        # Steps say nothing of how long the last encoder or metric will take.
+        if self._first and share > self._first[1] and not (detail and goal and steps == goal):
             pace = (now - self._first[0]) / (share - self._first[1])
             parts.append(f"about {duration(pace * (1 - share))} left")
         elif share and not self._first:

@@ -80,20 +80,25 @@ def differences(entries: Sequence[Named], across: Sequence[str] = ()) -> list[li
     ]
 
 
-def _few_revisions(entries: Sequence[Named]) -> list[Named]:
-    """An encoder's revision is a long hash, so it is kept only where nothing else differs."""
-    plain = [e if "steps" in e.params else e.without("revision") for e in entries]
-    revisions = defaultdict(set)
+def _without_hashes(entry: Named) -> Named:
+    entry = entry.without("plugins")
+    return entry if "steps" in entry.params else entry.without("revision")
+
+
+def _few_hashes(entries: Sequence[Named]) -> list[Named]:
+    """Hashes of code and of weights are long, so they are kept only where nothing else differs."""
+    plain = [_without_hashes(entry) for entry in entries]
+    whole = defaultdict(set)
     for entry, bare in zip(entries, plain, strict=True):
-        revisions[repr(bare)].add(repr(entry.params.get("revision")))
-    return [e if len(revisions[repr(p)]) > 1 else p for e, p in zip(entries, plain, strict=True)]
+        whole[repr(bare)].add(repr(entry))
+    return [e if len(whole[repr(p)]) > 1 else p for e, p in zip(entries, plain, strict=True)]
 
 
 def titles(entries: Sequence[Named]) -> list[str]:
     """Unlike entries never share a title, whatever their labels, so titles can be grouped by."""
     holders: dict[str, dict[str, int]] = defaultdict(dict, {POOLED: {"": 1}})
     found = []
-    for entry, apart in zip(entries, differences(_few_revisions(entries), _UNEVEN), strict=True):
+    for entry, apart in zip(entries, differences(_few_hashes(entries), _UNEVEN), strict=True):
         title = " ".join([entry.shown, *apart])
         number = holders[title].setdefault(repr(entry[:2]), len(holders[title]) + 1)
         found.append(title if number == 1 else f"{title} #{number}")

@@ -242,7 +242,7 @@ def test_a_dict_gives_the_runs_of_the_same_file(project):
         ({"models": [{"name": Weighted, "wieght": 2}]}, r"\['models'\]\[0\].*mean 'weight'"),
         ({"models": [Left]}, "Left must derive from disbench.models.Method"),
         ({"models": [torch.nn.Linear(1, 1)]}, r"Linear must return \[3, D\]"),
-        ({"regimes": [torch.nn.Linear(1, 1)]}, "as its class"),
+        ({"regimes": [torch.nn.Linear(1, 1)]}, "named by one word or a class"),
         ({"regimes": [{"name": Left, "until": "far"}]}, "until must be a valid integer"),
         ({"dataset": type("Empty", (GeneratedData,), {})}, "Empty must define generate"),
     ],

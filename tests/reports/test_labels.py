@@ -13,6 +13,7 @@ import pytest
 from matplotlib.text import Text
 
 import disbench
+from disbench.reports.names import Named, titles
 from disbench.study.load import load_study
 from disbench.study.nodes import StudyError
 from disbench.study.schema import study_schema
@@ -186,3 +187,9 @@ def test_runs_of_a_plugins_earlier_version_are_marked(made_up, name, caplog):
         assert "1 run used an earlier version" in caplog.text
     assert f"{name} (old)" in str(disbench.report(made_up.db))
     assert disbench.load_results(made_up.db, study="one", current=True).current_code.all()
+
+
+def test_a_plugged_in_network_is_told_apart_by_its_name_and_not_its_hash():
+    own = {"architecture": "my.py:Net", "plugins": {"my.py:Net": "ab12"}, "steps": 1}
+    entries = [Named("vae", own), Named("vae", {"architecture": "conv", "steps": 1})]
+    assert titles(entries) == ["vae architecture=my.py:Net", "vae architecture=conv"]

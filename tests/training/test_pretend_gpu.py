@@ -34,7 +34,11 @@ def test_no_method_waits_for_the_gpu_or_mixes_devices(found):
     assert faults == {}
 
 
-@pytest.mark.parametrize("name", METHODS)
+def test_tripods_published_network_needs_6_gb_for_one_run(found):
+    assert 5e9 < found["methods"]["tripod"][-1]["bytes_per_run"] < 7e9
+
+
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "tripod"])
 def test_a_stack_of_32_needs_under_8_gb(found, name):
     dsprites = 700_000 * 64 * 64 if name in ("beta_tcvae", "factor_vae") else 0
     assert 10**8 < 32 * found["methods"][name][-1]["bytes_per_run"] < 8e9 - dsprites
