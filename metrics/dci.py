@@ -176,7 +176,7 @@ class Dci(_DciFamily):
     def expected_seconds(self, sample: Sample) -> float:
         depths = self.max_depth or [DEEPEST * 0.75] * len(sample.factor_names)
         search = 0 if self.max_depth else len(depths) * DEEPEST * SEARCH_TREES * (FOLDS - 1)
-        return 1e-7 * sample.codes.size * (self.trees * sum(depths) + search)
+        return 5e-8 * sample.codes.size * (self.trees * sum(depths) + search)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.ensemble import RandomForestRegressor
