@@ -57,6 +57,13 @@ class Request:
         return split_list(",".join(many(self.metrics)))
 
     @property
+    def only(self) -> list[str]:
+        """The scores that the report is confined to, or none if it may draw on any."""
+        if not self.names or self.everything or self.selection:
+            return []
+        return [*self.names, *(self.disagree or ()), *(self.tradeoff or ())]
+
+    @property
     def is_plain(self) -> bool:
         return self == Request(self.metrics)
 
@@ -79,7 +86,8 @@ def compose(
     if format == "html" and request.is_plain and results.scores:
         request = replace(request, everything=True)
     analyses = list(_analyses(results, filters, request, look, format))
-    return look.sized(Document(title, notes, analyses, overview.remarks(results)))
+    remarks = overview.remarks(results, request.only)
+    return look.sized(Document(title, notes, analyses, remarks))
 
 
 def _not_scored(database: Database, filters: Filters) -> str:

@@ -232,6 +232,19 @@ def test_thin_results_give_a_plain_message(made_up, bench, case, monkeypatch):
     bench("export")
 
 
+def test_remarks_are_about_the_metrics_that_were_asked_for(made_up, bench):
+    run = made_up.run({"mig": 0.5, "reconstruction": "has none"})
+    made_up.score(run, {"dci.disentanglement": 1, "dci.completeness": 1}, warnings=["few rows"])
+    made_up.study()
+    said = {
+        asked: [
+            cause in bench("report", *asked.split()).words for cause in ("has none", "few rows")
+        ]
+        for asked in ("", "--metrics mig", "--metrics dci.completeness")
+    }
+    assert list(said.values()) == [[True, True], [False, False], [False, True]]
+
+
 def test_warnings_with_one_cause_are_told_once(made_up, bench):
     for seed in range(3):
         scores = {"dci.disentanglement": seed, "dci.completeness": seed}

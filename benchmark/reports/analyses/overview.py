@@ -1,6 +1,7 @@
 """What a report says of itself: which runs it is about, and what is missing from them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from disbench.base.errors import listed, plural
 from disbench.reports.names import spelled
@@ -28,8 +29,11 @@ def describe(results: Results, filters: Filters) -> list[str]:
     return notes
 
 
-def remarks(results: Results) -> list[str]:
-    """What makes the comparison uneven, then skipped scores and warnings, the commonest first."""
+def remarks(results: Results, only: Sequence[str] = ()) -> list[str]:
+    """What makes the comparison uneven, then skipped scores and warnings, the commonest first.
+
+    With `only`, those of other metrics are left out.
+    """
     rows, notes = results.rows, _uneven_settings(results)
     if (rows.status == "diverged").any():
         notes.append("Diverged runs have no scores, so means over the others flatter their model.")
@@ -48,8 +52,13 @@ def remarks(results: Results) -> list[str]:
     if unscored := int((rows.status.isin(FINISHED) & ~scored).sum()):
         notes.append(f"Finished, but not scored at this step and split: {plural(unscored, 'run')}.")
 
+    shown = {score.estimator.key for score in results.chosen(only or ["all"])}
+    # A warning is kept with its metric's headline, and holds for every part.
+    theirs = results.remarks.column.isin(
+        [score.column for score in results.scores if score.estimator.key in shown]
+    )
     for kind, heading in [("skipped", "Skipped"), ("warning", "Warning")]:
-        found = results.remarks[results.remarks.kind == kind]
+        found = results.remarks[theirs & (results.remarks.kind == kind)]
         # Messages that differ only in their numbers have one cause.
         causes = found.groupby(found.text.astype(str).str.replace(r"\d[\d.,]*", "", regex=True))
         groups = sorted((group for _, group in causes), key=lambda group: -group.row.nunique())
