@@ -57,11 +57,13 @@ class Request:
         return split_list(",".join(many(self.metrics)))
 
     @property
+    def mentioned(self) -> list[str]:
+        return [*self.names, *(self.disagree or ()), *(self.tradeoff or ())]
+
+    @property
     def only(self) -> list[str]:
         """The scores that the report is confined to, or none if it may draw on any."""
-        if not self.names or self.everything or self.selection:
-            return []
-        return [*self.names, *(self.disagree or ()), *(self.tradeoff or ())]
+        return [] if not self.names or self.everything or self.selection else self.mentioned
 
     @property
     def is_plain(self) -> bool:
@@ -71,7 +73,7 @@ class Request:
 def compose(
     results: Results, filters: Filters, request: Request, look: Presentation, format: str
 ) -> Document:
-    results = look.applied_to(results.by_training())
+    results = look.applied_to(results.by_training().without_foreign(request.mentioned))
     title = listed(list(results.study_notes), 6) or results.database.path.name
     if not len(results):
         return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
@@ -133,7 +135,7 @@ def _analyses(
     settings = [request.sweep] if request.sweep else []
     if everything or request.sweep == STEP:
         every_step = read_results(results.database, replace(filters, step="all")).by_training()
-        every_step = look.applied_to(every_step)
+        every_step = look.applied_to(every_step.without_foreign(request.mentioned))
     if everything:
         settings += swept_settings(results) + ([] if every_step.rows.run_id.is_unique else [STEP])
     for setting in dict.fromkeys(settings):
@@ -151,4 +153,4 @@ def _analyses(
     if request.learned:
         yield learned(results)
     if request.protocol:
-        yield protocol(results)
+        yield protocol(results, request.only)

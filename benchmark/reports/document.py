@@ -57,7 +57,7 @@ class Tabular:
                 rows=[
                     [row[i] for i in left + group] if len(row) > 1 else row
                     for row in self.rows
-                    if len(row) == 1 or any(row[i].text for i in group)
+                    if len(row) == 1 or not group or any(row[i].text for i in group)
                 ],
             )
 

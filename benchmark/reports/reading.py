@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from disbench.base.errors import UsageError, suggest
 from disbench.reports.names import KINDS, Named, is_number, spelled, split_list, titles
 from disbench.reports.results import Results, ScoreColumn
-from disbench.spec import CODES_KEY, Estimator, to_json, whole_numbers
+from disbench.spec import CODES_KEY, Estimator, Wanted, to_json, whole_numbers
 from disbench.store.database import Database
 from disbench.store.files import read_json
 from disbench.store.labels import Labels, data_label, read_labels, variant
@@ -69,6 +69,7 @@ def read_results(database: Database, filters: Filters) -> Results:
     with database.reading() as connection:
         runs, members = _frame(connection, _RUNS), _frame(connection, _MEMBERS)
         notes = dict(_frame(connection, "SELECT name, note FROM studies").to_numpy())
+        foreign = _foreign(connection, studies)
         labels, outputs = read_labels(connection, studies), _outputs(connection)
         found, remarks = _scores(connection, pd.Index(runs.run_id), outputs, filters.split)
 
@@ -111,6 +112,7 @@ def read_results(database: Database, filters: Filters) -> Results:
         outputs,
         {},
         methods,
+        foreign=foreign,
     )
     for condition in filters.conditions:
         results = _where(results, condition)
@@ -124,6 +126,15 @@ def _frame(connection: Connection, query: str) -> pd.DataFrame:
     return pd.DataFrame(
         np.concatenate(parts) if parts else [], columns=list(result.keys()), dtype=object
     )
+
+
+def _foreign(connection: Connection, studies: list[str]) -> frozenset[str]:
+    asked: dict[bool, set[str]] = defaultdict(set)
+    query = "SELECT name, wanted FROM studies WHERE wanted IS NOT NULL"
+    for name, wanted in connection.exec_driver_sql(query):
+        for estimators in Wanted.from_dict(json.loads(wanted)).estimators.values():
+            asked[name in studies].update(estimator.key for estimator in estimators)
+    return frozenset(asked[False] - asked[True] if asked[True] else ())
 
 
 def _outputs(connection: Connection) -> list[ScoreColumn]:

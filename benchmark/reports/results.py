@@ -69,6 +69,7 @@ class Results:
     study_notes: dict[str, str]
     methods: list[str]  # of the whole database, so that no filter changes a model's colour
     renamed: dict[int, str] = field(default_factory=dict)  # a user's names for scores, by column
+    foreign: frozenset[str] = frozenset()  # keys of the estimators that only other studies ask for
 
     def __getitem__(self, score: ScoreColumn) -> pd.Series:
         return self.values[score.column]
@@ -90,6 +91,24 @@ class Results:
         means = self.values.groupby([self.rows[key] for key in keys]).transform("mean")
         rows = self.rows.assign(scorings=self.rows.groupby(keys).seed.transform("size"))
         return replace(self, rows=rows, values=means).take(rows.index[~again])
+
+    def without_foreign(self, names: Sequence[str]) -> Self:
+        """A run of two studies has the scores of both. The other's stay only where named."""
+        others = [score for score in self.scores if score.estimator.key in self.foreign]
+        if not others or "all" in names:
+            return self
+        own = [score for score in self.scores if score not in others]
+        lacking = [name for name in names if not any(score.answers_to(name) for score in own)]
+        hidden = [score.column for score in others if not any(map(score.answers_to, lacking))]
+        values = self.values.copy()
+        values[hidden] = np.nan
+        return replace(self, values=values, remarks=self.remarks[~self.remarks.column.isin(hidden)])
+
+    def is_fixed(self, rows: pd.DataFrame) -> bool:
+        """Whether one model's rows are the only run of an encoder with nothing random in it."""
+        model = self.variants["model"][rows.model_id.iloc[0]]
+        alone = rows.status.tolist() == ["trained"]
+        return alone and "steps" not in model.params and model.name != "ica"
 
     def titles(self, kind: str) -> dict[int, str]:
         """A title for each id at hand, in the order of tables."""

@@ -43,9 +43,9 @@ class MadeUp:
         **params,
     ):
         data = {"fingerprint": "made-up"} | (dataset_params or {})
-        run = RunSpec(
-            dataset, data, regime, regime_params or {}, model, {"steps": 100} | params, seed
-        )
+        if (params := {"steps": 100} | params)["steps"] is None:  # an encoder
+            del params["steps"]
+        run = RunSpec(dataset, data, regime, regime_params or {}, model, params, seed)
         self.runs.append(run)
         self.labels[variant("model", model, run.params)] = called
         if status != "planned":
@@ -88,10 +88,10 @@ class MadeUp:
         arrays = {name: array for name, array in arrays.items() if array is not None}
         CachedCodes(arrays, {}).publish(self.folder.run(run.id).codes(run.steps, "test"))
 
-    def study(self, name="made_up", runs=None, note=""):
+    def study(self, name="made_up", runs=None, note="", asks=()):
         """Name the runs in a study, by default all so far, and ingest them."""
         runs = self.runs if runs is None else runs
-        wanted = Wanted({run.data_key: [] for run in runs}, [], ["test"], [])
+        wanted = Wanted({run.data_key: list(asks) for run in runs}, [], ["test"], [])
         record = StudyRecord(name=name, note=note, runs=runs, wanted=wanted)
         models = dict.fromkeys(variant("model", run.model, run.params) for run in runs)
         record.labels = [

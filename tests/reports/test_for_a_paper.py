@@ -12,6 +12,7 @@ from scipy import stats
 
 import disbench
 from disbench.reports.statistics import holm, one_sample, two_samples
+from disbench.spec import Estimator
 
 
 def test_differences_equal_scipys_tests(made_up, table):
@@ -62,7 +63,7 @@ def test_a_baseline_must_be_one_setting(planted, bench):
     )
     found = disbench.report(planted, against="beta_vae beta=4", metrics="mig").tables["against"]
     lead = found.query("model == 'ffvae beta=4'")
-    assert lead.difference.tolist() == pytest.approx([0.2, 0.2], abs=0.02)
+    assert lead.difference.tolist() == pytest.approx([0.2, 0.2], abs=0.03)  # 4 standard errors
     assert (lead.p_holm < 0.05).all()
 
 
@@ -73,6 +74,34 @@ def test_the_protocol_states_what_was_run(trained):
     assert settings["irs"]["quantile"] == 0.99
     assert settings["torch"]["version"] == torch.__version__
     assert "200 test rows were held out" in " ".join(report.notes())
+    for format in "text", "markdown", "latex", "html":
+        assert "quantile=0.99" in report.text(format)
+
+
+def test_a_study_shows_another_studys_scores_only_when_they_are_named(made_up, table):
+    run = made_up.run({"mig": 0.1, "irs": 0.2})
+    made_up.score(run, {"mig": 0.3}, bins=5)
+    made_up.study("ours", asks=[Estimator("mig", {}, "1")])
+    db = made_up.study(
+        "theirs", asks=[Estimator("irs", {}, "1"), Estimator("mig", {"bins": 5}, "1")]
+    )
+    for metrics, means in {"mig": [0.1], "irs": [0.2], "mig[bins=5]": [0.3]}.items():
+        assert table(db, "--study", "ours", "--metrics", metrics)["mean"].tolist() == means
+    assert table(db, "--study", "ours")["mean"].tolist() == [0.1]
+    assert len(table(db)) == len(table(db, "--study", "ours", "--metrics", "all")) == 3
+
+
+@pytest.mark.parametrize("fixed", [0.25, 0.27, 0.28, 0.4])
+def test_a_fixed_encoder_is_ranked_by_a_one_sample_test(made_up, table, fixed):
+    seeds = [0.1, 0.15, 0.2, 0.2, 0.28]
+    for seed, mig in enumerate(seeds):
+        made_up.run({"mig": mig}, seed=seed)
+    made_up.run({"mig": fixed}, model="pretrained", steps=None)
+    made_up.run({"mig": 0.24}, model="pca", steps=None)
+    standing = table(made_up.study()).set_index("model").standing.fillna("")
+    apart = stats.ttest_1samp(seeds, fixed).pvalue < 0.05
+    assert standing["pretrained"] == ("best" if apart else "tied")
+    assert standing["pca"] == ""
 
 
 def test_labels_order_and_size_reach_the_figure(planted, bench, tmp_path):

@@ -80,9 +80,7 @@ def _compare(
         rows = results.rows[results.rows.model_id == i]
         sides.append(results[score][rows.index].set_axis(rows.seed).dropna())
         external |= bool((rows.status == "external").any())
-        variant = results.variants["model"][i]
-        untrained = "steps" not in variant.params and (rows.status == "trained").all()
-        fixed.append(untrained and len(rows) == len(sides[-1]) == 1 and variant.name != "ica")
+        fixed.append(results.is_fixed(rows))
     ours, theirs = sides
     if any(fixed) and len(ours) and len(theirs):
         return "fixed", one_sample(ours.to_numpy() - theirs.to_numpy())

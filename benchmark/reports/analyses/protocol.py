@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -19,17 +19,19 @@ _HEADINGS = {"dataset": "data", "regime": "regime", "model": "model"}
 _PER_LINE = 60  # characters
 
 
-def protocol(results: Results) -> Analysis:
+def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
     entries: list[tuple[str, str, Params]] = []
     for kind in KINDS:
         for i, title in results.titles(kind).items():
             variant = results.variants[kind][i]
             named = {"name": variant.name} if variant.label else {}
             entries.append((_HEADINGS[kind], title, named | variant.params))
-    estimators = {score.estimator.key: score.estimator for score in results.scores}
+    estimators = {s.estimator.key: s.estimator for s in results.chosen(metrics or ["all"])}
     entries += [("metric", e.name, e.params | {"version": e.version}) for e in estimators.values()]
     software = _software(results)
+    trained = {key: listed(software.pop(key)) for key in ("device", "precision") if key in software}
     entries += [("software", name, {"version": listed(found)}) for name, found in software.items()]
+    entries += [("software", "training", trained)] * bool(trained)
 
     analysis, rows = Analysis("protocol", "Protocol"), []
     analysis.data = pd.DataFrame(
@@ -41,7 +43,8 @@ def protocol(results: Results) -> Analysis:
         lines = _lines(f"{key}={spelled(value)}" for key, value in params.items())
         rows += [[Cell("" if n else name), Cell(line)] for n, line in enumerate(lines)]
     analysis.tables.append(Tabular("settings", ["", "settings"], rows, stubs=2))
-    analysis.notes.append(_paragraph(results, software))
+    names = list(dict.fromkeys(estimator.name for estimator in estimators.values()))
+    analysis.notes.append(_paragraph(results, names, software))
     return analysis
 
 
@@ -68,7 +71,7 @@ def _software(results: Results) -> dict[str, list[str]]:
     return {name: sorted(values - {None}) for name, values in found.items() if values - {None}}
 
 
-def _paragraph(results: Results, software: dict[str, list[str]]) -> str:
+def _paragraph(results: Results, names: list[str], software: dict[str, list[str]]) -> str:
     rows, sentences = results.rows, []
     for i, title in results.titles("dataset").items():
         params = results.variants["dataset"][i].params
@@ -82,17 +85,17 @@ def _paragraph(results: Results, software: dict[str, list[str]]) -> str:
             )
     counts = rows.groupby([f"{kind}_id" for kind in KINDS]).seed.nunique()
     seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
-    names = list(dict.fromkeys(score.estimator.name for score in results.scores))
     return " ".join(
         [
             *sentences,
-            f"The regimes are {listed(list(results.titles('regime').values()), 30)}.",
-            f"There are {plural(len(rows), 'run')}, with {seeds} of the seeds "
-            f"{listed(sorted(rows.seed.unique().tolist()), 20)} for each setting; "
+            f"Regimes: {listed(list(results.titles('regime').values()), 30)}.",
+            f"There are {plural(len(rows), 'run')}, {seeds} for each setting (seeds "
+            f"{listed(sorted(rows.seed.unique().tolist()), 20)}); "
             f"{(rows.status == 'diverged').sum():,} diverged, and have no scores.",
             f"Scores ({listed(names, 30)}) are of the {rows.split.iloc[0]} split: "
             "in a study, its first 15,000 rows at most, of which a metric that fits a predictor "
             "fits on two thirds and tests on the rest.",
-            f"They were computed with disbench {listed(software.get('disbench', ['']))}.",
+            f"They were computed with disbench {listed(software.get('disbench', ['']))}, "
+            "whose defaults hold for any setting that is not listed.",
         ]
     )

@@ -36,10 +36,15 @@ class _Entry:
     finished: int
     planned: int
     diverged: int
+    fixed: bool  # an encoder with nothing random in it
     by_seed: pd.DataFrame
     means: dict[ScoreColumn, Estimate]
     drops: dict[ScoreColumn, Estimate] = field(default_factory=dict)
     standing: dict[ScoreColumn, str] = field(default_factory=dict)  # a key of `_MARKS`
+
+    def tested(self, score: ScoreColumn) -> Estimate:
+        """The mean as a test takes it. Other seeds would give a fixed encoder the same score."""
+        return self.means[score]._replace(n=2, error=0.0) if self.fixed else self.means[score]
 
 
 _Entries = dict[int, dict[int, _Entry]]  # by regime, then by model
@@ -47,12 +52,13 @@ _Entries = dict[int, dict[int, _Entry]]  # by regime, then by model
 
 def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> Analysis:
     """A `narrow` table has regimes for columns. The other has metrics, as papers do."""
-    analysis, records = Analysis("scores", "Scores"), []
+    analysis, records, everyone = Analysis("scores", "Scores"), [], []
     for dataset, part in results.by("dataset"):
         scores = [score for score in part.chosen(metrics) if part[score].notna().any()]
         entries = _entries(part, scores)
         analysis.tables.append(_table(dataset, part, scores, entries, narrow))
         records += _records(dataset, part, entries)
+        everyone += [entry for by_model in entries.values() for entry in by_model.values()]
         if scores:
             caption = f"{dataset}: a dot for each seed, and a bar at the mean."
             if len(part.titles("model")) > MOST_SETTINGS:
@@ -60,7 +66,7 @@ def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> A
             draw = partial(draw_distributions, dataset, part, scores)
             analysis.plots.append(Plot(slug("scores", dataset), caption, draw))
     analysis.data = pd.DataFrame(records)
-    analysis.notes = _notes(analysis.data) if records else []
+    analysis.notes = _notes(analysis.data, everyone) if records else []
     return analysis
 
 
@@ -72,6 +78,7 @@ def _entries(results: Results, scores: list[ScoreColumn]) -> _Entries:
             finished=int(rows.status.isin(FINISHED).sum()),
             planned=len(rows),
             diverged=int((rows.status == "diverged").sum()),
+            fixed=results.is_fixed(rows),
             by_seed=values.set_axis(rows.seed),
             means={score: estimate(values[score.column].to_numpy()) for score in scores},
         )
@@ -94,7 +101,7 @@ def _rank(rivals: list[_Entry], score: ScoreColumn) -> None:
         return
     best, *others = sorted(scored, key=lambda entry: -score.sign * entry.means[score].mean)
     # Not only the next by mean: a lower one with scattered seeds may be the closer rival.
-    tied = [e for e in others if not welch_p(best.means[score], e.means[score]) < 1 - LEVEL]
+    tied = [e for e in others if not welch_p(best.tested(score), e.tested(score)) < 1 - LEVEL]
     for entry in [best, *tied]:
         # One run that blew up makes the test blind, which is no sign of equal means.
         means = entry.means[score].mean, best.means[score].mean
@@ -175,12 +182,14 @@ def _records(dataset: str, results: Results, entries: _Entries) -> list[dict]:
     return records
 
 
-def _notes(data: pd.DataFrame) -> list[str]:
+def _notes(data: pd.DataFrame, entries: list[_Entry]) -> list[str]:
     notes = [
         "Mean ± 95% bootstrap interval over seeds, widened by Student's t for small samples. "
         "Runs are counted as finished / planned / diverged."
     ]
-    if (data.n == 1).any():
+    if any(entry.fixed for entry in entries):
+        notes.append("An encoder with nothing random in it has one run, which counts as exact.")
+    if any(found.n == 1 for entry in entries if not entry.fixed for found in entry.means.values()):
         notes.append("One seed gives no interval, and cannot be told from any other entry.")
     if data.n.between(2, FEW_SEEDS - 1).any():
         notes.append(f"With fewer than {FEW_SEEDS} seeds, even the widened interval is rough.")
