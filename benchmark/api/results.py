@@ -12,7 +12,7 @@ from disbench.base.errors import plural
 from disbench.base.paths import user_path
 from disbench.reports.compose import Request, compose
 from disbench.reports.formats.csv import as_csv
-from disbench.reports.output import Place, Report, RunReport, format_of, is_folder, write
+from disbench.reports.output import Pictures, Place, Report, RunReport, format_of, is_folder, write
 from disbench.reports.presentation import Labels, Presentation, Size
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
@@ -171,7 +171,7 @@ def compare(
     look = Presentation(labels, order, size, dpi)
     results = look.applied_to(_read(db, filters))
     document = look.sized(compare_runs(results, many(runs), many(along), each, split, trust, data))
-    found = Report(lambda format: document)
+    found = Pictures(document)
     if out:
         found.save(out)
     return found

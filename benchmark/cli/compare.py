@@ -26,7 +26,7 @@ def compare(
         str | None, typer.Option(metavar="FACTOR", help="Show an image of each of its values.")
     ] = None,
     out: Annotated[
-        str, typer.Option(metavar="PATH", help="A FOLDER/, or a PDF, PNG or SVG file.")
+        str, typer.Option(metavar="PATH", help="A folder, or a PDF, PNG or SVG file.")
     ] = "comparison/",
     labels: Labels = None,
     order: Order = None,

@@ -123,16 +123,31 @@ class Report:
         return as_html(self.document("markdown"), whole_page=False)
 
 
-class RunReport(Report):
+def _names_a_format(path: Place, format: str | None) -> bool:
+    return bool(format) or (Path(path).suffix.lower() in SUFFIXES.values() and not is_folder(path))
+
+
+class Pictures(Report):
+    """A report that is made for its pictures, and so is never saved as text by default."""
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(lambda format: document)
+
+    def save(self, path: Place, format: str | None = None) -> list[Path]:
+        """As for any report, but a name without a format's suffix is a folder."""
+        return super().save(path if _names_a_format(path, format) else f"{path}/", format)
+
+
+class RunReport(Pictures):
     """The scores and pictures of one run."""
 
     def __init__(self, run_id: str, document: Document) -> None:
-        super().__init__(lambda format: document)
+        super().__init__(document)
         self.run_id = run_id
 
     def save(self, path: Place, format: str | None = None, *, pdf: bool = False) -> list[Path]:
         """As for any report, but a folder gets the pictures and an `index.html` of them all."""
-        if format or (Path(path).suffix.lower() in SUFFIXES.values() and not is_folder(path)):
+        if _names_a_format(path, format):
             return super().save(path, format)
         document = self.document("html")
         files = document.animations | dict(self._pictures("html", *FIGURES[: 1 + pdf]))

@@ -158,6 +158,11 @@ def test_runs_are_compared_on_the_same_images(trained):
     assert (np.sign(along.end - along.start) == np.sign(along.spearman)).all()
 
 
+def test_a_comparison_takes_a_bare_name_as_a_folder(trained, bench, tmp_path):
+    bench("compare", "--db", trained[0], "--out", tmp_path / "pictures")
+    assert (tmp_path / "pictures/reconstructions.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
