@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-NUMBER = r"-?\d+\.\d+|\d+%"
+NUMBER = r"-?\d*\.\d+|\d+%"
 VERDICTS = (ROOT / "docs/reproduction.md").read_text("utf-8").split("\n## ")
 
 
@@ -29,7 +29,8 @@ def test_each_number_of_a_verdict_is_printed_by_its_commands(example, section):
     """Settings stand in backticks, and the papers' own numbers in square brackets."""
     reports = [command for command in commands(section) if command[0] == "report"]
     printed = " ".join(example(*command).words for command in reports)
-    prose = re.sub(r"```.*?```|`.*?`|\[.*?\]|95%", "", section, flags=re.DOTALL).replace("−", "-")
+    others = r"```.*?```|`.*?`|\[.*?\]|§[\d.]+|95%"
+    prose = re.sub(others, "", section, flags=re.DOTALL).replace("−", "-")
     assert set(re.findall(NUMBER, prose)) <= set(re.findall(NUMBER, printed))
     for pair in re.findall(r"-?[\d.]+ ± [\d.]*\d", prose):
         assert pair in printed

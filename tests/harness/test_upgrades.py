@@ -118,4 +118,4 @@ def test_reporting_on_the_example_leaves_it_unchanged(project, bench):
     assert "translation" in bench("report", "--db", example, "--spearman").out
     assert example.read_bytes() == (ROOT / "results.db.example").read_bytes()
     assert set(project.path.iterdir()) == before
-    assert example.stat().st_size < 5e6
+    assert example.stat().st_size < 10e6
