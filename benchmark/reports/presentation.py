@@ -115,6 +115,8 @@ class Presentation:
                 figure.draw_without_rendering()
                 drawn = figure.get_tightbbox().padded(0.1).size
                 figure.set_size_inches((figure.get_size_inches() + wanted - drawn).clip(min=0.5))
+            for place in figure.on_resize:  # type: ignore[attr-defined]
+                place()
         return figure
 
 

@@ -177,3 +177,16 @@ def test_supervised_models_are_marked(made_up):
     assert "ada_gvae†" in text.replace(" †", "†")
     assert "vae†" not in text.replace(" †", "†").replace("gvae†", "")
     assert "pairs" in text
+
+
+def test_the_names_of_points_keep_apart_in_a_smaller_figure(made_up):
+    for beta, (x, y) in enumerate(np.random.default_rng(0).random((8, 2)), 1):
+        made_up.run({"mig": x, "sap": y}, beta=beta)
+    found = disbench.report(made_up.study(), tradeoff=("mig", "sap"), size="4x2.5")
+    (figure,) = found.figures.values()
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    boxes = [text.get_bbox_patch().get_window_extent() for text in axes.texts]
+    points = axes.transData.transform([text.xy for text in axes.texts])
+    assert 3 < len(boxes) <= 8
+    assert all(box.count_overlaps(boxes) == 1 and not box.count_contains(points) for box in boxes)

@@ -7,6 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -153,9 +154,19 @@ def render_pages(plots: Sequence[Plot]) -> bytes:
 
 def label_points(axes: "Axes", points: Sequence[tuple[float, float]], texts: Sequence[str]) -> None:
     """Name each point at the first free place near it, on a line. With none it goes unnamed."""
+    place = partial(_place_labels, axes, points, texts)
+    axes.figure.on_resize.append(place)  # type: ignore[union-attr]
+    place()
+
+
+def _place_labels(
+    axes: "Axes", points: Sequence[tuple[float, float]], texts: Sequence[str]
+) -> None:
     from matplotlib.text import Text
     from matplotlib.transforms import Bbox
 
+    for earlier in [text for text in axes.texts if text.get_label() == "point"]:
+        earlier.remove()
     axes.figure.draw_without_rendering()  # type: ignore[union-attr]
     taken = [Bbox([at, at]).padded(7) for at in axes.transData.transform(points)]
     frame = axes.get_window_extent().padded(2)
@@ -170,6 +181,7 @@ def label_points(axes: "Axes", points: Sequence[tuple[float, float]], texts: Seq
                 ha="left" if right > 0 else "right",
                 va="bottom" if up > 0 else "top",
                 size=7,
+                label="point",
                 in_layout=False,
                 bbox={"facecolor": "w", "alpha": 0.7, "linewidth": 0, "pad": 0.3},
                 arrowprops={"arrowstyle": "-", "lw": 0.5, "relpos": (right < 0, up < 0)},
