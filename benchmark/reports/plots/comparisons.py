@@ -60,6 +60,7 @@ def draw_tradeoff(
         axes.plot(front.x_mean, front.y_mean, drawstyle=corner, zorder=1, **front_style)
         axes.plot(front.x_mean, front.y_mean, "o", color=style.GREY, mfc="none", ms=10, mew=0.8)
         axes.margins(0.16)
+        axes.locator_params(axis="x", nbins=6)
     style.footnote(figure, _STANDARD_ERRORS)
     entries = style.model_entries(results)
     entries = {method: entries[method] for method in points.method.unique()}
