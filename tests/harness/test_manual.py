@@ -36,6 +36,11 @@ def test_each_number_of_a_verdict_is_printed_by_its_commands(example, section):
         assert pair in printed
 
 
+def test_the_readmes_figure_is_drawn(example, tmp_path):
+    example(*commands((ROOT / "README.md").read_text("utf-8"))[-1])
+    assert (tmp_path / "example.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_a_papers_tables_are_made(example, tmp_path):
     for command in commands((ROOT / "docs/how-to/make-a-papers-tables.md").read_text("utf-8")):
         example(*command)
