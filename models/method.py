@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, m
 from torch import Tensor, nn
 
 from disbench.models.likelihoods import Likelihood, LikelihoodName
-from disbench.models.networks import Architecture, ImageShape
+from disbench.models.networks import Architecture, InputShape
 from disbench.models.noise import Noise
 
 _FIXED = "fixed within a stack"
@@ -87,7 +87,7 @@ class Setup:
     """All that a method knows of its run besides its settings. Stacked runs share it."""
 
     architecture: Architecture
-    image_shape: ImageShape
+    image_shape: InputShape
     factor_names: tuple[str, ...]
     factor_sizes: tuple[int, ...]
     train_size: int

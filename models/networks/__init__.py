@@ -1,6 +1,6 @@
 """Encoders, decoders and the layers that they are made of."""
 
-from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.architecture import Architecture, ImageShape, InputShape
 from disbench.models.networks.conv import Conv
 from disbench.models.networks.hfvae import HfvaeCeleba, HfvaeDSprites, HfvaeMnist
 from disbench.models.networks.infogan import InfoGANConv, InfoGANSmall
@@ -36,6 +36,7 @@ __all__ = [
     "ConvChain",
     "Dense",
     "ImageShape",
+    "InputShape",
     "Network",
     "accelerate",
     "perceptron",

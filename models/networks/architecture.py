@@ -2,8 +2,11 @@
 
 from torch import nn
 
-ImageShape = tuple[int, ...]
-"""Height, width and channels, or the number of features of vector data."""
+ImageShape = tuple[int, int, int]
+"""Height, width and channels."""
+
+InputShape = tuple[int, ...]
+"""An `ImageShape`, or the number of features of vector data."""
 
 
 class Architecture:
@@ -12,18 +15,18 @@ class Architecture:
     for_vectors = "mlp_small"
     """What stands in on vector data, where this is a method's default and needs images."""
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         """[B, H, W, C] images, 0 to 1 -> [B, outputs]."""
         raise NotImplementedError
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         """[B, inputs] -> [B, H, W, C] logits."""
         raise NotImplementedError
 
-    def posterior(self, image: ImageShape, latents: int, logits: int = 0) -> nn.Module:
+    def posterior(self, image: InputShape, latents: int, logits: int = 0) -> nn.Module:
         """An encoder of `latents` means, then as many log-variances, then `logits` more."""
         return self.encoder(image, 2 * latents + logits)
 
-    def critic(self, image: ImageShape, outputs: int) -> nn.Module:
+    def critic(self, image: InputShape, outputs: int) -> nn.Module:
         """A network that judges images, with the same shapes as an encoder."""
         return self.encoder(image, outputs)

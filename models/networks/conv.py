@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.architecture import Architecture, InputShape
 from disbench.models.networks.layers import BatchNorm, ConvChain, Network, perceptron
 
 
@@ -26,7 +26,7 @@ class Resize(nn.Module):
         return F.pad(h, (0, 0, left, columns - left, top, rows - top))
 
 
-def innermost(image: ImageShape, channels: Sequence[int]) -> ImageShape:
+def innermost(image: InputShape, channels: Sequence[int]) -> InputShape:
     """The shape of the feature map after a stride-2 convolution to each of `channels`."""
     stride = 2 ** len(channels)
     return -(-image[0] // stride), -(-image[1] // stride), channels[-1]
@@ -41,7 +41,7 @@ def normalised(channels: int) -> list[nn.Module]:
 
 
 def downward(
-    image: ImageShape, channels: Sequence[int], between: Between | None = None
+    image: InputShape, channels: Sequence[int], between: Between | None = None
 ) -> list[nn.Module]:
     """Layers from an image to its innermost feature map, with ReLUs unless `between` is given."""
     rows, columns, _ = innermost(image, channels)
@@ -54,7 +54,7 @@ def downward(
 
 
 def upward(
-    image: ImageShape, channels: Sequence[int], between: Between | None = None
+    image: InputShape, channels: Sequence[int], between: Between | None = None
 ) -> list[nn.Module]:
     """The mirror image of `downward`, from the flattened feature map to logits."""
     sizes = [*reversed(channels), image[2]]
@@ -75,7 +75,7 @@ class Conv(Architecture):
     channels: tuple[int, ...] = (32, 32, 64, 64)
     hidden = 128
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         features = math.prod(innermost(image, self.channels))
         return Network(
             *downward(image, self.channels),
@@ -83,7 +83,7 @@ class Conv(Architecture):
             *perceptron([features, self.hidden, outputs], nn.ReLU),
         )
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         features = math.prod(innermost(image, self.channels))
         return Network(
             *perceptron([inputs, self.hidden, features], nn.ReLU),

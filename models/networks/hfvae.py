@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.architecture import Architecture, InputShape
 from disbench.models.networks.conv import Conv, downward, innermost, normalised, upward
 from disbench.models.networks.layers import Dense, Network, perceptron
 from disbench.models.networks.mlp import MLP
@@ -23,18 +23,18 @@ class _Headed(Architecture):
 
     head_width: int
 
-    def trunk(self, image: ImageShape) -> tuple[list[nn.Module], int]:
+    def trunk(self, image: InputShape) -> tuple[list[nn.Module], int]:
         """The shared layers, and the number of features that they give."""
         raise NotImplementedError
 
     def _head(self, features: int, outputs: int) -> nn.Module:
         return nn.Sequential(*perceptron([features, self.head_width, outputs], nn.ReLU))
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         layers, features = self.trunk(image)
         return Network(*layers, self._head(features, outputs))
 
-    def posterior(self, image: ImageShape, latents: int, logits: int = 0) -> nn.Module:
+    def posterior(self, image: InputShape, latents: int, logits: int = 0) -> nn.Module:
         layers, features = self.trunk(image)
         heads = Heads([self._head(features, latents), self._head(features, latents)])
         if logits:
@@ -50,7 +50,7 @@ class HfvaeMnist(_Headed, MLP):
     decoder_widths: tuple[int, ...] = (200, 400)
     decoder_activation: type[nn.Module] = nn.ReLU
 
-    def trunk(self, image: ImageShape) -> tuple[list[nn.Module], int]:
+    def trunk(self, image: InputShape) -> tuple[list[nn.Module], int]:
         sizes = [math.prod(image), *self.encoder_widths]
         return [nn.Flatten(), *perceptron(sizes, nn.ReLU), nn.ReLU()], sizes[-1]
 
@@ -69,11 +69,11 @@ class HfvaeCeleba(_Headed, Conv):
 
     head_width = hidden = 256
 
-    def trunk(self, image: ImageShape) -> tuple[list[nn.Module], int]:
+    def trunk(self, image: InputShape) -> tuple[list[nn.Module], int]:
         layers = [*downward(image, self.channels, normalised), nn.Flatten()]
         return layers, math.prod(innermost(image, self.channels))
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         features = math.prod(innermost(image, self.channels))
         return Network(
             *perceptron([inputs, self.hidden, features], nn.ReLU),

@@ -4,7 +4,7 @@ import math
 
 from torch import nn
 
-from disbench.models.networks.architecture import ImageShape
+from disbench.models.networks.architecture import InputShape
 from disbench.models.networks.conv import Conv, downward, innermost, upward
 from disbench.models.networks.layers import BatchNorm, Dense, Network, leaky_relu, reinitialised
 
@@ -16,20 +16,20 @@ def _narrow(network: nn.Module) -> nn.Module:
 class InfoGANConv(Conv):
     """`conv` with leaky ReLUs, and batch norm in the decoder (Lin et al. 2020)."""
 
-    def _reader(self, image: ImageShape, outputs: int) -> nn.Module:
+    def _reader(self, image: InputShape, outputs: int) -> nn.Module:
         return Network(
             *downward(image, self.channels, lambda _: [leaky_relu()]),
             nn.Flatten(),
             Dense(math.prod(innermost(image, self.channels)), outputs),
         )
 
-    def critic(self, image: ImageShape, outputs: int) -> nn.Module:
+    def critic(self, image: InputShape, outputs: int) -> nn.Module:
         return _narrow(self._reader(image, outputs))
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         return Network(self.critic(image, self.hidden), leaky_relu(), Dense(self.hidden, outputs))
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         features = math.prod(innermost(image, self.channels))
         network = Network(
             *(Dense(inputs, self.hidden), nn.ReLU(), BatchNorm(self.hidden)),
@@ -44,10 +44,10 @@ class InfoGANSmall(InfoGANConv):
 
     channels = (16, 32)
 
-    def critic(self, image: ImageShape, outputs: int) -> nn.Module:
+    def critic(self, image: InputShape, outputs: int) -> nn.Module:
         return self._reader(image, outputs)
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         network = super().decoder(inputs, image)
         *_, last_bias = network.parameters()
         nn.init.constant_(last_bias, -3)  # its first images are as dark as sprites

@@ -7,7 +7,7 @@ import math
 
 from torch import nn
 
-from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.architecture import Architecture, InputShape
 from disbench.models.networks.conv import Conv, downward, innermost, upward
 from disbench.models.networks.layers import Conv3x3, Dense, Network, leaky_relu, perceptron
 
@@ -15,7 +15,7 @@ from disbench.models.networks.layers import Conv3x3, Dense, Network, leaky_relu,
 class InterventionMnist(Architecture):
     """Two stride-2 convolutions and a 3 × 3 one, for 28 × 28 (intervention paper, tables 6, 7)."""
 
-    def _reader(self, image: ImageShape, widths: list[int]) -> nn.Module:
+    def _reader(self, image: InputShape, widths: list[int]) -> nn.Module:
         channels = (64, 128)
         return Network(
             *downward(image, channels),
@@ -25,13 +25,13 @@ class InterventionMnist(Architecture):
             *perceptron([math.prod(innermost(image, channels)), *widths], nn.ReLU),
         )
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         return self._reader(image, [outputs])
 
-    def critic(self, image: ImageShape, outputs: int) -> nn.Module:
+    def critic(self, image: InputShape, outputs: int) -> nn.Module:
         return self._reader(image, [128, outputs])
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         # Table 6 starts from 4 × 4, which two doublings cannot take to 28 × 28. This is 7 × 7.
         channels = (64, 64)
         features = math.prod(innermost(image, channels))
@@ -44,7 +44,7 @@ class InterventionFlowers(Conv):
     channels = (128, 128, 256, 256)
     hidden = 512
 
-    def critic(self, image: ImageShape, outputs: int) -> nn.Module:
+    def critic(self, image: InputShape, outputs: int) -> nn.Module:
         channels = (64, 64, 128, 128)
         return Network(
             *downward(image, channels, lambda _: [leaky_relu()]),

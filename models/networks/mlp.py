@@ -4,7 +4,7 @@ import math
 
 from torch import nn
 
-from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.architecture import Architecture, InputShape
 from disbench.models.networks.layers import Network, perceptron, smooth_block
 
 
@@ -15,11 +15,11 @@ class MLP(Architecture):
     decoder_widths: tuple[int, ...] = (1200, 1200, 1200)
     decoder_activation: type[nn.Module] = nn.Tanh
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         sizes = [math.prod(image), *self.encoder_widths, outputs]
         return Network(nn.Flatten(), *perceptron(sizes, nn.ReLU))
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         sizes = [inputs, *self.decoder_widths, math.prod(image)]
         return Network(*perceptron(sizes, self.decoder_activation), nn.Unflatten(1, image))
 
@@ -41,8 +41,8 @@ class SmoothMLP(MLP):
     def _layers(self, inputs: int, outputs: int) -> list[nn.Module]:
         return [*smooth_block(inputs, 256), *smooth_block(256, 256), nn.Linear(256, outputs)]
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         return Network(nn.Flatten(), *self._layers(math.prod(image), outputs))
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         return Network(*self._layers(inputs, math.prod(image)), nn.Unflatten(1, image))

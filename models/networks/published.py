@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor, nn
 
-from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.architecture import Architecture, InputShape
 from disbench.models.networks.conv import Conv, Resize, downward, innermost, normalised, upward
 from disbench.models.networks.layers import (
     Conv2x2,
@@ -28,10 +28,10 @@ class _PyTorchDefaults(Architecture):
 
     layers: Architecture
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         return reinitialised(self.layers.encoder(image, outputs), _pytorch_default)
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         return reinitialised(self.layers.decoder(inputs, image), _pytorch_default)
 
 
@@ -40,7 +40,7 @@ class _NormalisedConv(Conv):
 
     hidden = 512
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         features = math.prod(innermost(image, self.channels))
         return Network(
             *downward(image, self.channels, normalised),
@@ -48,7 +48,7 @@ class _NormalisedConv(Conv):
             Dense(self.hidden, outputs),
         )
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         unflatten, *convolutions = upward(image, self.channels, normalised)
         features = math.prod(innermost(image, self.channels))
         return Network(
@@ -81,7 +81,7 @@ class Locatello(Conv):
 
     hidden = 256
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         rows, columns, channels = innermost(image, self.channels)
         return Network(
             *(Resize(16 * rows, 16 * columns), ConvChain([image[2], 32, 32]), nn.ReLU()),

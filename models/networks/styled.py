@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from disbench.models.networks.architecture import Architecture, ImageShape
+from disbench.models.networks.architecture import Architecture, InputShape
 from disbench.models.networks.conv import Resize
 from disbench.models.networks.layers import Network, perceptron, smooth_block
 
@@ -28,7 +28,7 @@ def _per_image(h: Tensor) -> Tensor:
     return (h - mean) * (variance + 1e-5).rsqrt()
 
 
-def _padded(image: ImageShape) -> tuple[int, int]:
+def _padded(image: InputShape) -> tuple[int, int]:
     """The sides of the innermost map. It has two pixels at least, so that it can be normalised."""
     return max(2, -(-image[0] // 16)), max(2, -(-image[1] // 16))
 
@@ -67,7 +67,7 @@ class _ChannelsFirst(nn.Module):
 
 
 class _Decoder(nn.Module):
-    def __init__(self, mapping: nn.Module, start: Tensor, stages: list[_Units], image: ImageShape):
+    def __init__(self, mapping: nn.Module, start: Tensor, stages: list[_Units], image: InputShape):
         super().__init__()
         self.mapping, self.start = mapping, nn.Parameter(start)
         self.stages, self.crop = nn.ModuleList(stages), Resize(*image[:2])
@@ -94,7 +94,7 @@ class Styled(Architecture):
         layers = [nn.Conv2d(inputs, width, 3, 1, 1), nn.Conv2d(width, width, 3, 1, 1)]
         return _Units([_Unit(c, width, _leaky, up) for c in (*layers, last(width, width, 4, 2, 1))])
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         rows, columns = _padded(image)
         stages = [self._stage(*pair, up=False) for pair in pairwise([image[2], *self.widths])]
         dense = perceptron([rows * columns * self.widths[-1], 256, 256, outputs], nn.ReLU)
@@ -102,7 +102,7 @@ class Styled(Architecture):
             Resize(16 * rows, 16 * columns), _ChannelsFirst(), *stages, nn.Flatten(), *dense
         )
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         widths = [self.widths[-1], *reversed(self.widths)]
         stages = [self._stage(*pair, up=True) for pair in pairwise(widths)]
         stages[-1].append(nn.Conv2d(widths[-1], image[2], 3, 1, 1))
@@ -122,7 +122,7 @@ class TripodNet(Architecture):
 
         return [_Units([unit(), unit()], residual=True) for _ in range(2)]
 
-    def encoder(self, image: ImageShape, outputs: int) -> nn.Module:
+    def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         rows, columns = _padded(image)
         layers = [Resize(16 * rows, 16 * columns), _ChannelsFirst()]
         layers.append(nn.Conv2d(image[2], self.widths[0], 3, 1, 1))
@@ -131,7 +131,7 @@ class TripodNet(Architecture):
         layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), *smooth_block(2 * self.widths[-1], 512)]
         return Network(*layers, nn.Linear(512, outputs))
 
-    def decoder(self, inputs: int, image: ImageShape) -> nn.Module:
+    def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         widths = [2 * width for width in reversed(self.widths)]
         stages = [
             _Units(
