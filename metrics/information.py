@@ -14,7 +14,9 @@ from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric, mean_over_factors
 
 
-class _Binned(SupervisedMetric):
+class BinnedInformation(SupervisedMetric):
+    """A score whose `join` reads the matrix, which is measured factor by factor."""
+
     by_factor = True
     handles_blocks, handles_discrete = False, True
     checks = (diagnostics.outliers, diagnostics.binned_factors)
@@ -25,7 +27,7 @@ class _Binned(SupervisedMetric):
         return self.join(sample, Result({}, binned_information(sample, self.bins)))
 
 
-class Minimality(_Binned):
+class Minimality(BinnedInformation):
     """The share of each latent's entropy that one factor explains.
 
     Almudévar et al. (2024): mean_j max_k I_jk / H(z_j). It takes no gap, so correlated factors do
@@ -39,7 +41,7 @@ class Minimality(_Binned):
         return Result(float(shares.clip(max=1).mean()), information)
 
 
-class Sufficiency(_Binned):
+class Sufficiency(BinnedInformation):
     """The share of each factor's entropy that one latent holds.
 
     Almudévar et al. (2024): mean_k max_j I_jk / H(v_k).
@@ -51,7 +53,7 @@ class Sufficiency(_Binned):
         return mean_over_factors(shares, information)
 
 
-class Med(_Binned):
+class Med(BinnedInformation):
     """DCI's disentanglement with mutual information for importances, made for wide codes.
 
     Cao et al. (2022). Each column of I is scaled to sum to 1. `top` scores only the `top_k` purest

@@ -6,27 +6,20 @@ from pydantic import Field
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
 from disbench.metrics.errors import NotApplicable
-from disbench.metrics.mig import binned_information
+from disbench.metrics.information import BinnedInformation
 from disbench.metrics.numerics import fit_logistic, standardise
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric, mean_over_factors
 
 
-class Modularity(SupervisedMetric):
+class Modularity(BinnedInformation):
     """How nearly each latent informs about one factor only.
 
     With I [D, K] the histogram mutual information and t_j = max_k I_jk², latent j scores
     1 − (Σ_k I_jk² − t_j) / (t_j (K − 1)), or 0 if t_j = 0. The score is the mean over latents.
     """
 
-    by_factor = True
-    handles_blocks, handles_discrete = False, True
-    checks = (diagnostics.outliers, diagnostics.binned_factors)
-
     bins: int = Field(20, ge=2, le=10_000)
-
-    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
-        return self.join(sample, Result({}, binned_information(sample, self.bins)))
 
     def join(self, sample: Sample, columns: Result) -> Result:
         information, others = np.asarray(columns.matrix), len(sample.factor_names) - 1
