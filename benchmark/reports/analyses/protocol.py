@@ -29,7 +29,9 @@ def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
     estimators = {s.estimator.key: s.estimator for s in results.chosen(metrics or ["all"])}
     entries += [("metric", e.name, e.params | {"version": e.version}) for e in estimators.values()]
     software = _software(results)
-    trained = {key: listed(software.pop(key)) for key in ("device", "precision") if key in software}
+    trained: Params = {
+        key: listed(software.pop(key)) for key in ("device", "precision") if key in software
+    }
     entries += [("software", name, {"version": listed(found)}) for name, found in software.items()]
     entries += [("software", "training", trained)] * bool(trained)
 
