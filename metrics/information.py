@@ -5,26 +5,12 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.dci import concentration
-from disbench.metrics.mig import binned_information, binned_variables
+from disbench.metrics.mig import BinnedInformation, binned_information, binned_variables
 from disbench.metrics.numerics import class_entropies, entropy
 from disbench.metrics.sample import Sample
-from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric, mean_over_factors
-
-
-class BinnedInformation(SupervisedMetric):
-    """A score whose `join` reads the matrix, which is measured factor by factor."""
-
-    by_factor = True
-    handles_blocks, handles_discrete = False, True
-    checks = (diagnostics.outliers, diagnostics.binned_factors)
-
-    bins: int = Field(15, ge=2, le=10_000)
-
-    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
-        return self.join(sample, Result({}, binned_information(sample, self.bins)))
+from disbench.metrics.supervised import ONE_FACTOR, mean_over_factors
 
 
 class Minimality(BinnedInformation):

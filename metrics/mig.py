@@ -31,17 +31,26 @@ def binned_information(sample: Sample, bins: int) -> np.ndarray:
     return np.array([[information_of(joint_counts(z, v)) for v in classes] for z in binned])
 
 
-class Mig(SupervisedMetric):
+class BinnedInformation(SupervisedMetric):
+    """A score of that matrix. One that needs every factor at once reads it in `join`."""
+
+    by_factor = True
+    handles_blocks, handles_discrete = False, True
+    checks = (diagnostics.outliers, diagnostics.binned_factors)
+
+    bins: int = Field(15, ge=2, le=10_000)
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
+        return self.join(sample, Result({}, binned_information(sample, self.bins)))
+
+
+class Mig(BinnedInformation):
     """Mutual information gap, from histograms of the codes.
 
     Chen et al. (2018), eq. 4, with the estimator of Locatello et al. (2019):
     mean_k (I_(1)k − I_(2)k) / H_k, from the matrix I [D, K] of mutual information in nats. A
     discrete variable is one row of it, and counts as its most likely class.
     """
-
-    by_factor = True
-    handles_blocks, handles_discrete = False, True
-    checks = (diagnostics.outliers, diagnostics.binned_factors)
 
     bins: int = Field(20, ge=2, le=10_000)
 

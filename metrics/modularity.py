@@ -6,7 +6,7 @@ from pydantic import Field
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
 from disbench.metrics.errors import NotApplicable
-from disbench.metrics.information import BinnedInformation
+from disbench.metrics.mig import BinnedInformation
 from disbench.metrics.numerics import fit_logistic, standardise
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric, mean_over_factors
