@@ -78,7 +78,7 @@ def train_plainly(
             for name, weight in model.named_parameters():
                 if clip := model.optimiser(owner(name)).of(name).clip:
                     torch.nn.utils.clip_grad_value_(weight, clip)
-            for module in phase.trains:
+            for module in optimisers.keys() & phase.trains:  # a frozen module has none
                 _step(optimisers[module], rates[step])
             model.load_state_dict(buffers, strict=False)
             kept |= {name: value.detach() for name, value in loss.keep.items()}

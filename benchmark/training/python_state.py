@@ -1,5 +1,6 @@
 """Values that a loss keeps in Python, which a CUDA graph or compiled code would freeze."""
 
+import inspect
 import itertools
 import random
 from collections import deque
@@ -36,7 +37,8 @@ def _summary(value: Any, depth: int = 3) -> Any:
         return {key: _summary(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list | tuple | set | deque):
         return [_summary(item, depth - 1) for item in value]
-    return _summary(vars(value), depth) if hasattr(value, "__dict__") else id(value)
+    # Some objects give a new view of their attributes each time, whose own id says nothing.
+    return _summary(dict(vars(value)), depth) if hasattr(value, "__dict__") else id(value)
 
 
 def _values(model: nn.Module) -> Iterator[tuple[str, Any]]:
@@ -48,8 +50,8 @@ def _values(model: nn.Module) -> Iterator[tuple[str, Any]]:
         if not kind.__module__.startswith(("builtins", "torch.", "disbench.models.")):
             for name, value in vars(kind).items():
                 yield f"{kind.__name__}.{name}", value
-                if isinstance(value, FunctionType):
-                    yield from value.__globals__.items()
+                if isinstance(value, FunctionType):  # a decorator's own file is not the user's
+                    yield from getattr(inspect.unwrap(value), "__globals__", {}).items()
 
 
 def _state(model: nn.Module) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import pytest
 import disbench
 
 SOURCE = """
-import numpy as np, torch
+import copy, numpy as np, torch
 from disbench.datasets import Regime
 from disbench.metrics import Metric, Result
 from disbench.models import VAE, BetaVAE, Codes, Phase
@@ -13,6 +13,16 @@ from disbench.models import VAE, BetaVAE, Codes, Phase
 class Sound(BetaVAE):
     def regulariser(self, kl, q, z, batch):
         return self.settings.beta * kl + z.square().mean()
+
+class Taught(VAE):
+    def __init__(self, settings, setup):
+        super().__init__(settings, setup)
+        self.teacher = copy.deepcopy(self.encoder).requires_grad_(False)
+
+    def regulariser(self, kl, q, z, batch):
+        for slow, fast in zip(self.teacher.parameters(), self.encoder.parameters()):
+            slow.add_(0.1 * (fast.detach() - slow))
+        return kl + (self.teacher(batch.images)[:, :3] - z).square().mean()
 
 class Counting(VAE):
     calls = 0
@@ -49,6 +59,7 @@ class Backwards(Metric):
     "name, status, line",
     [
         ("Sound", 0, "ok     mine.py:Sound: compiles"),
+        ("Taught", 0, "ok     mine.py:Taught: equals a plain torch loop"),
         ("Counting", 1, "failed mine.py:Counting: resumes exactly"),
         ("Unseeded", 1, "failed mine.py:Unseeded: a seed gives one result"),
         ("Branching", 0, "slow   mine.py:Branching: stacked equals alone"),
