@@ -16,7 +16,14 @@ from disbench.base.text import known_name
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.errors import InputError, NotApplicable
-from disbench.metrics.numerics import draw_seed, entropy, fit_capped, standardise, varies
+from disbench.metrics.numerics import (
+    draw_seed,
+    entropy,
+    fit_capped,
+    fit_forest,
+    standardise,
+    varies,
+)
 from disbench.metrics.progress import counted
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ALL_CONSTANT, ONE_FACTOR, SupervisedMetric
@@ -104,7 +111,7 @@ def cross_validated_depth(inputs: np.ndarray, target: np.ndarray, rng: np.random
     folds, errors = rng.permutation(len(target)) % FOLDS, np.zeros(DEEPEST)
     for held in (folds == fold for fold in np.unique(folds)):
         forest = RandomForestRegressor(SEARCH_TREES, max_depth=DEEPEST, random_state=draw_seed(rng))
-        forest.fit(inputs[~held], target[~held])
+        fit_forest(forest, inputs[~held], target[~held])
         total = sum(predictions_by_depth(tree, inputs[held], DEEPEST) for tree in forest)
         errors += np.square(total / SEARCH_TREES - target[held]).sum(axis=1)
     return int(np.argmin(errors)) + 1
@@ -186,7 +193,7 @@ class Dci(_DciFamily):
                 self.max_depth[k] if self.max_depth else cross_validated_depth(inputs, target, rng)
             )
             forest = RandomForestRegressor(self.trees, max_depth=depth, random_state=draw_seed(rng))
-            return forest.fit(inputs, target), forest.feature_importances_
+            return fit_forest(forest, inputs, target), forest.feature_importances_
 
         return _regress(sample, fit)
 

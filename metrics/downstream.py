@@ -9,7 +9,14 @@ from pydantic import Field, field_validator
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.errors import NotApplicable
-from disbench.metrics.numerics import draw_seed, fit_capped, fit_logistic, standardise, varies
+from disbench.metrics.numerics import (
+    draw_seed,
+    fit_capped,
+    fit_forest,
+    fit_logistic,
+    standardise,
+    varies,
+)
 from disbench.metrics.progress import counted
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import SupervisedMetric
@@ -96,7 +103,7 @@ class Downstream(SupervisedMetric):
                 GradientBoostingClassifier(random_state=draw_seed(rng)), inputs, classes
             )
         forest = RandomForestClassifier(_TREES, random_state=draw_seed(rng))
-        return fit_capped(forest, inputs, classes)
+        return fit_forest(forest, inputs, classes)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         train, test = sample.split(standardise(sample.codes, sample.train_rows).astype(np.float32))

@@ -1,11 +1,17 @@
 """Small array functions that several metrics share."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from disbench.metrics.errors import NotApplicable
+
+_FOREST_JOBS = ContextVar("forest_jobs", default=1)
+_SMALL_FOREST = 5000  # rows times latents, under which threads only wait for one another
 
 
 def dense_ranks(values: np.ndarray) -> np.ndarray:
@@ -74,6 +80,22 @@ def fit_capped(estimator: Any, inputs: np.ndarray, targets: np.ndarray) -> Any:
         # The metrics' own warnings about few rows say this in the user's terms.
         warnings.filterwarnings("ignore", "The number of unique classes")
         return estimator.fit(inputs, targets)
+
+
+@contextmanager
+def forests_on_all_cores() -> Iterator[None]:
+    """For a process that has the machine to itself, which a study's workers have not."""
+    token = _FOREST_JOBS.set(-1)
+    try:
+        yield
+    finally:
+        _FOREST_JOBS.reset(token)
+
+
+def fit_forest(forest: Any, inputs: np.ndarray, targets: np.ndarray) -> Any:
+    """It predicts on one core, since threads would add up its trees in any order."""
+    forest.set_params(n_jobs=1 if inputs.size < _SMALL_FOREST else _FOREST_JOBS.get())
+    return fit_capped(forest, inputs, targets).set_params(n_jobs=1)
 
 
 def fit_logistic(inputs: np.ndarray, classes: np.ndarray, **options: Any) -> Any:

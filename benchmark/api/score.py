@@ -13,6 +13,7 @@ from disbench.base.errors import UsageError
 from disbench.base.text import known_name
 from disbench.datasets import DATASETS
 from disbench.metrics import InputError, MetricWarning, Sample, Scored, score_sample
+from disbench.metrics.numerics import forests_on_all_cores
 from disbench.metrics.scoring import DEFAULT_METRICS, MetricSpec, flatten, notes
 from disbench.runs.components import METRIC, Catalog
 from disbench.tables import output
@@ -116,15 +117,16 @@ def score_codes(
             inputs, dataset, unordered, block_size, train_rows=train_rows, blocks=blocks, seed=seed
         )
         catalog = Catalog(Path())
-        scored = score_sample(
-            sample,
-            metrics,
-            dataset=dataset,
-            intervals=intervals,
-            shuffled=shuffled,
-            seed=seed,
-            find=partial(catalog.find, METRIC),
-        )
+        with forests_on_all_cores():
+            scored = score_sample(
+                sample,
+                metrics,
+                dataset=dataset,
+                intervals=intervals,
+                shuffled=shuffled,
+                seed=seed,
+                find=partial(catalog.find, METRIC),
+            )
     except UsageError as error:
         raise InputError(str(error)) from None
     summary = output.summary(sample, inputs.latent_names)

@@ -153,3 +153,24 @@ def test_shuffled_codes_score_like_noise(aligned):
     assert scores["mig:shuffled"] < 0.01 < 0.9 < scores["mig"]
     assert scores["explicitness:shuffled"] == pytest.approx(0.5, abs=0.03)
     assert scores["modularity:shuffled"] > 0.4
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [{"name": "dci", "trees": 8}, {"name": "downstream", "probe": "forest", "sizes": [1000]}],
+)
+def test_forests_use_all_cores_and_give_the_values_of_one(metric, monkeypatch):
+    from sklearn.ensemble import _forest
+
+    rng = np.random.default_rng(0)
+    factors = rng.integers(5, size=(1500, 2))
+    codes = factors @ rng.normal(size=(2, 6)) + rng.normal(size=(1500, 6))
+    jobs, parallel = set(), _forest.Parallel
+    monkeypatch.setattr(_forest, "Parallel", lambda **o: jobs.add(o["n_jobs"]) or parallel(**o))
+    settings = {key: value for key, value in metric.items() if key != "name"}
+    built = METRICS[metric["name"]](**settings).resolve(None, ())
+    alone = evaluate(metric["name"], built, make_sample(codes, factors, train_rows=1000), 0).values
+    assert jobs == {1}
+    shared = score(codes, factors, [metric], train_rows=1000)
+    assert -1 in jobs
+    assert alone and {name: shared[name] for name in alone} == alone
