@@ -9,14 +9,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from disbench.models.kernels import cpu
+from disbench.models.kernels.cpu import losses
 from disbench.models.noise import Noise
 
 Estimator = Literal["weighted", "stratified"]
 
 
+def _pixel_nll(logits: Tensor, images: Tensor) -> Tensor:
+    return (F.softplus(logits) - logits * images).flatten(1).sum(1)
+
+
 def pixel_nll(logits: Tensor, images: Tensor) -> Tensor:
     """[B]: the Bernoulli cross-entropy of each image, in nats, summed over its pixels."""
-    return (F.softplus(logits) - logits * images).flatten(1).sum(1)
+    alike = cpu.serves(logits, images) and logits.shape == images.shape and logits.ndim > 1
+    if alike and not images.requires_grad:
+        return losses.pixel_nll(_pixel_nll, logits, images)
+    return _pixel_nll(logits, images)
 
 
 @dataclass(frozen=True)
@@ -97,20 +106,28 @@ def _kl_from_uniform(logits: Tensor) -> Tensor:
     return (logits.softmax(-1) * logits.log_softmax(-1)).sum(-1) + math.log(logits.shape[-1])
 
 
+def _log_weights(size: int, train_size: int, estimator: Estimator) -> tuple[float, float]:
+    """Of a row's own posterior, and of each other in a batch of `size`."""
+    if estimator == "weighted":
+        return (-math.log(train_size * size),) * 2
+    return -math.log(train_size), math.log((train_size - 1) / (train_size * (size - 1)))
+
+
+def _log_mixture(log_q: Tensor, own: float, other: float) -> Tensor:
+    if own == other:
+        return log_q.logsumexp(1) + own
+    size = len(log_q)
+    weights = other + (own - other) * torch.eye(size, dtype=log_q.dtype, device=log_q.device)
+    return (log_q + weights.reshape(size, size, *[1] * (log_q.ndim - 2))).logsumexp(1)
+
+
 def log_aggregate(log_q: Tensor, train_size: int, estimator: Estimator) -> Tensor:
     """Estimate log q(z_i), [B, ...], from log q(z_i | x_j), [B, B, ...].
 
     `weighted` is eq. 3 of Chen et al. 2018. `stratified` is eq. 13 of Esmaeili et al. 2018: weight
     1/N on the diagonal and (N − 1)/(N (B − 1)) elsewhere, so that each row sums to 1.
     """
-    size = len(log_q)
-    if estimator == "weighted":
-        return log_q.logsumexp(1) - math.log(train_size * size)
-    own = -math.log(train_size)
-    other = math.log((train_size - 1) / (train_size * (size - 1)))
-    diagonal = torch.eye(size, dtype=log_q.dtype, device=log_q.device)
-    weights = other + (own - other) * diagonal
-    return (log_q + weights.reshape(size, size, *[1] * (log_q.ndim - 2))).logsumexp(1)
+    return _log_mixture(log_q, *_log_weights(len(log_q), train_size, estimator))
 
 
 def decompose_kl(
@@ -151,9 +168,19 @@ def class_pull(
     return ((log_probabilities.exp() - fixed.exp()) * parts).sum((2, 3)).mean(1)
 
 
+def _correlation(log_q: Tensor, own: float, other: float) -> Tensor:
+    joint = _log_mixture(log_q.sum(2), own, other)
+    return (joint - _log_mixture(log_q, own, other).sum(1)).mean()
+
+
+def _total_correlation(z: Tensor, mean: Tensor, logvar: Tensor, own: float, other: float) -> Tensor:
+    return _correlation(Gaussian(mean, logvar).log_density(z[:, None]), own, other)
+
+
 def total_correlation(q: Gaussian, z: Tensor, train_size: int, estimator: Estimator) -> Tensor:
     """A minibatch estimate of KL(q(z) ‖ Π_j q(z_j)), from one sample `z` [B, D] of each row."""
-    log_q = q.log_density(z[:, None])
-    joint = log_aggregate(log_q.sum(2), train_size, estimator)
-    marginals = log_aggregate(log_q, train_size, estimator).sum(1)
-    return (joint - marginals).mean()
+    weights = _log_weights(len(z), train_size, estimator)
+    plain = type(q) is Gaussian and z.ndim == 2 and z.shape == q.mean.shape == q.logvar.shape
+    if plain and cpu.serves(z, q.mean, q.logvar):
+        return losses.total_correlation(_total_correlation, z, q.mean, q.logvar, weights)
+    return _correlation(q.log_density(z[:, None]), *weights)

@@ -21,11 +21,12 @@ def speed(
     work: Annotated[
         str | None,
         typer.Option(
-            help="Of beta_tcvae, factor_vae, colour, intervention, infogan_cr. Default: all."
+            help="Of beta_tcvae, factor_vae, colour, mlp_small, intervention, infogan_cr. "
+            "Default: all."
         ),
     ] = None,
     stacks: Annotated[
-        str | None, typer.Option(help="Stack sizes. Default: 1,8,32,128 on a GPU, else 1,8.")
+        str | None, typer.Option(help="Stack sizes. Default: 1,8,32,128 on a GPU, else 1.")
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="Steps to time. Default: 2,000 on a GPU, else 80.")
@@ -46,15 +47,21 @@ def speed(
         Path | None,
         typer.Option(metavar="FILE", help="Where --accept reports.", show_default=_REPORT),
     ] = None,
+    rounds: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Time the rows in turn so often, for a median. Default: 1 on a GPU, else 3."
+        ),
+    ] = None,
 ) -> None:
     """Measure training speed and memory, beside plain PyTorch and disent."""
     import torch
 
     from disbench.datasets import DATASETS
     from disbench.launch import devices
-    from disbench.speed.measure import WORKLOADS, Benchmark
+    from disbench.speed.measure import WORKLOADS, Benchmark, middle
 
-    if accept and (work or stacks or steps or not study):
+    if accept and (work or stacks or steps or rounds or not study):
         raise UsageError("--accept has fixed sizes: it takes only --device and --out.")
     if out and not accept:
         raise UsageError("--out names the report of --accept. Add --accept.")
@@ -68,7 +75,7 @@ def speed(
     names = work.split(",") if work else list(WORKLOADS)
     if unknown := [name for name in names if name not in WORKLOADS]:
         raise UsageError(f"unknown --work '{unknown[0]}'. {suggest(unknown[0], WORKLOADS)}")
-    sizes = (stacks or ("1,8,32,128" if gpu else "1,8")).split(",")
+    sizes = (stacks or ("1,8,32,128" if gpu else "1")).split(",")
     if not all(size.strip().isdecimal() and int(size) for size in sizes):
         raise UsageError(f"--stacks takes sizes such as 1,8,32, not '{stacks}'.")
 
@@ -80,8 +87,8 @@ def speed(
     typer.echo(_LAYOUT.format("", "steps/s", "ratio", "peak GB", "wall s", "").rstrip())
     for name in names:
         typer.echo(name)
-        first = None
-        for row in benchmark.rows(name, [int(size) for size in sizes]):
+        first, turns = None, range(rounds or (1 if gpu else 3))
+        for row in middle([list(benchmark.rows(name, [*map(int, sizes)])) for _ in turns]):
             first = first or row
             _print(row, first.rate)
     if study:

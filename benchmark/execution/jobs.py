@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from disbench.study.expand import Study
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+"""Else glibc gives a step's memory back to the system, and the next step faults it in again."""
 
 Stop = Callable[[], bool]
 """True once the worker should save what it has and return."""

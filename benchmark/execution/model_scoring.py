@@ -12,6 +12,8 @@ from disbench.execution.jobs import Activity, Job, Outcome, Stop, Stopped
 from disbench.execution.scoring import metric_of, watching
 from disbench.metrics import Sample, evaluate_together
 from disbench.models import Encoder, Method
+from disbench.models.kernels import cpu
+from disbench.models.kernels.cpu import library
 from disbench.runs.restore import Splits, model_at
 from disbench.spec import Estimator, RunSpec, to_json
 from disbench.store.codes import CachedCodes, unserved
@@ -49,8 +51,14 @@ class ModelScorer:
                     raise Stopped
                 say(f"{run.model} has encoded {done:,} of {total:,} {split} rows")
 
-            dataset = self._splits.dataset(run)
-            codes = self._encoder.encode(model, dataset, rows, split, run.seed, progress)
+            arguments = model, self._splits.dataset(run), rows, split, run.seed, progress
+            try:
+                with cpu.turned(not self._job.eager):
+                    codes = self._encoder.encode(*arguments)
+            except library.KernelError as error:
+                note = f"encoding with torch, because {library.target()} kernels failed ({error})"
+                self._outcome.note([folder], note)
+                codes = self._encoder.encode(*arguments)
         if codes.is_finite():
             codes.publish(folder.codes(step, split))
         return codes.is_finite()

@@ -90,8 +90,9 @@ def run_locally(
     failed: dict[str, str] = {}
     if backlog.work:
         cpus = options.workers or devices.cpu_workers(len(gpus))
-        # From the whole study, not from what is left: the thread count changes the rounding.
-        threads = 1 if gpus else max(1, devices.cores() // min(cpus, len(study.runs)))
+        # Not from what is left, nor from --workers: torch's rounding depends on its threads.
+        sharing = min(devices.cpu_workers(0), len(study.runs))
+        threads = 1 if gpus else devices.cores() // sharing
         stack_size = options.stack_size or devices.default_stack_size(bool(gpus))
         work = backlog.work.values()
         training, scoring = split_jobs(study, database.folder, work, stack_size, len(gpus))

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
-from disbench.execution.jobs import THREAD_LIMITS, Job, Outcome
+from disbench.execution.jobs import KEEP_FREED_MEMORY, THREAD_LIMITS, Job, Outcome
 
 HANGUPS = [signal.SIGHUP] if hasattr(signal, "SIGHUP") else []  # a closed terminal; not on Windows
 
@@ -72,7 +72,7 @@ class Worker:
             max_workers=1,
             initializer=_start,
             initargs=(os.getpid(), self._stop_file),
-            env=dict.fromkeys(THREAD_LIMITS, str(self._threads)) | _PATIENT,
+            env=dict.fromkeys(THREAD_LIMITS, str(self._threads)) | _PATIENT | KEEP_FREED_MEMORY,
         )
         return self._pool.submit(*arguments)
 

@@ -1,4 +1,4 @@
-"""Times one baseline, in a process of its own: `MODEL CHANNELS DEVICE STEPS eager|graph`."""
+"""Times one baseline, in a process of its own: `WORKLOAD DEVICE STEPS eager|graph`."""
 
 import json
 import sys
@@ -10,6 +10,7 @@ import torch
 
 from disbench.datasets import Dataset, DatasetInfo
 from disbench.models import ARCHITECTURES, METHODS, Setup
+from disbench.speed.measure import WORKLOADS, Workload
 from disbench.speed.plain import BATCH, plain_step
 from disbench.training.device import training_on
 from disbench.training.feed import ImagePool
@@ -23,12 +24,9 @@ Train = Callable[[int], float]
 """Takes so many steps, and returns their seconds."""
 
 
-def _stock_loop(
-    images: np.ndarray, adversarial: bool, device: torch.device, graphed: bool
-) -> Train:
-    step = plain_step(
-        torch.from_numpy(images).permute(0, 3, 1, 2).contiguous().to(device), adversarial
-    )
+def _stock_loop(work: Workload, images: np.ndarray, device: torch.device, graphed: bool) -> Train:
+    resident = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous().to(device)
+    step = plain_step(resident, work.model == "factor_vae", work.architecture)
     run = GraphedStep(step) if graphed else step
 
     def train(steps: int) -> float:
@@ -65,24 +63,23 @@ def _single_run(
     return train
 
 
-def baseline_rate(
-    model: str, channels: int, device: torch.device, steps: int, graphed: bool
-) -> float:
+def baseline_rate(work: Workload, device: torch.device, steps: int, graphed: bool) -> float:
     """Steps per second of one plain model, with TF32 convolutions, as torch has by default."""
-    lit = np.random.default_rng(0).integers(20, size=(_IMAGES, 64, 64, channels), dtype=np.uint8)
+    shape = _IMAGES, work.side, work.side, work.channels
+    lit = np.random.default_rng(0).integers(20, size=shape, dtype=np.uint8)
     images = (lit == 0) * np.uint8(255)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True):
-        if model in ("beta_tcvae", "factor_vae"):
-            train = _stock_loop(images, model == "factor_vae", device, graphed)
+        if work.model in ("beta_tcvae", "factor_vae"):
+            train = _stock_loop(work, images, device, graphed)
         else:
-            train = _single_run(model, images, _WARM_UP + steps, device, graphed)
+            train = _single_run(work.model, images, _WARM_UP + steps, device, graphed)
         train(_WARM_UP)
         return steps / train(steps)
 
 
-def main(model: str, channels: str, device_name: str, steps: str, way: str) -> None:
+def main(workload: str, device_name: str, steps: str, way: str) -> None:
     with training_on(device := torch.device(device_name)):
-        rate = baseline_rate(model, int(channels), device, int(steps), way == "graph")
+        rate = baseline_rate(WORKLOADS[workload], device, int(steps), way == "graph")
     print(json.dumps({"rate": rate, "bytes": peak_bytes(device)}))
 
 

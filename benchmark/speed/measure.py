@@ -2,14 +2,15 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,22 @@ from disbench.execution.jobs import THREAD_LIMITS
 from disbench.store.folders import ResultsFolder
 from disbench.store.records import TrainingRecord, read_record
 
-WORKLOADS = {  # name -> (model, channels)
-    "beta_tcvae": ("beta_tcvae", 1),
-    "factor_vae": ("factor_vae", 1),
-    "colour": ("beta_tcvae", 3),
-    "intervention": ("intervention", 1),
-    "infogan_cr": ("infogan_cr", 1),
+
+class Workload(NamedTuple):
+    model: str
+    channels: int = 1
+    architecture: str = "conv"  # of a VAE. The other methods have their default
+    side: int = 64
+    longer: int = 1  # times the usual steps, so that a small network is timed for as long
+
+
+WORKLOADS = {
+    "beta_tcvae": Workload("beta_tcvae"),
+    "factor_vae": Workload("factor_vae"),
+    "colour": Workload("beta_tcvae", channels=3),
+    "mlp_small": Workload("beta_tcvae", architecture="mlp_small", side=32, longer=20),
+    "intervention": Workload("intervention"),
+    "infogan_cr": Workload("infogan_cr"),
 }
 
 
@@ -33,6 +44,23 @@ class Row:
     bytes: int | None = None  # the peak of one process
     seconds: float | None = None  # of the whole command
     remark: str = ""
+
+
+def middle(rounds: Sequence[Sequence[Row]]) -> Iterator[Row]:
+    """Of each way, the round with the median rate, or one that failed. The baseline comes first."""
+    for rows in zip(*rounds, strict=True):
+        if failed := [row for row in rows if not row.rate]:
+            yield failed[0]
+            continue
+        rates = [row.rate or 0 for row in rows]
+        row = rows[rates.index(statistics.median_low(rates))]
+        ratios = [
+            rate / own[0].rate for rate, own in zip(rates, rounds, strict=True) if own[0].rate
+        ]
+        if len(ratios) > 1 and rows[0] is not rounds[0][0]:
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f} by round"
+            row = replace(row, remark=f"{spread}; {row.remark}".removesuffix("; "))
+        yield row
 
 
 def training_records(results: ResultsFolder) -> list[TrainingRecord]:
@@ -75,26 +103,28 @@ class Benchmark:
 
     def rows(self, workload: str, stacks: Sequence[int]) -> Iterator[Row]:
         """The baseline comes first: a CUDA graph on a GPU, and the eager loop on a CPU."""
-        model, channels = WORKLOADS[workload]
-        arguments = [str(channels), self.device, str(self.steps)]
+        work = WORKLOADS[workload]
+        solo = self.steps * work.longer
         for way in ["graph", "eager"] if self.on_gpu else ["eager"]:
-            command = [sys.executable, "-m", "disbench.speed.baselines", model, *arguments, way]
-            yield self._timed(f"plain PyTorch, {way}", command)
-        if model == "beta_tcvae":
-            script = str(Path(__file__).with_name("peer.py"))
-            yield self._timed("disent", [self.disent_python, script, *arguments])
+            command = [sys.executable, "-m", "disbench.speed.baselines", workload, self.device]
+            yield self._timed(f"plain PyTorch, {way}", [*command, str(solo), way])
+        if (work.model, work.architecture) == ("beta_tcvae", "conv"):
+            command = [self.disent_python, str(Path(__file__).with_name("peer.py"))]
+            yield self._timed("disent", [*command, str(work.channels), self.device, str(solo)])
         for size in stacks:
             # A CPU takes as long for a stack's step as for a step of each of its runs.
-            steps = self.steps if self.on_gpu else max(self.steps // size, min(self.steps, 10))
+            steps = solo if self.on_gpu else max(solo // size, min(solo, 10))
+            sprites = {"name": "dsprites", "resolution": work.side}
+            if not self.on_gpu:
+                sprites["test_size"] = 500
+            network = {} if work.architecture == "conv" else {"architecture": work.architecture}
             study: dict[str, Any] = {
-                "dataset": "dsprites" if channels == 1 else {"path": "colour.npz"},
-                "models": [model],
+                "dataset": sprites if work.channels == 1 else {"path": "colour.npz"},
+                "models": [{"name": work.model, **network}],
                 "seeds": size * self.processes,
                 "train": {"steps": steps},
                 "metrics": ["reconstruction"],
             }
-            if not self.on_gpu and channels == 1:
-                study["dataset"] = {"name": "dsprites", "test_size": 500}
             yield self._engine(f"disbench, stack of {size}", study, "--stack-size", str(size))
 
     def whole_study(self) -> Row:

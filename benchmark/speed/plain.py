@@ -14,18 +14,37 @@ def _between(layers: list[nn.Module], activation: Callable[[], nn.Module]) -> li
     return [module for layer in layers for module in (layer, activation())][:-1]
 
 
-def plain_step(images: Tensor, adversarial: bool) -> Callable[[], dict[str, Tensor]]:
-    """A step of β-TCVAE, or of FactorVAE, on resident uint8 images [N, C, 64, 64]."""
-    device, widths = images.device, [images.shape[1], 32, 32, 64, 64]
-    encoder = nn.Sequential(
+def _conv(channels: int) -> tuple[nn.Module, nn.Module]:
+    widths = [channels, 32, 32, 64, 64]
+    return nn.Sequential(
         *_between([nn.Conv2d(a, b, 4, 2, 1) for a, b in pairwise(widths)], nn.ReLU),
         *(nn.ReLU(), nn.Flatten(), nn.Linear(1024, 128), nn.ReLU(), nn.Linear(128, 2 * LATENTS)),
-    ).to(device)
-    decoder = nn.Sequential(
+    ), nn.Sequential(
         *(nn.Linear(LATENTS, 128), nn.ReLU(), nn.Linear(128, 1024), nn.ReLU()),
         nn.Unflatten(1, (64, 4, 4)),
         *_between([nn.ConvTranspose2d(a, b, 4, 2, 1) for a, b in pairwise(widths[::-1])], nn.ReLU),
-    ).to(device)
+    )
+
+
+def _mlp_small(shape: torch.Size) -> tuple[nn.Module, nn.Module]:
+    def dense(inputs: int, outputs: int) -> list[nn.Module]:
+        layers = pairwise([inputs, 256, 256, outputs])
+        return _between([nn.Linear(a, b) for a, b in layers], nn.ReLU)
+
+    encoder = nn.Sequential(nn.Flatten(), *dense(shape.numel(), 2 * LATENTS))
+    return encoder, nn.Sequential(*dense(LATENTS, shape.numel()), nn.Unflatten(1, shape))
+
+
+def plain_step(
+    images: Tensor, adversarial: bool, architecture: str = "conv"
+) -> Callable[[], dict[str, Tensor]]:
+    """A step of β-TCVAE, or of FactorVAE, on resident uint8 images [N, C, side, side].
+
+    The networks are `mlp_small`, or `conv` for a side of 64.
+    """
+    device, shape = images.device, images.shape[1:]
+    networks = _conv(shape[0]) if architecture == "conv" else _mlp_small(shape)
+    encoder, decoder = (network.to(device) for network in networks)
     sizes = [LATENTS, *[1000] * 5, 2]
     critic = nn.Sequential(
         *_between([nn.Linear(a, b) for a, b in pairwise(sizes)], lambda: nn.LeakyReLU(0.2))

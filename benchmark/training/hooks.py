@@ -1,7 +1,6 @@
 """A method's gradient hooks. vmap and compiled code skip them, so such a run trains plainly."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
@@ -31,14 +30,9 @@ class GradientHooks(TorchFunctionMode):
         self.found |= function is Tensor.register_hook
         return function(*args, **options or {})
 
-    def move_to(self, stacked: dict[str, Tensor]) -> None:
-        """Hook the weights that are trained, [1, ...] each, and let the hooks see their values."""
+    def move_to(self, trained: dict[str, Tensor]) -> None:
+        """Hook the weights that are trained, and let the hooks see their values."""
         for name, weight in self._weights.items():
-            weight.data = stacked[name].detach()[0]
+            weight.data = trained[name].detach()
             for hook in self._own[name]:
-                stacked[name].register_hook(partial(_on_the_run, hook))
-
-
-def _on_the_run(hook: Callable[[Tensor], Tensor | None], gradient: Tensor) -> Tensor | None:
-    changed = hook(gradient[0])
-    return None if changed is None else changed[None]
+                trained[name].register_hook(hook)

@@ -8,27 +8,26 @@ from pathlib import Path
 
 import platformdirs
 import torch
-from torch import nn
 
 from disbench.base.errors import first_line
-from disbench.models import Method
 from disbench.models.kernels.check import ChainShape, check_kernels
+from disbench.models.kernels.cpu.library import target
 
 GPU_SECONDS_TO_COMPILE = 180
-CPU_STEPS_TO_COMPILE = 50_000
 """What each loss to be compiled must have ahead of it. docs/speed.md gives the reasons."""
-_CPU_WEIGHTS = 3_000_000  # beyond this, a CPU's time goes to products that compiling leaves alone
 
 
 @dataclass(frozen=True)
 class Mode:
-    kernels: bool = False
+    kernels: bool = False  # Triton's
     compiled: bool = False
     graphed: bool = False
+    cpu_kernels: bool = False
 
     def __str__(self) -> str:
         used = {
             "Triton kernels": self.kernels,
+            f"{target()} kernels": self.cpu_kernels,
             "torch.compile": self.compiled,
             "CUDA graph": self.graphed,
         }
@@ -57,24 +56,17 @@ def resolve_precision(precision: str, device: torch.device, notes: list[str]) ->
 
 def first_mode(chains: set[ChainShape], device: torch.device, precision: str) -> Mode:
     """The fastest mode that costs next to nothing to set up."""
-    on_gpu = device.type == "cuda"
-    return Mode(kernels=on_gpu and bool(chains) and precision == "bfloat16", graphed=on_gpu)
+    if device.type == "cuda":
+        return Mode(kernels=bool(chains) and precision == "bfloat16", graphed=True)
+    return Mode(cpu_kernels=precision == "float32")
 
 
-def compiling_pays(
-    model: Method, device: torch.device, steps: int, seconds_left: float, losses: int
-) -> bool:
-    """Whether to compile so many losses, for phases that last `steps` in all.
+def compiling_pays(device: torch.device, seconds_left: float, losses: int) -> bool:
+    """Whether to compile so many losses. A CPU does not: compiled code cannot call its kernels.
 
     `seconds_left` is what their remaining steps would take uncompiled, or 0 until that is timed.
-    A CPU goes by steps and never by the clock, so that it gives the same bits every time.
     """
-    if device.type == "cuda":
-        return seconds_left > GPU_SECONDS_TO_COMPILE * losses
-    convolutions = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d)
-    dense = not any(isinstance(layer, convolutions) for layer in model.modules())
-    small = sum(weight.numel() for weight in model.parameters()) <= _CPU_WEIGHTS
-    return dense and small and steps >= CPU_STEPS_TO_COMPILE * losses
+    return device.type == "cuda" and seconds_left > GPU_SECONDS_TO_COMPILE * losses
 
 
 def keep_compiled_code() -> None:

@@ -1,27 +1,57 @@
 """One training step of a stack: every phase's loss, gradients and update."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
 
 from disbench.models import Batch, Method, Phase, as_floats
+from disbench.models.kernels import cpu
 from disbench.models.noise import PooledNoise
 from disbench.training.divergence import GRADIENT
 from disbench.training.feed import Feed
+from disbench.training.modes import Mode
 from disbench.training.trial import Share
 from disbench.training.weights import StackedWeights, owner
 
 Tensors = dict[str, Tensor]
 Step = Callable[[], Tensors]
-"""Trains on what the feed holds. Returns losses, their terms and sums of gradients, [runs] each."""
+"""Trains on what the feed holds. Returns losses, their terms and sums of gradients.
+
+Each is [runs], or a scalar for a stack of one.
+"""
+
+
+class _FunctionalCall:
+    """`functional_call` for one model. Searching it anew at every step would slow a small one."""
+
+    def __init__(self, model: Method) -> None:
+        names = {id(t): name for name, t in (*model.named_parameters(), *model.named_buffers())}
+        self._model = model
+        self._places: list[tuple[Any, str, Tensor, str]] = [
+            (table, key, tensor, names[id(tensor)])
+            for layer in model.modules()
+            for table in (layer._parameters, layer._buffers)
+            for key, tensor in table.items()
+            if tensor is not None
+        ]
+
+    def __call__(self, state: Tensors, arguments: tuple) -> Any:
+        for table, key, own, name in self._places:
+            table[key] = state.get(name, own)
+        try:
+            return self._model(*arguments)
+        finally:
+            for table, key, own, _ in self._places:
+                table[key] = own
 
 
 def _run_loss(
     model: Method,
+    call: Callable,
     name: str,
     step: Tensor,
     state: Tensors,
@@ -33,23 +63,9 @@ def _run_loss(
     """One phase's loss for one run."""
     noise = PooledNoise(pools, dict.fromkeys(pools, 0))
     batch = Batch.of(model.setup, as_floats(pixels, step.dtype), factors, step, noise, kept)
-    loss = functional_call(model, state, (name, batch))
+    loss = call(state, (name, batch))
     terms = {term: value.detach() for term, value in loss.terms.items()}
     return loss.value, terms, {key: value.detach() for key, value in loss.keep.items()}
-
-
-def _alone(function: Callable) -> Callable:
-    """What vmap does, for a stack of one: plain PyTorch, with none of vmap's restrictions."""
-
-    def over(change: Callable[[Tensor], Tensor], items: Sequence[Tensor | Tensors]) -> list:
-        return [
-            {name: change(t) for name, t in item.items()}
-            if isinstance(item, dict)
-            else change(item)
-            for item in items
-        ]
-
-    return lambda *args: over(lambda t: t[None], function(*over(lambda t: t.squeeze(0), args)))
 
 
 class Losses:
@@ -60,8 +76,10 @@ class Losses:
         self.compiled: dict[str, Callable] = {}
 
     def get(self, name: str, compiled: bool) -> Callable:
-        over_runs: Callable = vmap if len(self._feed.images) > 1 else _alone
-        function = over_runs(partial(_run_loss, self._model, name, self._feed.step))
+        call = partial(functional_call, self._model) if compiled else _FunctionalCall(self._model)
+        function: Callable = partial(_run_loss, self._model, call, name, self._feed.step)
+        if len(self._feed.images) > 1:  # one run is plain PyTorch, with none of vmap's restrictions
+            function = vmap(function)
         if not compiled:
             return function
         if not self.compiled:
@@ -71,47 +89,49 @@ class Losses:
         return self.compiled[name]
 
 
-def _sums(gradients: Tensors) -> Tensors:
-    """For each module, a number for each run that is finite as long as its gradients are."""
-    parts = defaultdict(list)
-    for name, gradient in gradients.items():
-        within_run = list(range(1, gradient.ndim))
-        parts[GRADIENT + owner(name)].append(gradient.sum(within_run) if within_run else gradient)
-    return {name: torch.stack(sums).sum(0) for name, sums in parts.items()}
-
-
 def make_step(
     losses: Losses,
     weights: StackedWeights,
     feed: Feed,
     phases: Sequence[tuple[Phase, Share]],
-    compiled: bool,
+    mode: Mode,
 ) -> Step:
     """`losses` lends the code, and `weights` the numbers."""
-    functions = [losses.get(phase.loss, compiled) for phase, _ in phases]
+    alone = len(feed.images) == 1
+    runs = 0 if alone else slice(None)
+    tensors, images, factors = weights.for_losses, feed.images[runs], feed.factors[runs]
 
-    def state_for(phase: Phase) -> Tensors:
-        """Other modules get no gradient, and what the loss writes to their buffers is dropped."""
-        state = weights.parameters | weights.buffers
-        for name, tensor in state.items():
-            if owner(name) not in phase.trains and name in weights.saved:
-                state[name] = tensor.clone() if name in weights.buffers else tensor.detach()
-        return state
+    def update_of(phase: Phase, share: Share) -> Callable[[Tensors], tuple[Tensors, Tensors]]:
+        loss, names = losses.get(phase.loss, mode.compiled), weights.trained_by(phase.trains)
+        own = [tensors[name] for name in names]
+        pools = {kind: feed.noise[kind][runs, part] for kind, part in share.items()}
+        # Other modules get no gradient, and what the loss writes to their buffers is dropped.
+        others = [n for n in tensors if owner(n) not in phase.trains and n in weights.saved]
+        state = tensors | {name: tensors[name].detach() for name in others}
+        scratch = [name for name in others if name in weights.buffers]
+
+        def update(kept: Tensors) -> tuple[Tensors, Tensors]:
+            # Copied out here, or compiled code would hold the place, and serve one phase only.
+            noise = {kind: pool.clone() for kind, pool in pools.items()}
+            copies = {name: state[name].clone() for name in scratch}
+            value, terms, keep = loss(state | copies, images, factors, noise, kept)
+            found = torch.autograd.grad(value.sum(), own, materialize_grads=True)
+            gradients = {n: g[None] if alone else g for n, g in zip(names, found, strict=True)}
+            sums = weights.update(gradients, feed.step)
+            watched = {GRADIENT + module: total[runs] for module, total in sums.items()}
+            return {phase.loss: value.detach(), **terms, **watched}, kept | keep
+
+        return update
+
+    updates = [update_of(phase, share) for phase, share in phases]
 
     def step() -> Tensors:
         log: Tensors = {}
         kept: Tensors = {}
-        for (phase, share), loss in zip(phases, functions, strict=True):
-            # Cut out here, or compiled code would hold the place, and serve one phase only.
-            noise = {kind: feed.noise[kind][:, part].clone() for kind, part in share.items()}
-            value, terms, keep = loss(state_for(phase), feed.images, feed.factors, noise, kept)
-            names = weights.trained_by(phase.trains)
-            own = [weights.parameters[name] for name in names]
-            found = torch.autograd.grad(value.sum(), own, materialize_grads=True)
-            gradients = dict(zip(names, found, strict=True))
-            log |= {phase.loss: value.detach(), **terms} | _sums(gradients)
-            weights.update(gradients, feed.step)
-            kept = kept | keep
+        with cpu.turned(mode.cpu_kernels):
+            for update in updates:
+                logged, kept = update(kept)
+                log |= logged
         return log
 
     return step

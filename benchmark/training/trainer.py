@@ -120,7 +120,7 @@ class Trainer:
         if hooks.found:
             if len(rows) > 1:
                 raise CannotStack("it has gradient hooks")
-            hooks.move_to(self._weights.parameters)
+            hooks.move_to(self._weights.for_losses)
             self.notes.append("training as plain PyTorch, because the method has gradient hooks")
             mode = Mode()
         self._phases = list(zip(model.phases(), shares, strict=True))
@@ -226,8 +226,7 @@ class Trainer:
         if self._may_compile:
             losses = len({phase.loss for phase, _ in self._active()})
             end = min(self._span.stop, self._model.setup.steps)
-            steps, seconds_left = end - self._span.start, pace * (end - self.step)
-            pays = compiling_pays(self._model, self._device, steps, seconds_left, losses)
+            pays = compiling_pays(self._device, pace * (end - self.step), losses)
             if pays != self.mode.compiled:
                 self.mode, self._run_step = replace(self.mode, compiled=pays), None
 
@@ -241,10 +240,11 @@ class Trainer:
             if len(self._seeds) == 1:  # vmap refuses torch's generator
                 seed_torch(self._seeds[0], self.step, self._device)
             log = self._run_step()
-            logs.append(torch.stack(list(log.values()), dim=1))
+            logs.append(torch.stack(list(log.values()), dim=-1))
             self.step += 1
         self._feed.prefetch(self.step)
-        values = torch.stack(logs, dim=2).cpu().double().numpy()  # [runs, terms, steps]
+        values = torch.stack(logs, dim=-1).cpu().double().numpy()
+        values = values.reshape(len(self._seeds), len(log), len(logs))
         share = (time.perf_counter() - began) / len(values)
         for run, history in enumerate(values):
             if run in self.diverged:
@@ -311,7 +311,7 @@ class Trainer:
     def _tried_step(self, mode: Mode) -> Step:
         """Build the step and take it once, so that whatever cannot work fails now."""
         accelerate(self._model, self._low, mode.kernels)
-        step = make_step(self._losses, self._weights, self._feed, self._active(), mode.compiled)
+        step = make_step(self._losses, self._weights, self._feed, self._active(), mode)
         if mode.graphed:
             step = GraphedStep(step)
         step()

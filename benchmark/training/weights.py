@@ -12,7 +12,12 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from disbench.models import Adam, Method
+from disbench.models.kernels import cpu
+from disbench.models.kernels.cpu.adam import adam_in_c
 from disbench.training.recipe import PLAIN, Recipe
+
+Groups = dict[tuple[int, int, Adam], list[str]]
+"""The parameters that one optimiser updates in one span of runs."""
 
 
 def owner(name: str) -> str:
@@ -31,6 +36,14 @@ def _clipped(gradients: dict[str, Tensor], limit: float) -> dict[str, Tensor]:
     norms = [gradient.reshape(len(gradient), -1).norm(dim=1) for gradient in gradients.values()]
     scale = (limit / (torch.stack(norms).norm(dim=0) + 1e-6)).clamp(max=1)
     return {name: g * scale.view(-1, *[1] * (g.ndim - 1)) for name, g in gradients.items()}
+
+
+def _sums(gradients: dict[str, Tensor]) -> dict[str, Tensor]:
+    parts = defaultdict(list)
+    for name, gradient in gradients.items():
+        within_run = list(range(1, gradient.ndim))
+        parts[owner(name)].append(gradient.sum(within_run) if within_run else gradient)
+    return {module: torch.stack(sums).sum(0) for module, sums in parts.items()}
 
 
 class StackedWeights:
@@ -54,18 +67,22 @@ class StackedWeights:
                 for name, t in named
             }
 
-        self._recipe, self._steps = recipe, like.setup.steps
+        self._recipe, self._steps, self._runs = recipe, like.setup.steps, runs
         self.parameters = stacked(like.named_parameters())
         self.buffers = stacked(like.named_buffers())
         self.saved = set(like.state_dict())  # leaves out the settings
         self._trained = [name for name, p in like.named_parameters() if p.requires_grad]
+        tensors = self.parameters | self.buffers
+        self.for_losses = {n: (t[0] if runs == 1 else t).detach() for n, t in tensors.items()}
+        """The same memory, for autograd. A stack of one has no axis of runs here."""
         for name in self._trained:
-            self.parameters[name].requires_grad_()
+            self.for_losses[name].requires_grad_()
         self._means = {name: torch.zeros_like(self.parameters[name]) for name in self._trained}
         self._squares = {name: torch.zeros_like(self.parameters[name]) for name in self._trained}
-        self._counts = {name: torch.zeros(runs, device=device) for name in self._trained}
+        self._counts = {name: torch.zeros(runs, device=device).float() for name in self._trained}
         # For each module, neighbouring runs with the same optimiser: one fused call updates them.
         self._spans: dict[str, list[tuple[slice, Adam]]] = {name: [] for name in like.trainable()}
+        self._grouped: dict[tuple[str, ...], Groups] = {}
 
     def add(self, run: int, model: Method) -> None:
         """Copy in the next run's first weights, and note its optimisers."""
@@ -82,8 +99,7 @@ class StackedWeights:
     def trained_by(self, modules: Sequence[str]) -> list[str]:
         return [name for name in self._trained if owner(name) in modules]
 
-    def _alike(self, trained: Iterable[str]) -> dict[tuple[int, int, Adam], list[str]]:
-        """The parameters that one optimiser updates in one span of runs."""
+    def _alike(self, trained: Iterable[str]) -> Groups:
         groups = defaultdict(list)
         for name in trained:
             for runs, optimiser in self._spans[owner(name)]:
@@ -91,20 +107,44 @@ class StackedWeights:
         return groups
 
     @torch.no_grad()
-    def update(self, gradients: dict[str, Tensor], step: Tensor) -> None:
-        """One step of the optimiser, after `step` earlier ones."""
-        recipe = self._recipe
-        if recipe.grad_clip:
-            gradients = _clipped(gradients, recipe.grad_clip)
+    def update(self, gradients: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
+        """One step of the optimiser, after `step` earlier ones.
+
+        Returns for each module [runs] numbers that are finite as long as its gradients are.
+        """
+        if (trained := tuple(gradients)) not in self._grouped:
+            self._grouped[trained] = self._alike(trained)
+        recipe, groups = self._recipe, self._grouped[trained]
         rate, take_step = recipe.rate(step, self._steps), self._adam
+        clips = recipe.grad_clip or any(optimiser.clip for _, _, optimiser in groups)
         if recipe.optimizer == "sgd":
             take_step = self._sgd
-        for (start, stop, optimiser), names in self._alike(gradients).items():
+        elif self._runs == 1 and not clips and cpu.serves(*gradients.values()):
+            return self._adam_in_c(gradients, groups, float(rate))
+        sums = _sums(gradients)
+        if recipe.grad_clip:
+            gradients = _clipped(gradients, recipe.grad_clip)
+        for (start, stop, optimiser), names in groups.items():
             runs, clip = slice(start, stop), optimiser.clip
             own = {name: gradients[name][runs].contiguous() for name in names}
             if clip:
                 own = {name: gradient.clamp(-clip, clip) for name, gradient in own.items()}
             take_step(runs, own, optimiser, optimiser.lr * rate)
+        return sums
+
+    def _adam_in_c(
+        self, gradients: dict[str, Tensor], groups: Groups, rate: float
+    ) -> dict[str, Tensor]:
+        modules = dict.fromkeys(map(owner, gradients))
+        sums = {module: torch.zeros(1, dtype=torch.float32) for module in modules}
+        for (_, _, optimiser), names in groups.items():
+            numbers = optimiser.lr * rate, optimiser.betas, optimiser.weight_decay
+            for name in names:
+                state = self._means[name], self._squares[name], self._counts[name]
+                adam_in_c(
+                    self.parameters[name], gradients[name], *state, sums[owner(name)], *numbers
+                )
+        return sums
 
     def _adam(
         self, runs: slice, gradients: dict[str, Tensor], optimiser: Adam, lr: Tensor | float

@@ -1,1 +1,1 @@
-"""Triton convolutions for stacks of runs."""
+"""Kernels that stand in for torch: Triton convolutions on a GPU, and C on a CPU."""

@@ -1,4 +1,4 @@
-"""Layers that the engine can switch to bfloat16 and to the Triton kernels.
+"""Layers that the engine can switch to bfloat16 and to its kernels.
 
 Weights stay in full precision, in torch's usual layouts, and start Glorot-uniform with zero bias.
 """
@@ -9,6 +9,10 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from disbench.models.kernels import cpu
+from disbench.models.kernels.cpu.chain import chain, in_torch
+from disbench.models.kernels.cpu.layers import DENSE, DOWN, UP
 
 
 def _initialise(layer: nn.Linear | nn.Conv2d | nn.ConvTranspose2d) -> None:
@@ -87,11 +91,10 @@ class ConvChain(nn.Module):
             from disbench.models.kernels.chain import fused_chain
 
             return fused_chain(h, weights, biases, self.up)
-        convolve = F.conv_transpose2d if self.up else F.conv2d
-        h = h.permute(0, 3, 1, 2)
-        for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
-            h = convolve(h.relu() if index else h, weight.to(dtype), bias.to(dtype), 2, 1)
-        return h.permute(0, 2, 3, 1)
+        both = [t.to(dtype) for pair in zip(weights, biases, strict=True) for t in pair]
+        kind = UP if self.up else DOWN
+        found = chain(kind, h, both)
+        return in_torch(kind, h, *both) if found is None else found
 
 
 class _Convolution(nn.Conv2d):
@@ -130,18 +133,38 @@ class BatchNorm(nn.BatchNorm1d):
         return super().forward(rows).reshape(input.shape)
 
 
+def _plainly(layer: nn.Module, kind: type[nn.Module]) -> bool:
+    """Whether calling the layer does what its kind does, and no more."""
+    hooks = layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks
+    hooked = any(hooks) or layer._backward_pre_hooks or nn.modules.module._has_any_global_hook()
+    return type(layer) is kind and not hooked and "forward" not in vars(layer)
+
+
+def _perceptron_in_c(layers: list, h: Tensor) -> tuple[Tensor | None, int]:
+    """The output of as many of the first layers as are dense with ReLUs between, and how many."""
+    count = 0
+    while count < len(layers) and _plainly(layers[count], nn.ReLU if count % 2 else Dense):
+        count += 1
+    dense = layers[:count:2]
+    if not dense or any(layer.low for layer in dense):
+        return None, 0
+    weights = [t for layer in dense for t in (layer.weight, layer.bias)]
+    return chain(DENSE, h, weights), 2 * len(dense) - 1
+
+
 class Network(nn.Sequential):
     """Layers in sequence, whose output has the input's precision whatever they compute in."""
 
     def forward(self, input: Tensor) -> Tensor:
-        h = input
-        for layer in self:
-            h = layer(h)
+        h, layers, in_c = input, list(self), cpu.serves()
+        while layers:
+            found, count = _perceptron_in_c(layers, h) if in_c else (None, 0)
+            h, layers = (layers[0](h), layers[1:]) if found is None else (found, layers[count:])
         return h.to(input.dtype)
 
 
 def accelerate(model: nn.Module, low: torch.dtype | None, kernels: bool) -> None:
-    """Make the model's dense and convolutional layers compute in `low`, and use the kernels."""
+    """Make the model's dense and convolutional layers compute in `low`, and use Triton."""
     for layer in model.modules():
         if isinstance(layer, Dense | ConvChain | _Convolution):
             layer.low = low

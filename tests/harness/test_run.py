@@ -83,6 +83,39 @@ def test_stacks_give_the_scores_of_single_runs(project, twin):
     assert project.scores() == [pytest.approx(row, abs=1e-9) for row in twin.scores()]
 
 
+def test_the_number_of_workers_does_not_change_the_threads_of_a_run(project, monkeypatch):
+    """torch rounds differently on another number of them."""
+    threads = []
+    monkeypatch.setattr("disbench.launch.devices.cores", lambda: 4)
+    monkeypatch.setattr("disbench.launch.workers.Worker.__init__", lambda *a: threads.append(a[2]))
+    monkeypatch.setattr("disbench.launch.local.LocalLauncher.run", lambda *_: None)
+    for workers in "1", "2", "3":
+        project.run("--workers", workers, status=1)
+    assert threads == [2] * 6
+
+
+def test_a_study_trains_and_encodes_on_the_kernels_or_says_why_not(project, twin, monkeypatch):
+    from disbench.models.kernels.cpu import layers, library
+
+    def missing(*_):
+        raise library.KernelError("there is no C compiler")
+
+    for each in project, twin:
+        each.write({"name": "vae", "architecture": "conv"}, seeds=1, train={"steps": 2})
+    batches, call = set(), layers.call
+    monkeypatch.setattr(layers, "call", lambda *given: batches.add(given[:2]) or call(*given))
+    assert "Note" not in project.run()
+    assert project.sql("SELECT engine FROM trainings") == [(f"{library.target()} kernels",)]
+    assert batches >= {("down", 64), ("down", 300), ("up", 300)}
+
+    monkeypatch.setattr(layers, "call", missing)
+    said = " ".join(twin.run().split())
+    assert "training as eager, because" in said and "encoding with torch, because" in said
+    assert twin.sql("SELECT engine FROM trainings") == [("eager",)]
+    ours, torchs = (each.scores()[-1] for each in (project, twin))
+    assert ours[3:] == ("reconstruction", pytest.approx(torchs[4], rel=1e-4))
+
+
 def test_earlier_checkpoints_and_other_splits(finished):
     finished.write(score={"steps": [0, 5, 10], "splits": ["train"]}, metrics=["reconstruction"])
     assert "checkpoint-5.safetensors was never saved" in finished.run(status=1)

@@ -77,6 +77,7 @@ from disbench.models.networks import accelerate
 from disbench.training import trainer as engine
 from disbench.training import weights
 from disbench.training.feed import ImagePool
+from disbench.training.modes import Mode
 from disbench.training.python_state import changed_by
 from disbench.training.step import make_step
 from disbench.training.supervision import Supervision
@@ -181,15 +182,15 @@ def check(method, runs, capability=(9, 0), **settings):
             trainer._feed.load(start)
             accelerate(trainer._model, trainer._low, trainer.mode.kernels and TRITON)
             step = make_step(
-                trainer._losses, trainer._weights, trainer._feed, trainer._active(), False
+                trainer._losses, trainer._weights, trainer._feed, trainer._active(), Mode()
             )
             first, second = Recorder(), Recorder()
             with first:
-                torch.stack(list(step().values()), dim=1)
+                torch.stack(list(step().values()), dim=-1)
 
             def again(step=step, recorder=second):
                 with recorder:
-                    torch.stack(list(step().values()), dim=1)
+                    torch.stack(list(step().values()), dim=-1)
 
             if changed_by(again, trainer._model) or first.calls != second.calls:
                 faults.add("Python values change between steps, and a graph would freeze them")

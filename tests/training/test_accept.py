@@ -25,7 +25,7 @@ patch(convolutions, "weight_gradient", skewed)
 from disbench.training.weights import StackedWeights
 def skewed(self, gradients, step, sound=StackedWeights.update):
     halved = {n: g * (0.5 if n.startswith("decoder") else 1) for n, g in gradients.items()}
-    sound(self, halved, step)
+    return sound(self, halved, step)
 patch(StackedWeights, "update", skewed)
 """,
     "resume": """

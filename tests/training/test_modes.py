@@ -12,10 +12,10 @@ import torch
 from torch._inductor.runtime.cache_dir_utils import cache_dir
 
 from disbench.models import VAE
-from disbench.training import modes
 from disbench.training import trainer as engine
 from disbench.training.memory import is_out_of_memory
 from disbench.training.modes import Mode, compiling_pays, keep_compiled_code, resolve_precision
+from disbench.training.python_state import changed_by
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
 
@@ -44,21 +44,17 @@ def test_a_users_own_folder_for_compiled_code_is_respected(monkeypatch, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("architecture", "device", "steps", "seconds_left", "losses", "pays"),
+    ("device", "seconds_left", "losses", "pays"),
     [
-        ("conv", GPU, 10**6, 0, 1, False),  # not timed yet
-        ("conv", GPU, 5000, 20, 1, False),
-        ("conv", GPU, 10**5, 400, 1, True),
-        ("conv", GPU, 10**5, 400, 3, False),
-        ("conv", CPU, 10**6, 10**5, 1, False),
-        ("mlp", CPU, 10**6, 10**5, 1, False),
-        ("mlp_small", CPU, 1000, 10**5, 1, False),
-        ("mlp_small", CPU, 10**5, 0, 1, True),
+        (GPU, 0, 1, False),  # not timed yet
+        (GPU, 20, 1, False),
+        (GPU, 400, 1, True),
+        (GPU, 400, 3, False),
+        (CPU, 10**5, 1, False),
     ],
 )
-def test_when_compiling_pays(lab, architecture, device, steps, seconds_left, losses, pays):
-    model = lab.member("vae", architecture=architecture).model
-    assert compiling_pays(model, device, steps, seconds_left, losses) == pays
+def test_when_compiling_pays(device, seconds_left, losses, pays):
+    assert compiling_pays(device, seconds_left, losses) == pays
 
 
 def test_a_timed_stack_goes_on_compiled_with_the_same_result(lab, monkeypatch, compiles):
@@ -66,7 +62,7 @@ def test_a_timed_stack_goes_on_compiled_with_the_same_result(lab, monkeypatch, c
         return lab.member("vae", steps=60, architecture="mlp_small")
 
     plain = lab.train([member()])
-    monkeypatch.setattr(engine, "compiling_pays", lambda *args: args[3] > 0)  # as a GPU does
+    monkeypatch.setattr(engine, "compiling_pays", lambda *args: args[1] > 0)  # as a GPU does
     trainer = lab.trainer([member()])
     trainer.advance(50)
     assert not compiles
@@ -75,13 +71,11 @@ def test_a_timed_stack_goes_on_compiled_with_the_same_result(lab, monkeypatch, c
     torch.testing.assert_close(trainer.checkpoint(0).state, plain.checkpoint(0).state)
 
 
-def test_a_long_dense_run_on_a_cpu_is_really_compiled_and_trains_alike(lab, monkeypatch):
-    def trained():
-        return lab.train([lab.member("beta_tcvae", steps=20, architecture="mlp_small")])
-
-    plain = trained()
-    monkeypatch.setattr(modes, "CPU_STEPS_TO_COMPILE", 20)
-    fast = trained()
+def test_a_run_that_is_really_compiled_trains_alike(lab):
+    plain, fast = (
+        lab.train([lab.member("beta_tcvae", steps=20, architecture="mlp_small")], mode=mode)
+        for mode in (None, Mode(compiled=True))
+    )
     assert (plain.mode, fast.mode, fast.notes) == (Mode(), Mode(compiled=True), [])
     torch.testing.assert_close(fast.checkpoint(0).state, plain.checkpoint(0).state)
 
@@ -171,6 +165,28 @@ def test_a_value_that_is_worked_out_once_is_no_state(lab, compiles):
     method = type("Mine", (Stateful,), {"weight": lambda self: self.cache.setdefault("w", 2)})
     trainer = lab.train([lab.member(method, steps=2)], mode=Mode(compiled=True))
     assert (trainer.mode, trainer.notes) == (Mode(compiled=True), [])
+
+
+Shape = tuple[int, ...]  # gives a new view of its attributes each time
+
+
+class Encoding(VAE):
+    def encode(self, images):  # which `Method` wraps in a function of its own file
+        return super().encode(images)
+
+    @torch.no_grad()
+    def counting(self):
+        CALLS.append(1)
+
+
+def test_type_aliases_and_wrapped_functions_are_no_state(lab, compiles):
+    trainer = lab.train([lab.member(Encoding, steps=2)], mode=Mode(compiled=True))
+    assert (trainer.mode, trainer.notes) == (Mode(compiled=True), [])
+
+
+def test_state_is_seen_behind_a_decorator(lab):
+    model = lab.member(Encoding).model
+    assert changed_by(model.counting, model) == ["`CALLS`"]
 
 
 def test_every_fallback_is_tried_and_plain_pytorch_last():

@@ -12,7 +12,7 @@ from submitit.core.utils import FailedJobError
 
 from disbench.base.errors import UsageError
 from disbench.datasets.cache import data_home
-from disbench.execution.jobs import THREAD_LIMITS
+from disbench.execution.jobs import KEEP_FREED_MEMORY, THREAD_LIMITS
 from disbench.launch.slurm import commands, ledger, reasons, variables
 from disbench.launch.slurm.arrays import Array, Options
 from disbench.launch.slurm.task import STARTED, SlurmTask
@@ -74,6 +74,7 @@ def _preamble(slurm: Slurm, threads: int) -> list[str]:
     return [
         f"export {STARTED}=$(date +%s) DISBENCH_DATA={shlex.quote(str(data_home()))}",
         *(f"export {variable}={threads}" for variable in THREAD_LIMITS),
+        *(f"export {variable}={size}" for variable, size in KEEP_FREED_MEMORY.items()),
         "unset SLURM_CLUSTERS  # the job is on that cluster now",
         f"echo '{ledger.START_MARK}'",
         # Not `set -e`: `module` and sourced scripts run commands that may fail harmlessly.

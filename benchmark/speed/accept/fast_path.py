@@ -15,6 +15,7 @@ from disbench.models import Method
 from disbench.speed.accept.checks import Check, check, no_fallback
 from disbench.speed.accept.reference import Runs
 from disbench.speed.baselines import baseline_rate
+from disbench.speed.measure import WORKLOADS
 from disbench.speed.plain import BATCH
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.feed import ImagePool
@@ -87,7 +88,7 @@ def _measure(runs: Runs, size: Size, pool: ImagePool) -> Iterator[Check]:
     detail = f"{peak / 1e9:.1f} GB with the images; {host / 1e9:.1f} GB on the host"
     yield check(f"{name}: memory", peak <= MOST_BYTES, "slow", detail, bytes=peak, host_bytes=host)
 
-    baseline = baseline_rate(name, 1, device, size.timed, graphed=mode.graphed)
+    baseline = baseline_rate(WORKLOADS[name], device, size.timed, graphed=mode.graphed)
     least = LEAST_RATIOS[name] if is_judged(device) else 0
     detail = f"{rate:,.1f} steps/s, {rate / baseline:.2f} times one plain model"
     yield check(

@@ -1,0 +1,113 @@
+"""Layers of one kind with ReLUs between them, as one step of autograd.
+
+`weights` alternate: the first layer's weight, its bias, the second's weight, and so on.
+"""
+
+import inspect
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from disbench.models.kernels import cpu
+from disbench.models.kernels.cpu.layers import DENSE, Layer, Shape
+from disbench.models.kernels.cpu.library import compare, in_memory, random
+
+
+def in_torch(kind: Layer, h: Tensor, *weights: Tensor) -> Tensor:
+    for at in range(0, len(weights), 2):
+        h = kind.in_torch(h.relu() if at else h, *weights[at : at + 2])
+    return h
+
+
+@cache
+@torch.inference_mode(False)
+@torch.enable_grad()
+def _check(kind: Layer, x_shape: Shape, w_shape: Shape, y_shape: Shape) -> None:
+    """A few rows, and a few tiles of an image each way, have every kind of edge that all have."""
+    sides = [min(side, 24 + side % 8) for side in x_shape[1:-1]]
+    x_shape = (3 if sides else x_shape[0], *sides, x_shape[-1])
+    g_shape = kind.output(x_shape, w_shape) or ()
+    x, w, bias, g = random(x_shape, w_shape, y_shape[-1:], g_shape)
+    found = [kind.forward(x, w, bias, True), kind.input_gradient(g, w, x)]
+    doubles = [t.double().requires_grad_() for t in (x, w, bias)]
+    y = kind.in_torch(*doubles)
+    dx, *rest = torch.autograd.grad((y * g).sum(), doubles)
+    exact = [y.detach().relu(), dx * (x > 0), *rest]
+    compare(f"{kind} with weights {[*w_shape]}", [*found, *kind.weight_gradient(x, g, w)], exact)
+
+
+@cache
+def _covered(kind: Layer, shape: Shape | None, *weights: Shape) -> list[tuple[Shape, ...]]:
+    """Each layer's shapes of input, weight and output, or none unless the kernels cover all."""
+    layers: list = []
+    for weight, bias in zip(weights[::2], weights[1::2], strict=True):
+        before, shape = shape, shape and kind.output(shape, weight)
+        if not shape or bias != shape[-1:]:
+            return []
+        layers.append((before, weight, shape))
+    return layers
+
+
+class _Chain(torch.autograd.Function):
+    """Returns every layer's output, since only those can be saved for the gradient."""
+
+    @staticmethod
+    def forward(kind: Layer, h: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
+        for shapes in _covered(kind, h.shape, *(w.shape for w in weights)):
+            _check(kind, *shapes)
+        outputs, last = [h.contiguous()], len(weights) - 2
+        for at in range(0, len(weights), 2):
+            w, bias = weights[at].contiguous(), weights[at + 1].contiguous()
+            outputs.append(kind.forward(outputs[-1], w, bias, at < last))
+        return tuple(outputs[1:])
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple, outputs: tuple[Tensor, ...]) -> None:
+        ctx.kind, h, *weights = inputs
+        ctx.count = len(outputs)
+        ctx.mark_non_differentiable(*outputs[:-1])
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(h, *outputs[:-1], *weights)
+
+    @staticmethod
+    def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
+        kind, saved, g, needed = ctx.kind, ctx.saved_tensors, given[-1], ctx.needs_input_grad[1:]
+        inputs, weights = saved[: ctx.count], saved[ctx.count :]
+        found: list[Tensor | None] = [None] * len(needed)
+        if g is None:
+            return None, *found
+        if torch.is_grad_enabled() or not torch._C._has_storage(g):  # g is batched if it has none
+            return None, *torch.func.vjp(partial(in_torch, kind), inputs[0], *weights)[1](g)
+        for index in reversed(range(ctx.count)):
+            x, w, g = inputs[index].contiguous(), weights[2 * index].contiguous(), in_memory(g)
+            if any(needed[own := slice(2 * index + 1, 2 * index + 3)]):
+                found[own] = kind.weight_gradient(x, g, w)
+            if not any(needed[: own.start]):
+                return None, *found
+            g = kind.input_gradient(g, w, x if index else None)
+        return None, g, *found[1:]
+
+    @staticmethod
+    def vmap(info: Any, dims: tuple, kind: Layer, *tensors: Tensor) -> tuple[tuple, tuple]:
+        """One run after another."""
+        each = [
+            [t] * info.batch_size if dim is None else t.unbind(dim)
+            for t, dim in zip(tensors, dims[1:], strict=True)
+        ]
+        last = [_Chain.apply(kind, *run)[-1] for run in zip(*each, strict=True)]
+        return (torch.stack(last),), (0,)
+
+
+# `apply` would work this out at every call, which costs a small network 2% of its step.
+vars(_Chain.forward)["__signature__"] = inspect.signature(_Chain.forward)
+
+
+def chain(kind: Layer, h: Tensor, weights: Sequence[Tensor]) -> Tensor | None:
+    """The last layer's output, or None if the kernels are off or do not cover the chain."""
+    if not cpu.serves(h, *weights, under_vmap=kind is not DENSE):
+        return None
+    covered = _covered(kind, h.shape, *(w.shape for w in weights))
+    return _Chain.apply(kind, h, *weights)[-1] if covered else None
