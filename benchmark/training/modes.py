@@ -3,15 +3,17 @@
 import os
 import tempfile
 from dataclasses import dataclass, replace
-from importlib import metadata
 from pathlib import Path
 
 import platformdirs
 import torch
 
 from disbench.base.errors import first_line
+from disbench.base.paths import file_hash
+from disbench.models import kernels
 from disbench.models.kernels.check import ChainShape, check_kernels
 from disbench.models.kernels.cpu.library import target
+from disbench.spec import digest
 
 GPU_SECONDS_TO_COMPILE = 180
 """What each loss to be compiled must have ahead of it. docs/speed.md gives the reasons."""
@@ -72,15 +74,14 @@ def compiling_pays(device: torch.device, seconds_left: float, losses: int) -> bo
 def keep_compiled_code() -> None:
     """torch's own default is under /tmp, which a cluster's next job does not see.
 
-    Each version has its own, since torch's keys do not cover our kernels' backward passes.
+    Each state of our Triton kernels has its own, since torch's keys do not cover their gradients.
     """
     # Planning a study makes torch export its default, which must not pass for the user's choice.
     chosen = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
     defaults = [Path(folder, "torchinductor_*") for folder in ("/tmp", tempfile.gettempdir())]
     if not chosen or any(Path(chosen).match(str(default)) for default in defaults):
-        cache = platformdirs.user_cache_path(
-            "disbench-compiled", version=metadata.version("disbench")
-        )
+        state = digest([*map(file_hash, sorted(Path(kernels.__file__).parent.glob("*.py")))])
+        cache = platformdirs.user_cache_path("disbench-compiled") / state
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
 
 
