@@ -105,6 +105,10 @@ class Estimator:
     def key(self) -> str:
         return digest(self.as_dict())
 
+    @property
+    def fits_on_train(self) -> bool:
+        return self.params.get("fit_on") == "train"
+
 
 @dataclass(frozen=True)
 class Wanted:

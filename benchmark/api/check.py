@@ -54,7 +54,8 @@ def findings(subject: Any, profile: str | None, overrides: Sequence[str]) -> Ite
             data, model = study.data[run.data_key], (run.model, run.params.get("architecture"))
             if model not in seen and "plugins" in run.params:
                 yield from check_model(run, data, results)
-            if run.regime not in seen and {run.regime, run.dataset} & own.keys():
+            rows = run.regime, run.dataset in own and run.dataset
+            if rows not in seen and {run.regime, run.dataset} & own.keys():
                 regime = stored_settings(REGIME, run.regime, run.regime_params, results.code)
                 yield from check_regime(
                     run.regime if run.regime in own else run.dataset, regime, data
@@ -63,7 +64,7 @@ def findings(subject: Any, profile: str | None, overrides: Sequence[str]) -> Ite
                 if estimator.name not in seen and estimator.name in own:
                     yield from check_metric(estimator.name, metric_of(estimator, results), data)
                     seen.add(estimator.name)
-            seen |= {model, run.regime}
+            seen |= {model, rows}
 
 
 def check(

@@ -41,12 +41,16 @@ def load_results(
     settings (`beta`); the others' (`dataset.resolution`, `regime.sigma`); and the scores (`mig`,
     `dci.completeness`, `irs[quantile=0.9]`). `dataset_label`, `regime_label` and `model_label`
     are the names in reports, which unlike settings never share. `current_code` is False for a run
-    of an earlier version of a plugin. `where` and `current` are as for `report`.
+    of an earlier version of a plugin. `where` and `current` are as for `report`, and `step` and
+    `split` keep the rows of one.
     """
     filters |= {"study": study, "dataset": dataset, "regime": regime, "model": model}
     frame = _read(db, filters | {"step": "all", "split": None}).wide()
     if frame.empty:
         logger.warning("no run has a score yet, so the table is empty.")
+    for key in "step", "split":
+        if filters.get(key) not in (None, "all"):
+            frame = frame[frame[key] == filters[key]].reset_index(drop=True)
     if old := frame.run_id[~frame.current_code].nunique():
         logger.warning(
             f"{plural(old, 'run')} used an earlier version of a plugin, and `current_code` is "

@@ -91,9 +91,10 @@ def launch_study(
 
 
 def run_study(
-    path: Given,
+    path: Given | None = None,
     db: str | os.PathLike[str] = "results.db",
     *,
+    study: Given | None = None,
     profile: str | None = None,
     overrides: Sequence[str] = (),
     device: str = "auto",
@@ -108,6 +109,7 @@ def run_study(
 ) -> pd.DataFrame:
     """Do the missing work of a study (a file, a bundled name or a dict), and return its results.
 
+    It is the first argument, or is named `study` or `path`.
     A dict has a study file's keys, and may hold a class wherever a file has a name.
     `overrides` are `KEY=VALUE` texts, as for `--set`. A wrong study raises a ValueError before any
     work, and failed runs raise `RunsFailed` after all of it. With `launcher="slurm"` and `detach`,
@@ -115,7 +117,10 @@ def run_study(
     done in this process, nothing is stored, and the table is empty.
     """
     options = LaunchOptions(device, workers, stack_size, launcher, site, detach, debug, tensorboard)
-    study = read_study(path, db, profile, overrides, options)
-    if failed := launch_study(study, db, options, quiet):
+    given = [each for each in (path, study) if each is not None]
+    if len(given) != 1:
+        raise UsageError("run_study needs one study: its first argument, or study=...")
+    planned = read_study(given[0], db, profile, overrides, options)
+    if failed := launch_study(planned, db, options, quiet):
         raise RunsFailed(failed)
-    return pd.DataFrame() if debug else load_results(db, study=study.name)
+    return pd.DataFrame() if debug else load_results(db, study=planned.name)

@@ -48,7 +48,7 @@ class Target:
     @property
     def fits_on_train(self) -> bool:
         """Whether a metric also needs the codes of the training rows."""
-        wanted = any(e.params.get("fit_on") == "train" for e in self.on_codes + self.on_model)
+        wanted = any(e.fits_on_train for e in self.on_codes + self.on_model)
         return wanted and self.split != "train"
 
     def on_cached_codes(self, folder: RunFolder) -> "Target":

@@ -102,7 +102,7 @@ class Catalog:
         self.folder, self._stored = folder, stored
         self.plugins: dict[str, Plugin] = {}  # by the name that runs store
         self.homes: dict[str, Path] = {}  # of encoders' weights, by their `revision`
-        self._read: dict[Any, Plugin] = {}
+        self._read: dict[Path | int, tuple[Plugin, object]] = {}
 
     def path(self, text: str) -> Path:
         """With either kind of slash."""
@@ -143,10 +143,11 @@ class Catalog:
 
     def read(self, name: str, source: Any) -> Plugin:
         """The plugin in a file, or of a live object, which runs will know as `name`."""
-        if source not in self._read:
+        key = source if isinstance(source, Path) else id(source)  # it need not be hashable
+        if key not in self._read:
             read = FilePlugin.read(source) if isinstance(source, Path) else LivePlugin.of(source)
-            self._read[source] = read
-        plugin = self._read[source]
+            self._read[key] = read, source  # held, so that no other object gets its id
+        plugin = self._read[key][0]
         if self._stored and isinstance(plugin, FilePlugin):
             plugin = self._stored.known_as(plugin)
         if self.plugins.setdefault(name, plugin).digest != plugin.digest:
@@ -192,7 +193,7 @@ class Catalog:
             code.keep(plugin)
         for revision, folder in self.homes.items():
             code.note_home(revision, folder)
-        for read in self._read.values():
+        for read, _ in self._read.values():
             if isinstance(read, FilePlugin) and code.known_as(read) != read:
                 code.note_imports(read)
 

@@ -38,6 +38,7 @@ class Database:
         else:
             try:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
+                self.path.touch()  # SQLite would keep the group from writing, whatever the umask
             except OSError as error:
                 raise UsageError(f"cannot create {self.path}: {error.strerror}") from None
         self.revision = self._revision()

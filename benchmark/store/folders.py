@@ -1,5 +1,6 @@
 """The folder beside the database, where workers publish everything. See docs/results.md."""
 
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -177,10 +178,14 @@ class ResultsFolder:
         return [f"merged/{n}" for n in names_in(self.path / "merged") if n.endswith(".db")]
 
     def result_files(self, run_ids: list[str] | None = None) -> list[str]:
-        ids = self.run_ids() if run_ids is None else run_ids
-        return [
-            f"runs/{run_id}/{name}" for run_id in ids for name in self.run(run_id).result_names()
-        ]
+        """Of the runs that this user may read: a colleague's may be private."""
+        found = []
+        for run_id in self.run_ids() if run_ids is None else run_ids:
+            try:
+                found += [f"runs/{run_id}/{name}" for name in self.run(run_id).result_names()]
+            except PermissionError as error:
+                logging.getLogger("disbench").warning("run %s was skipped: %s", run_id, error)
+        return found
 
     def publish_study(self, record: StudyRecord) -> None:
         """Add the record, unless it says the same as the study's latest one."""

@@ -71,6 +71,8 @@ def ingest(database: Database, run_ids: list[str] | None = None) -> None:
                 records[name] = read_record(folder.path / name)
             except DamagedRecord as error:
                 logger.warning("%s, and was skipped. `bench run` does that work again.", error)
+            except PermissionError as error:
+                logger.warning("%s was skipped: %s.", error.filename, error.strerror)
             except FileNotFoundError:
                 continue  # a worker has just set it aside
         if records:

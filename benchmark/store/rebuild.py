@@ -1,6 +1,7 @@
 """Making the database again from the run folders, and taking in another machine's."""
 
 import hashlib
+import os
 import shutil
 import time
 import uuid
@@ -42,6 +43,9 @@ def rebuild(path: Path) -> Path | None:
         ingest(fresh)
         if existed:
             shutil.copy2(path, backup)
+            shutil.copymode(path, scratch)
+            with suppress(OSError, AttributeError):  # not one of its group, or Windows
+                os.chown(scratch, -1, path.stat().st_gid)
         # Left behind, a journal of the old file would be played into the new one.
         with suppress(FileNotFoundError):
             Path(f"{target}-journal").replace(f"{backup}-journal")

@@ -6,7 +6,7 @@ import disbench
 
 SOURCE = """
 import copy, numpy as np, torch
-from disbench.datasets import Regime
+from disbench.datasets import GeneratedData, Regime
 from disbench.metrics import Metric, Result
 from disbench.models import VAE, BetaVAE, Codes, Phase
 
@@ -44,6 +44,11 @@ class Forgetful(VAE):
 
 def centred(images):
     return images.flatten(1) - images.flatten(1).mean(0)
+
+class Noise(GeneratedData):
+    def generate(self):
+        rng = np.random.default_rng(0)
+        return rng.random((900, 8, 8)), {"x": rng.integers(6, size=900)}
 
 class Careless(Regime):
     def draw(self, factors, info, size, rng):
@@ -85,3 +90,13 @@ def test_one_name_is_checked_as_what_it_is(project, monkeypatch, name, message):
     monkeypatch.chdir(project.path)
     with pytest.raises(AssertionError, match=message):
         disbench.check(f"mine.py:{name}", overrides=["dataset={path: dots.npz}"])
+
+
+def test_an_object_that_cannot_be_hashed_and_a_second_data_set_are_checked(project, monkeypatch):
+    scope = {"__name__": "__main__"}
+    exec("class First:\n  __hash__ = None\n  def __call__(s, x): return x.flatten(1)[:, :3]", scope)
+    (project.path / "mine.py").write_text(SOURCE)
+    monkeypatch.chdir(project.path)
+    data = [{"path": "dots.npz"}, "mine.py:Noise"]
+    found = disbench.check({"dataset": data, "models": [scope["First"]()], "metrics": ["mig"]})
+    assert {finding.subject for finding in found} == {"First", "mine.py:Noise"}

@@ -252,3 +252,24 @@ def test_odd_paths_work_or_get_a_message(project):
     project.write(dataset={"path": "~data/dots.npz"}, seeds=1)
     project.run("--db", f"~data/{latin}.db")
     assert "mig" in project.here("report", "--db", f"~data/{latin}.db")
+
+
+def test_a_score_is_the_same_beside_a_metric_that_fits_on_the_training_rows(project, twin):
+    reduced = {"name": "mig", "reduce": "pca", "reduce_to": 2}
+    probe = {"name": "downstream", "sizes": [100], "probe": "logistic", "fit_on": "train"}
+    for each, metrics in (project, [reduced]), (twin, [reduced, probe]):
+        each.write(models=["pca"], regimes=["correlated"], metrics=metrics)
+        each.run()
+    (alone,) = project.scores()
+    assert alone in twin.scores()
+
+
+def test_a_study_may_be_named_in_three_ways_and_its_table_filtered(finished):
+    file = finished.path / "study.yaml"
+    for given in {"study": file}, {"path": file}:
+        assert len(disbench.run_study(db=finished.db, quiet=True, **given)) == 2
+    for given in {}, {"path": file, "study": file}:
+        with pytest.raises(disbench.UsageError, match="one study"):
+            disbench.run_study(**given)
+    asked = [{"step": 20, "split": "test"}, {"step": 10}, {"split": "train"}]
+    assert [len(disbench.load_results(finished.db, **each)) for each in asked] == [2, 0, 0]

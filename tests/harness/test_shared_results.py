@@ -162,3 +162,32 @@ def test_release_1_runs_keep_their_ids_until_that_package_is_edited(project, lab
     for weight, kept in (1, True), (1, True), (2, False), (2, False), (1, True):
         lab.write_text(f"WEIGHT = {weight}")
         assert (planned(project)[0].params["plugins"]["mine.py:Mine"] == old) == kept
+
+
+def test_a_database_follows_the_umask_and_a_rebuild_keeps_its_mode(finished):
+    finished.db.unlink()
+    before = os.umask(0o002)
+    try:
+        disbench.load_results(finished.db)
+    finally:
+        os.umask(before)
+    assert finished.db.stat().st_mode & 0o777 == 0o664
+    finished.db.chmod(0o660)
+    disbench.rebuild(finished.db)
+    assert finished.db.stat().st_mode & 0o777 == 0o660
+
+
+@pytest.mark.parametrize(("holder", "reader"), [(os, "listdir"), (Path, "read_bytes")])
+def test_a_colleagues_private_run_hides_no_other(finished, monkeypatch, caplog, holder, reader):
+    private, public = finished.folder.glob("runs/*")
+    read = getattr(holder, reader)
+
+    def refusing(path):
+        if Path(path).is_relative_to(private):
+            raise PermissionError(13, "Permission denied", str(path))
+        return read(path)
+
+    finished.db.unlink()
+    monkeypatch.setattr(holder, reader, refusing)
+    assert set(disbench.load_results(finished.db).run_id) == {public.name}
+    assert private.name in caplog.text
