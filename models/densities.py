@@ -28,6 +28,10 @@ def pixel_nll(logits: Tensor, images: Tensor) -> Tensor:
     return _pixel_nll(logits, images)
 
 
+def _gaussian_kl(mean: Tensor, logvar: Tensor) -> Tensor:
+    return (mean**2 + logvar.exp() - logvar - 1) / 2
+
+
 @dataclass(frozen=True)
 class Gaussian:
     """A diagonal Gaussian for each row; `mean` and `logvar` are [B, D]."""
@@ -45,7 +49,9 @@ class Gaussian:
 
     def kl(self) -> Tensor:
         """[B, D]: the KL divergence from the standard normal."""
-        return (self.mean**2 + self.logvar.exp() - self.logvar - 1) / 2
+        if cpu.serves(self.mean, self.logvar) and self.mean.shape == self.logvar.shape:
+            return losses.gaussian_kl(_gaussian_kl, self.mean, self.logvar)
+        return _gaussian_kl(self.mean, self.logvar)
 
     def prior(self) -> Self:
         """The standard normal of the same shape."""

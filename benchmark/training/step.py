@@ -97,8 +97,7 @@ def make_step(
     mode: Mode,
 ) -> Step:
     """`losses` lends the code, and `weights` the numbers."""
-    alone = len(feed.images) == 1
-    runs = 0 if alone else slice(None)
+    runs = 0 if len(feed.images) == 1 else slice(None)
     tensors, images, factors = weights.for_losses, feed.images[runs], feed.factors[runs]
 
     def update_of(phase: Phase, share: Share) -> Callable[[Tensors], tuple[Tensors, Tensors]]:
@@ -115,10 +114,11 @@ def make_step(
             noise = {kind: pool.clone() for kind, pool in pools.items()}
             copies = {name: state[name].clone() for name in scratch}
             value, terms, keep = loss(state | copies, images, factors, noise, kept)
-            found = torch.autograd.grad(value.sum(), own, materialize_grads=True)
-            gradients = {n: g[None] if alone else g for n, g in zip(names, found, strict=True)}
-            sums = weights.update(gradients, feed.step)
-            watched = {GRADIENT + module: total[runs] for module, total in sums.items()}
+            found = torch.autograd.grad(
+                value.sum() if value.ndim else value, own, materialize_grads=True
+            )
+            sums = weights.update(dict(zip(names, found, strict=True)), feed.step)
+            watched = {GRADIENT + module: total for module, total in sums.items()}
             return {phase.loss: value.detach(), **terms, **watched}, kept | keep
 
         return update

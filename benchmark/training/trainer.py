@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sized
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -44,9 +45,15 @@ def build_model(method: type[Method], settings: MethodSettings, setup: Setup, se
         return method(settings, setup)
 
 
+@lru_cache(maxsize=1)
+def _torch_seeds(seed: int, block: int) -> list[int]:
+    steps = range(block * BLOCK, (block + 1) * BLOCK)
+    return [int(np.random.SeedSequence([seed, step]).generate_state(1)[0]) for step in steps]
+
+
 def seed_torch(seed: int, step: int, device: torch.device) -> None:
     """Keep a method reproducible even if it uses torch's own generator, as dropout does."""
-    number = int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
+    number = _torch_seeds(seed, step // BLOCK)[step % BLOCK]
     torch.default_generator.manual_seed(number)
     if device.type == "cuda":
         torch.cuda.manual_seed(number)

@@ -110,7 +110,8 @@ class StackedWeights:
     def update(self, gradients: dict[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         """One step of the optimiser, after `step` earlier ones.
 
-        Returns for each module [runs] numbers that are finite as long as its gradients are.
+        Returns for each module a number for each run, which is finite as long as its gradients are.
+        As in `for_losses`, a stack of one has no axis of runs in either.
         """
         if (trained := tuple(gradients)) not in self._grouped:
             self._grouped[trained] = self._alike(trained)
@@ -121,7 +122,9 @@ class StackedWeights:
             take_step = self._sgd
         elif self._runs == 1 and not clips and cpu.serves(*gradients.values()):
             return self._adam_in_c(gradients, groups, float(rate))
-        sums = _sums(gradients)
+        if self._runs == 1:
+            gradients = {name: gradient[None] for name, gradient in gradients.items()}
+        sums = {module: total.squeeze(0) for module, total in _sums(gradients).items()}
         if recipe.grad_clip:
             gradients = _clipped(gradients, recipe.grad_clip)
         for (start, stop, optimiser), names in groups.items():
@@ -136,7 +139,7 @@ class StackedWeights:
         self, gradients: dict[str, Tensor], groups: Groups, rate: float
     ) -> dict[str, Tensor]:
         modules = dict.fromkeys(map(owner, gradients))
-        sums = {module: torch.zeros(1, dtype=torch.float32) for module in modules}
+        sums = {module: torch.zeros((), dtype=torch.float32) for module in modules}
         for (_, _, optimiser), names in groups.items():
             numbers = optimiser.lr * rate, optimiser.betas, optimiser.weight_decay
             for name in names:

@@ -15,6 +15,7 @@ int dense_input_gradient(long, long, long, const float *, const float *, const f
                          long);
 int dense_weight_gradient(long, long, long, const float *, const float *, float *, float *, long);
 int pixel_nll(long, long, const float *, const float *, float *, float *);
+int gaussian_kl(long, const float *, const float *, float *, float *, float *);
 int total_correlation(long, long, const float *, const float *, const float *, double, double,
                       float *, float *, float *, float *);
 int adam(long, float *, const float *, float *, float *, float *, float *, double, double, double,
@@ -110,9 +111,10 @@ static void convolution(void) {
 
 static void dense_layer(void) {
     long n = upto(40), in = upto(70), outs = upto(70), relu = rand() % 2, sparse = upto(3) == 1;
-    if (sparse) n += 31, in += 255, outs = 16 * upto(10);
+    if (sparse) n += 31, in = 112 + 16 * upto(10) + (upto(3) == 1), outs = 112 + 16 * upto(10);
     float *x = floats(n * in), *g = floats(n * outs), *w = floats(in * outs), *bias = floats(outs);
     FOR(i, sparse * n * in) x[i] *= upto(12) == 1;
+    FOR(i, sparse * n * outs) g[i] *= upto(5) == 1;
     double *y = zeros(n * outs), *dx = zeros(n * in), *dw = zeros(in * outs), *sums = zeros(outs);
     FOR(i, n)
         FOR(o, outs) {
@@ -158,6 +160,9 @@ static void losses_and_adam(void) {
     wrong |=
         !total_correlation(n, d, a, b, c, -3, -2, value, floats(size), floats(size), floats(size));
     compare("total_correlation", value, tc, 1);
+    FOR(i, size) exact[i] = (a[i] * a[i] + exp(b[i]) - b[i] - 1) / 2;
+    wrong |= !gaussian_kl(size, a, b, c, floats(size), floats(size));
+    compare("gaussian_kl", c, exact, size);
     FOR(i, size) exact[i] = a[i] - 0.1 * b[i] / (fabs(b[i]) + 1e-8); /* a first step */
     *value = 0;
     wrong |= !adam(size, a, b, (float *)zeros(size), (float *)zeros(size), value, floats(1), 0.1,

@@ -95,7 +95,7 @@ def test_without_the_kernels_torch_trains_and_a_note_says_why(
 
 KERNELS = {
     "layers": ["down", "up", "weight_gradient", "dense", "dense_input_gradient"],
-    "losses": ["pixel_nll", "total_correlation"],
+    "losses": ["pixel_nll", "gaussian_kl", "total_correlation"],
     "adam": ["adam"],
 }
 

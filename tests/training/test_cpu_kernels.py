@@ -90,14 +90,19 @@ def test_a_dense_layer_of_any_shape_matches_torch(batch, inputs, outputs, relu):
     assert layer_error(DENSE, (batch, inputs), (outputs, inputs), relu) < 2e-5
 
 
-@given(st.integers(32, 70), st.integers(256, 600), st.sampled_from([16, 48, 144]))
-def test_leaving_out_black_pixels_changes_no_bit(batch, inputs, outputs):
-    """One more output, which is no whole number of vectors, takes the layer the usual way."""
-    x, w, g = random((batch, inputs), (outputs + 1, inputs), (batch, outputs + 1))
-    x, part = x * (x > 1.5), g[:, :-1].contiguous()
-    usual = DENSE.forward(x, w, g[0], True)[:, :-1], DENSE.weight_gradient(x, g, w)[0][:-1]
-    sparse = DENSE.forward(x, w[:-1], part[0], True), DENSE.weight_gradient(x, part, w[:-1])[0]
-    torch.testing.assert_close(sparse, usual, rtol=0, atol=0)
+@given(st.integers(32, 70), st.sampled_from([128, 272]), st.sampled_from([144, 256]))
+def test_leaving_out_zeros_changes_no_bit(batch, inputs, outputs):
+    """A width that is no whole number of vectors takes a layer the usual way."""
+
+    def products(x, w, g):
+        x, w, g = (t.contiguous() for t in (x, w, g))
+        found = DENSE.forward(x, w, g[0], True)[:, :outputs], DENSE.input_gradient(g, w, -x + 1)
+        return found[0], found[1][:, :inputs], DENSE.weight_gradient(x, g, w)[0][:outputs, :inputs]
+
+    x, w, g = random((batch, inputs), (outputs, inputs), (batch, outputs))
+    sparse = x * (x > 1.5), w, g * (g > 1)
+    wider = F.pad(sparse[0], (0, 1)), F.pad(w, (0, 1, 0, 1)), F.pad(sparse[2], (0, 1))
+    torch.testing.assert_close(products(*sparse), products(*wider), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -223,6 +228,16 @@ def test_the_pixel_loss_matches_torchs_cross_entropy(rows, length, scale):
     torch.testing.assert_close(found, exact.sum(1).float(), rtol=2e-6, atol=1e-6)
     slopes = (torch.autograd.grad(each, logits, g.to(each))[0] for each in (found, exact.sum(1)))
     torch.testing.assert_close(*slopes, rtol=2e-6, atol=2e-7)
+
+
+def test_the_kl_divergence_matches_torchs_distributions():
+    x = torch.stack(random((7, 5), (7, 5))).mul(3).requires_grad_()
+    normal, g = torch.distributions.Normal, random((7, 5))[0]
+    exact = torch.distributions.kl_divergence(normal(x[0], (x[1] / 2).exp()), normal(0, 1))
+    with kernels() as used:
+        found = Gaussian(*x).kl()
+    assert used == {"gaussian_kl"}
+    assert error(*([kl, *torch.autograd.grad(kl, x, g)] for kl in (found, exact))) < 1e-6
 
 
 def test_soft_targets_keep_their_gradient():

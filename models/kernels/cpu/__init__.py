@@ -1,4 +1,4 @@
-"""Kernels in C for one CPU core or a few: convolutions, dense layers, two losses and Adam.
+"""Kernels in C for one CPU core or a few: convolutions, dense layers, losses and Adam.
 
 They are off unless a caller turns them on, and then serve only the calls that they can.
 """
@@ -24,6 +24,11 @@ def turned(on: bool) -> Iterator[None]:
         _ON.reset(token)
 
 
+def _is_plain(tensor: Tensor) -> bool:
+    in_memory = type(tensor) in _PLAIN and tensor.layout is torch.strided and tensor.is_cpu
+    return in_memory and tensor.dtype is torch.float32 and tensor.numel() > 0
+
+
 def serves(*tensors: Tensor, under_vmap: bool = False) -> bool:
     """Whether the kernels are on, and may take these. Only torch has forward-mode derivatives."""
     if torch.compiler.is_compiling() or not _ON.get():
@@ -33,6 +38,5 @@ def serves(*tensors: Tensor, under_vmap: bool = False) -> bool:
         transforms <= ({TransformType.Vmap} if under_vmap else set())
         and torch.autograd.forward_ad._current_level < 0
         and not torch.is_autocast_enabled("cpu")
-        and all(type(t) in _PLAIN and t.layout == torch.strided for t in tensors)
-        and all(t.dtype == torch.float32 and t.is_cpu and t.numel() for t in tensors)
+        and all(map(_is_plain, tensors))
     )

@@ -1,5 +1,6 @@
 /* The three operations of a dense layer from x [batch, in] to y [batch, out], with w [out, in].
- * Unlike a BLAS, they never copy the weights, which a small batch does not repay. */
+ * Unlike a BLAS, they use the weights where they lie: copying them is a cost that a small batch
+ * does not repay. */
 #include "kernels.h"
 
 static int some_rows(const void *job, long part, long parts) {
@@ -31,10 +32,32 @@ static int any_product(Product p, long threads) {
     return 1;
 }
 
+/* Whether leaving out the zeros of `a` pays in a product with so many columns. */
+static int is_sparse(const float *a, long size, long columns, long one_in) {
+    return size >= 4096 && columns >= 8 * V && columns % V == 0 &&
+           at_most_lit(a, size, size / one_in);
+}
+
+/* This one has to copy the weights, so it needs a larger batch, and more zeros. */
+static int sparse_dense(long batch, long in, long out, const float *x, const float *w,
+                        const float *bias, long relu, float *y) {
+    float *across = scratch(in * (out + 16));
+    if (!across) return 0;
+    transpose(across, out + 16, w, in, out, in);
+    int done =
+        multiply_sparse(&(Product){batch, out, in, 1, x, in, 1, 0, across, out + 16, y, out});
+    for (long i = 0; i < batch * out; i += out)
+        for (long j = 0; j < out; j += V)
+            AT(y + i + j) = finish(AT(y + i + j) + AT(bias + j), relu, NULL, 0);
+    free(across);
+    return done;
+}
+
 /* As y' = w x', so that a vector's lanes are rows of the batch. */
 int dense(long batch, long in, long out, const float *x, const float *w, const float *bias,
           long relu, float *y, long threads) {
-    if (is_sparse(x, batch, in, out)) return sparse_dense(batch, in, out, x, w, bias, relu, y);
+    if (batch >= 32 && is_sparse(x, batch * in, out, 8))
+        return sparse_dense(batch, in, out, x, w, bias, relu, y);
     long lanes = (batch + V - 1) / V * V;
     float *across = scratch((in + out) * lanes);
     if (!across) return 0;
@@ -54,17 +77,22 @@ int dense(long batch, long in, long out, const float *x, const float *w, const f
 
 int dense_input_gradient(long batch, long in, long out, const float *dy, const float *w,
                          const float *gate, float *dx, long threads) {
-    return any_product((Product){batch, in, out, 1, dy, out, 1, 0, w, in, dx, in, .gate = gate,
-                                 .ahead = {w, in * out}},
-                       threads);
+    Product p = {batch, in, out, 1,  dy, out,          1,
+                 0,     w,  in,  dx, in, .gate = gate, .ahead = {w, in * out}};
+    return is_sparse(dy, batch * out, in, 3) ? multiply_sparse(&p) : any_product(p, threads);
 }
 
 int dense_weight_gradient(long batch, long in, long out, const float *x, const float *dy, float *dw,
                           float *bias, long threads) {
     memset(bias, 0, out * sizeof(float));
     for (long i = 0; i < batch; i++) add(bias, dy + i * out, out);
-    if (is_sparse(x, batch, in, out)) return sparse_weight_gradient(batch, in, out, x, dy, dw);
-    return any_product(
-        (Product){out, in, batch, 1, dy, 1, out, 0, x, in, dw, in, .ahead = {dw, in * out}},
-        threads);
+    Product p = {out, in, batch, 1, dy, 1, out, 0, x, in, dw, in, .ahead = {dw, in * out}};
+    if (!is_sparse(dy, batch * out, in, 3)) return any_product(p, threads);
+    float *across = scratch(out * batch);
+    if (!across) return 0;
+    transpose(across, batch, dy, out, batch, out);
+    p.a = across, p.a_row = batch, p.a_term = 1;
+    int done = multiply_sparse(&p);
+    free(across);
+    return done;
 }

@@ -81,13 +81,13 @@ typedef int Work(const void *job, long part, long parts);
 /* On so many threads at most, as far as a job with so many products is worth starting them. */
 int share_out(Work *work, const void *job, long threads, long products);
 
-/* sparse.c, for dense.c */
+/* sparse.c */
 
-int is_sparse(const float *x, long batch, long in, long out);
-int sparse_dense(long batch, long in, long out, const float *x, const float *w, const float *bias,
-                 long relu, float *y);
-int sparse_weight_gradient(long batch, long in, long out, const float *x, const float *dy,
-                           float *dw);
+/* Whether no more than about `most` of these floats are other than zero. */
+int at_most_lit(const float *a, long size, long most);
+
+/* The same bits as `multiply`, of one stretch with contiguous terms, and no start or ReLU. */
+int multiply_sparse(const Product *product);
 
 /* convolution.c, image.c and winograd.c */
 

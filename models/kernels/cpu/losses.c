@@ -1,4 +1,4 @@
-/* Two losses of models/densities.py, each with its gradient. */
+/* Losses of models/densities.py, each with its gradient. */
 #include <math.h>
 
 #include "kernels.h"
@@ -47,6 +47,16 @@ int pixel_nll(long rows, long length, const float *logits, const float *images, 
             sum += loss[0], gradient[at] = slope[0];
         }
         nll[row] = sum;
+    }
+    return 1;
+}
+
+int gaussian_kl(long size, const float *mean, const float *logvar, float *kl, float *dmean,
+                float *dlogvar) {
+    for (long i = 0; i < size; i++) {
+        float excess = expf(logvar[i]) - 1;
+        kl[i] = (mean[i] * mean[i] + (excess - logvar[i])) / 2;
+        dmean[i] = mean[i], dlogvar[i] = excess / 2;
     }
     return 1;
 }

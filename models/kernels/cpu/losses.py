@@ -1,4 +1,4 @@
-"""Two losses that take torch dozens of passes over memory, each with its gradient in one.
+"""Losses that take torch many operations, each with its gradient in one.
 
 Each is given its definition in torch, which checks it and supplies any second derivative.
 """
@@ -14,13 +14,22 @@ from disbench.models.kernels.cpu.library import call, compare, random
 
 Definition = Callable[..., Tensor]
 Kernel = Callable[..., tuple[Tensor, ...]]
-"""Of tensors, then numbers. Gives a loss, scalar or by row, and its gradients in the first ones."""
+"""Of tensors, then numbers. Gives a loss, and its gradients in the first tensors.
+
+The loss has their leading axes, or none.
+"""
 
 
 def _pixels(logits: Tensor, images: Tensor) -> tuple[Tensor, ...]:
     nll, gradient = logits.new_empty(len(logits)), torch.empty_like(logits)
     call("pixel_nll", len(logits), logits.numel() // len(logits), logits, images, nll, gradient)
     return nll, gradient
+
+
+def _kl(mean: Tensor, logvar: Tensor) -> tuple[Tensor, ...]:
+    found = tuple(torch.empty_like(mean) for _ in range(3))
+    call("gaussian_kl", mean.numel(), mean, logvar, *found)
+    return found
 
 
 def _correlation(z: Tensor, mean: Tensor, logvar: Tensor, *weights: float) -> tuple[Tensor, ...]:
@@ -55,7 +64,9 @@ class _Fused(torch.autograd.Function):
         saved = ctx.saved_tensors
         if torch.is_grad_enabled():
             return None, None, None, *torch.func.vjp(ctx.in_torch, *saved[: ctx.count])[1](g)
-        found = [t * g.reshape(-1, *[1] * (t.ndim - 1)) for t in saved[ctx.count :]]
+        spare = saved[-1].ndim - g.ndim
+        scale = g.reshape(*g.shape, *[1] * spare) if g.ndim and spare else g
+        found = [gradient * scale for gradient in saved[ctx.count :]]
         return None, None, None, *found, *[None] * (ctx.count - len(found))
 
 
@@ -63,6 +74,12 @@ def pixel_nll(definition: Definition, logits: Tensor, images: Tensor) -> Tensor:
     """[B], of two tensors of one shape. The images get no gradient."""
     _check(_pixels, definition, 2, 0)
     return _Fused.apply(_pixels, definition, (), logits, images)
+
+
+def gaussian_kl(definition: Definition, mean: Tensor, logvar: Tensor) -> Tensor:
+    """Of two tensors of one shape, and of that shape."""
+    _check(_kl, definition, 2, 0)
+    return _Fused.apply(_kl, definition, (), mean, logvar)
 
 
 def total_correlation(
