@@ -1,5 +1,7 @@
 """The `bench` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -67,6 +69,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a second on collecting torch as it exits
     logging.basicConfig(format="warning: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has ± or a label's β

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import groupby
 from typing import Self
 
 import torch
@@ -13,7 +14,7 @@ from torch.optim.adam import adam
 
 from disbench.models import Adam, Method
 from disbench.models.kernels import cpu
-from disbench.models.kernels.cpu.adam import adam_in_c
+from disbench.models.kernels.cpu.adam import AdamInC
 from disbench.training.recipe import PLAIN, Recipe
 
 Groups = dict[tuple[int, int, Adam], list[str]]
@@ -83,6 +84,7 @@ class StackedWeights:
         # For each module, neighbouring runs with the same optimiser: one fused call updates them.
         self._spans: dict[str, list[tuple[slice, Adam]]] = {name: [] for name in like.trainable()}
         self._grouped: dict[tuple[str, ...], Groups] = {}
+        self._in_c: dict[tuple[str, ...], AdamInC] = {}
 
     def add(self, run: int, model: Method) -> None:
         """Copy in the next run's first weights, and note its optimisers."""
@@ -138,15 +140,15 @@ class StackedWeights:
     def _adam_in_c(
         self, gradients: dict[str, Tensor], groups: Groups, rate: float
     ) -> dict[str, Tensor]:
-        modules = dict.fromkeys(map(owner, gradients))
-        sums = {module: torch.zeros((), dtype=torch.float32) for module in modules}
+        sums: dict[str, Tensor] = {}
+        parts = self.parameters, self._means, self._squares, self._counts
         for (_, _, optimiser), names in groups.items():
-            numbers = optimiser.lr * rate, optimiser.betas, optimiser.weight_decay
-            for name in names:
-                state = self._means[name], self._squares[name], self._counts[name]
-                adam_in_c(
-                    self.parameters[name], gradients[name], *state, sums[owner(name)], *numbers
-                )
+            for module, found in groupby(names, owner):
+                if (own := tuple(found)) not in self._in_c:
+                    self._in_c[own] = AdamInC([part[name] for part in parts] for name in own)
+                numbers = optimiser.lr * rate, optimiser.betas, optimiser.weight_decay
+                total = self._in_c[own].step([gradients[name] for name in own], *numbers)
+                sums[module] = sums[module] + total if module in sums else total
         return sums
 
     def _adam(

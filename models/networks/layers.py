@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disbench.models.kernels import cpu
-from disbench.models.kernels.cpu.chain import chain, in_torch
+from disbench.models.kernels.cpu.chain import apply_chain, chain
 from disbench.models.kernels.cpu.layers import DENSE, DOWN, UP
 
 
@@ -92,9 +92,7 @@ class ConvChain(nn.Module):
 
             return fused_chain(h, weights, biases, self.up)
         both = [t.to(dtype) for pair in zip(weights, biases, strict=True) for t in pair]
-        kind = UP if self.up else DOWN
-        found = chain(kind, h, both)
-        return in_torch(kind, h, *both) if found is None else found
+        return apply_chain(UP if self.up else DOWN, h, *both)
 
 
 class _Convolution(nn.Conv2d):
@@ -149,7 +147,7 @@ def _perceptron_in_c(layers: list, h: Tensor) -> tuple[Tensor | None, int]:
     if not dense or any(layer.low for layer in dense):
         return None, 0
     weights = [t for layer in dense for t in (layer.weight, layer.bias)]
-    return chain(DENSE, h, weights), 2 * len(dense) - 1
+    return chain(DENSE, h, *weights), 2 * len(dense) - 1
 
 
 class Network(nn.Sequential):

@@ -18,8 +18,7 @@ int pixel_nll(long, long, const float *, const float *, float *, float *);
 int gaussian_kl(long, const float *, const float *, float *, float *, float *);
 int total_correlation(long, long, const float *, const float *, const float *, double, double,
                       float *, float *, float *, float *);
-int adam(long, float *, const float *, float *, float *, float *, float *, double, double, double,
-         double);
+int adam(long, const void *, float **, float *, double, double, double, double);
 
 #define FOR(i, n) for (long i = 0; i < (n); i++)
 
@@ -165,8 +164,8 @@ static void losses_and_adam(void) {
     compare("gaussian_kl", c, exact, size);
     FOR(i, size) exact[i] = a[i] - 0.1 * b[i] / (fabs(b[i]) + 1e-8); /* a first step */
     *value = 0;
-    wrong |= !adam(size, a, b, (float *)zeros(size), (float *)zeros(size), value, floats(1), 0.1,
-                   0.9, 0.99, 0);
+    void *state[] = {(void *)size, a, zeros(size), zeros(size), value};
+    wrong |= !adam(1, state, &b, floats(1), 0.1, 0.9, 0.99, 0);
     compare("adam", a, exact, size);
 }
 

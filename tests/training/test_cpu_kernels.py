@@ -22,7 +22,7 @@ from disbench.models import (
     total_correlation,
 )
 from disbench.models.kernels import cpu
-from disbench.models.kernels.cpu import layers, losses
+from disbench.models.kernels.cpu import chain, layers, losses
 from disbench.models.kernels.cpu.layers import DENSE, DOWN, UP
 from disbench.models.kernels.cpu.library import random
 from disbench.training.modes import Mode
@@ -108,12 +108,10 @@ def test_leaving_out_zeros_changes_no_bit(batch, inputs, outputs):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 @pytest.mark.parametrize("image", [(64, 64, 3), (28, 28, 1)])
 def test_every_chain_of_our_networks_is_covered(name, image, monkeypatch):
-    from disbench.models.networks import layers as network_layers
-
     left, networks = [], ARCHITECTURES[name]()
     both = nn.Sequential(networks.encoder(image, 4), networks.decoder(4, image))
-    monkeypatch.setattr("disbench.models.kernels.cpu.chain._check", lambda *_: None)
-    monkeypatch.setattr(network_layers, "in_torch", lambda *given: left.append(given[1].shape))
+    monkeypatch.setattr(chain, "_check", lambda *_: None)
+    monkeypatch.setattr(chain, "in_torch", lambda *given: left.append(given[1].shape))
     with cpu.turned(True), torch.no_grad():
         assert both(torch.zeros(2, *image)).shape == (2, *image)
     assert not left
@@ -160,6 +158,8 @@ USES = {
     "frozen layer": (frozen_front, True),
     "zeros without memory": (lambda n, x: torch.autograd.grad(n(x).sgn().sum(), x), True),
     "vmap": (lambda n, x: torch.autograd.grad(torch.vmap(n)(x[:, None]).sum(), x), True),
+    "vmap of others": (lambda n, x: [torch.vmap(lambda t: t * n(x).sum())(x)], False),
+    "vmap twice": (lambda n, x: [torch.vmap(torch.vmap(n))(x[:, None, None])], True),
     "jacobian": (lambda n, x: [torch.autograd.functional.jacobian(n, x, vectorize=True)], True),
     "func.grad": (lambda n, x: [torch.func.grad(lambda x: n(x).sum())(x)], False),
     "func.jvp": (lambda n, x: torch.func.jvp(n, (x,), (x,)), False),

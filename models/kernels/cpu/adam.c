@@ -1,4 +1,4 @@
-/* One step of AdamW on one array, as torch.optim.AdamW takes it with its default epsilon. */
+/* One step of AdamW on some arrays, as torch.optim.AdamW takes it with its default epsilon. */
 #include <math.h>
 
 #include "kernels.h"
@@ -14,9 +14,17 @@ INLINE void update(Step s, vec gradient, vec *weight, vec *mean, vec *square) {
     *mean = m, *square = v, *weight = s.kept * *weight - s.rate * m / (root + s.epsilon);
 }
 
-/* `count` has the steps so far, and is raised. `sum` has the gradient's sum added to it. */
-int adam(long size, float *weight, const float *gradient, float *mean, float *square, float *count,
-         float *sum, double lr, double beta1, double beta2, double decay) {
+/* `count` has the steps so far, and is raised. */
+typedef struct {
+    long size;
+    float *weight, *mean, *square, *count;
+} State;
+
+/* Returns the gradient's sum. */
+static float step(State state, const float *gradient, double lr, double beta1, double beta2,
+                  double decay) {
+    float *weight = state.weight, *mean = state.mean, *square = state.square, *count = state.count;
+    long size = state.size;
     *count += 1;
     double unbiased = sqrt(1 - pow(beta2, *count));
     Step s = {1 - lr * decay, beta1,     1 - beta1,
@@ -34,6 +42,13 @@ int adam(long size, float *weight, const float *gradient, float *mean, float *sq
         update(s, g, &w, &m, &v);
         weight[i] = w[0], mean[i] = m[0], square[i] = v[0];
     }
-    *sum += total(sums);
+    return total(sums);
+}
+
+int adam(long arrays, const State *states, const float **gradients, float *sum, double lr,
+         double beta1, double beta2, double decay) {
+    *sum = 0;
+    for (long i = 0; i < arrays; i++)
+        *sum += step(states[i], gradients[i], lr, beta1, beta2, decay);
     return 1;
 }

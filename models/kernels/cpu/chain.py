@@ -3,13 +3,12 @@
 `weights` alternate: the first layer's weight, its bias, the second's weight, and so on.
 """
 
-import inspect
-from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import get_interpreter_stack, is_batchedtensor
 
 from disbench.models.kernels import cpu
 from disbench.models.kernels.cpu.layers import DENSE, Layer, Shape
@@ -52,62 +51,67 @@ def _covered(kind: Layer, shape: Shape | None, *weights: Shape) -> list[tuple[Sh
 
 
 class _Chain(torch.autograd.Function):
-    """Returns every layer's output, since only those can be saved for the gradient."""
-
     @staticmethod
-    def forward(kind: Layer, h: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
-        for shapes in _covered(kind, h.shape, *(w.shape for w in weights)):
+    def forward(ctx: Any, kind: Layer, layers: list, h: Tensor, *weights: Tensor) -> Tensor:
+        inputs = [h]
+        for index, shapes in enumerate(layers):
             _check(kind, *shapes)
-        outputs, last = [h.contiguous()], len(weights) - 2
-        for at in range(0, len(weights), 2):
-            w, bias = weights[at].contiguous(), weights[at + 1].contiguous()
-            outputs.append(kind.forward(outputs[-1], w, bias, at < last))
-        return tuple(outputs[1:])
+            x, w, bias = (t.contiguous() for t in (inputs[-1], *weights[2 * index : 2 * index + 2]))
+            inputs.append(kind.forward(x, w, bias, index < len(layers) - 1))
+        ctx.kind, ctx.count = kind, len(layers)
+        ctx.save_for_backward(*inputs[:-1], *weights)
+        return inputs[-1]
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple, outputs: tuple[Tensor, ...]) -> None:
-        ctx.kind, h, *weights = inputs
-        ctx.count = len(outputs)
-        ctx.mark_non_differentiable(*outputs[:-1])
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(h, *outputs[:-1], *weights)
-
-    @staticmethod
-    def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
-        kind, saved, g, needed = ctx.kind, ctx.saved_tensors, given[-1], ctx.needs_input_grad[1:]
+    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
+        kind, saved, needed = ctx.kind, ctx.saved_tensors, ctx.needs_input_grad[2:]
         inputs, weights = saved[: ctx.count], saved[ctx.count :]
         found: list[Tensor | None] = [None] * len(needed)
-        if g is None:
-            return None, *found
         if torch.is_grad_enabled() or not torch._C._has_storage(g):  # g is batched if it has none
-            return None, *torch.func.vjp(partial(in_torch, kind), inputs[0], *weights)[1](g)
+            pull = torch.func.vjp(partial(in_torch, kind), inputs[0], *weights)[1]
+            return None, None, *pull(g)
         for index in reversed(range(ctx.count)):
             x, w, g = inputs[index].contiguous(), weights[2 * index].contiguous(), in_memory(g)
             if any(needed[own := slice(2 * index + 1, 2 * index + 3)]):
                 found[own] = kind.weight_gradient(x, g, w)
             if not any(needed[: own.start]):
-                return None, *found
+                return None, None, *found
             g = kind.input_gradient(g, w, x if index else None)
-        return None, g, *found[1:]
+        return None, None, g, *found[1:]
+
+
+class _EachRun(torch.autograd.Function):
+    """Only a rule for vmap, which takes a stack's runs one after another."""
 
     @staticmethod
-    def vmap(info: Any, dims: tuple, kind: Layer, *tensors: Tensor) -> tuple[tuple, tuple]:
-        """One run after another."""
+    def forward(*inputs: Any) -> Tensor:
+        raise NotImplementedError
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple, output: Tensor) -> None:
+        raise NotImplementedError
+
+    @staticmethod
+    def vmap(info: Any, dims: tuple, kind: Layer, *tensors: Tensor) -> tuple[Tensor, int]:
         each = [
             [t] * info.batch_size if dim is None else t.unbind(dim)
             for t, dim in zip(tensors, dims[1:], strict=True)
         ]
-        last = [_Chain.apply(kind, *run)[-1] for run in zip(*each, strict=True)]
-        return (torch.stack(last),), (0,)
+        return torch.stack([apply_chain(kind, *run) for run in zip(*each, strict=True)]), 0
 
 
-# `apply` would work this out at every call, which costs a small network 2% of its step.
-vars(_Chain.forward)["__signature__"] = inspect.signature(_Chain.forward)
-
-
-def chain(kind: Layer, h: Tensor, weights: Sequence[Tensor]) -> Tensor | None:
+def chain(kind: Layer, h: Tensor, *weights: Tensor) -> Tensor | None:
     """The last layer's output, or None if the kernels are off or do not cover the chain."""
     if not cpu.serves(h, *weights, under_vmap=kind is not DENSE):
         return None
-    covered = _covered(kind, h.shape, *(w.shape for w in weights))
-    return _Chain.apply(kind, h, *weights)[-1] if covered else None
+    if not (layers := _covered(kind, h.shape, *(w.shape for w in weights))):
+        return None
+    if not get_interpreter_stack():
+        return _Chain.apply(kind, layers, h, *weights)
+    return _EachRun.apply(kind, h, *weights) if any(map(is_batchedtensor, (h, *weights))) else None
+
+
+def apply_chain(kind: Layer, h: Tensor, *weights: Tensor) -> Tensor:
+    """The last layer's output, from the kernels or else from torch."""
+    found = chain(kind, h, *weights)
+    return in_torch(kind, h, *weights) if found is None else found

@@ -82,7 +82,7 @@ def library() -> ctypes.CDLL:
         raise KernelError(f"cannot build {path}: {error}") from error
 
 
-def call(name: str, *arguments: Tensor | int | float | None) -> None:
+def call(name: str, *arguments: Tensor | ctypes.Array | int | float | None) -> None:
     """Tensors, which must be contiguous float32, go as pointers; numbers as longs and doubles."""
     function = getattr(library(), name)
     if not function.argtypes:
