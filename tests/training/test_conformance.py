@@ -70,8 +70,9 @@ def test_each_phase_changes_its_own_modules_and_no_other(lab, member, monkeypatc
     update = weights.update
 
     def recorded(*arguments):
-        update(*arguments)
+        sums = update(*arguments)
         states.append(trainer.checkpoint(0).weights())
+        return sums
 
     monkeypatch.setattr(weights, "update", recorded)
     trainer.advance(4)

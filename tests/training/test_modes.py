@@ -71,6 +71,7 @@ def test_a_timed_stack_goes_on_compiled_with_the_same_result(lab, monkeypatch, c
     torch.testing.assert_close(trainer.checkpoint(0).state, plain.checkpoint(0).state)
 
 
+@pytest.mark.slow  # only a GPU compiles, and generating code for a CPU takes a minute
 def test_a_run_that_is_really_compiled_trains_alike(lab):
     plain, fast = (
         lab.train([lab.member("beta_tcvae", steps=20, architecture="mlp_small")], mode=mode)
