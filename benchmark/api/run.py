@@ -1,9 +1,11 @@
 """`disbench.run_study`: what `bench run` does, from Python."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -90,11 +92,28 @@ def launch_study(
     return run_on_slurm(study, database, options.stack_size, options.detach, console)
 
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _also_by_study(function: F) -> F:
+    """Lets `study=` name the first argument, which was released as `path`."""
+
+    @wraps(function)
+    def calling(*arguments: Any, **options: Any) -> Any:
+        if "study" in options:
+            if arguments or "path" in options:
+                raise UsageError("run_study takes one study: its first argument, or study=...")
+            options["path"] = options.pop("study")
+        return function(*arguments, **options)
+
+    return cast(F, calling)
+
+
+@_also_by_study
 def run_study(
-    path: Given | None = None,
+    path: Given,
     db: str | os.PathLike[str] = "results.db",
     *,
-    study: Given | None = None,
     profile: str | None = None,
     overrides: Sequence[str] = (),
     device: str = "auto",
@@ -117,10 +136,7 @@ def run_study(
     done in this process, nothing is stored, and the table is empty.
     """
     options = LaunchOptions(device, workers, stack_size, launcher, site, detach, debug, tensorboard)
-    given = [each for each in (path, study) if each is not None]
-    if len(given) != 1:
-        raise UsageError("run_study needs one study: its first argument, or study=...")
-    planned = read_study(given[0], db, profile, overrides, options)
-    if failed := launch_study(planned, db, options, quiet):
+    study = read_study(path, db, profile, overrides, options)
+    if failed := launch_study(study, db, options, quiet):
         raise RunsFailed(failed)
-    return pd.DataFrame() if debug else load_results(db, study=planned.name)
+    return pd.DataFrame() if debug else load_results(db, study=study.name)

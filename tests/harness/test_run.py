@@ -268,8 +268,7 @@ def test_a_study_may_be_named_in_three_ways_and_its_table_filtered(finished):
     file = finished.path / "study.yaml"
     for given in {"study": file}, {"path": file}:
         assert len(disbench.run_study(db=finished.db, quiet=True, **given)) == 2
-    for given in {}, {"path": file, "study": file}:
-        with pytest.raises(disbench.UsageError, match="one study"):
-            disbench.run_study(**given)
+    with pytest.raises(disbench.UsageError, match="one study"):
+        disbench.run_study(file, study=file)
     asked = [{"step": 20, "split": "test"}, {"step": 10}, {"split": "train"}]
     assert [len(disbench.load_results(finished.db, **each)) for each in asked] == [2, 0, 0]

@@ -125,7 +125,8 @@ def drive(tmp_path, compiler, target, flags, rounds, runner=()):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-SANITISED = "-fsanitize=address,undefined -fno-sanitize-recover=all"
+# Between its checks, Clang fuses the multiplications of some tiles and not those of others.
+SANITISED = "-fsanitize=address,undefined -fno-sanitize-recover=all -ffp-contract=off"
 
 
 def test_the_c_stays_within_its_arrays(tmp_path):
