@@ -1,7 +1,6 @@
 """Building the C kernels, once for each kind of CPU, and calling them."""
 
 import ctypes
-import hashlib
 import os
 import platform
 import shlex
@@ -19,6 +18,8 @@ import torch
 from torch import Tensor
 
 from disbench.base.locks import locked
+from disbench.base.paths import file_hash
+from disbench.spec import digest
 
 SOURCES = sorted(Path(__file__).parent.glob("*.[ch]"))
 TARGETS = {
@@ -67,8 +68,8 @@ def library() -> ctypes.CDLL:
     """From the user's cache. The compiler is no part of its name: a node need not have one."""
     flags = f"{FLAGS} {TARGETS[target()]}".split()
     system = flags, sys.platform, platform.machine(), platform.libc_ver()
-    digest = hashlib.sha256(repr([system, *map(Path.read_bytes, SOURCES)]).encode()).hexdigest()
-    path = platformdirs.user_cache_path("disbench-compiled") / f"{target()}-{digest[:16]}.so"
+    name = f"{target()}-{digest([system, *map(file_hash, SOURCES)])}.so"
+    path = platformdirs.user_cache_path("disbench-compiled") / name
     with suppress(OSError):
         return ctypes.CDLL(str(path))
     try:
