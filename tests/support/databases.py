@@ -1,3 +1,5 @@
+"""Databases to report on: made-up runs with planted effects, and two real ones."""
+
 import io
 import shutil
 from itertools import product

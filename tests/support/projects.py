@@ -1,3 +1,5 @@
+"""A user's folder with a small study, in which `bench` really runs."""
+
 import io
 import json
 import os
