@@ -2,16 +2,21 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 Params = dict[str, Any]
+RunKind = Literal["method", "encoder", "own_encoder", "external"]
+"""Trained by us; a built-in that takes no steps; a user's function; codes made elsewhere."""
 
 TRAINING_KEYS = ("steps", "batch_size", "precision")
 """The keys of `RunSpec.params` that belong to the engine."""
 RECIPE_PREFIX = "train."
 """Starts the keys of the optimiser's recipe, which no setting of a method can be taken for."""
+WITNESS_KEY = "witness"
+"""Names what a user's code computed with these settings. An encoder's is its `revision`."""
 CODE_KEYS = ("version", "plugins")
 """The keys of `RunSpec.params` that say which code trained the run."""
 CODES_KEY = "codes"
@@ -39,6 +44,17 @@ def digest(value: Any) -> str:
     return hashlib.sha256(to_json(whole_numbers(value)).encode()).hexdigest()[:16]
 
 
+def unrecorded_kind(model: str, params: Params) -> tuple[RunKind, bool | None]:
+    """`kind` and `random` of a run of releases 1 and 2, as far as its settings show them."""
+    if "steps" in params:
+        return "method", True
+    if "version" not in params:
+        return "external", None
+    if "plugins" in params:
+        return "own_encoder" if "revision" in params else "encoder", None
+    return "encoder", model == "ica"
+
+
 @dataclass(frozen=True)
 class RunSpec:
     """One run, fully resolved. Paths, the study's name and the device are no part of it.
@@ -54,9 +70,35 @@ class RunSpec:
     model: str
     params: Params
     seed: int
+    kind: RunKind | None = field(default=None, compare=False)  # None only in what is being read
+    random: bool | None = field(default=None, compare=False)
+    """Whether another seed would give another result. None if that is not known."""
+
+    def __post_init__(self) -> None:
+        if self.kind is None:
+            kind, random = unrecorded_kind(self.model, self.params)
+            vars(self).update(kind=kind, random=random)
+
+    def __setstate__(self, state: Params) -> None:
+        """A queued job may be an earlier release's."""
+        vars(self).update(state)
+        self.__post_init__()
 
     def as_dict(self) -> Params:
-        return {part.name: getattr(self, part.name) for part in fields(self)}
+        """What its id is a hash of."""
+        names = "dataset", "dataset_params", "regime", "regime_params", "model", "params", "seed"
+        return {name: getattr(self, name) for name in names}
+
+    def as_row(self) -> Params:
+        """As the table `runs` holds it."""
+        parts = self.as_dict() | {"kind": self.kind, "random": self.random}
+        texts = {key: to_json(v) if isinstance(v, dict) else v for key, v in parts.items()}
+        return {"run_id": self.id} | texts
+
+    @classmethod
+    def from_row(cls, row: Mapping[Any, Any]) -> "RunSpec":
+        parts = {part.name: row[part.name] for part in fields(cls)}
+        return cls(**{k: json.loads(v) if k.endswith("params") else v for k, v in parts.items()})
 
     @cached_property
     def id(self) -> str:
@@ -73,13 +115,12 @@ class RunSpec:
 
     @property
     def trains(self) -> bool:
-        """False for an encoder that takes no steps, and for codes that were made elsewhere."""
-        return "steps" in self.params
+        return self.kind == "method"
 
     @property
     def settings(self) -> Params:
         """The method's own settings."""
-        others = CODE_KEYS + TRAINING_KEYS * self.trains
+        others = (*CODE_KEYS, *TRAINING_KEYS) if self.trains else CODE_KEYS
         return {
             key: value
             for key, value in self.params.items()
@@ -134,5 +175,6 @@ class Wanted:
     def targets(self, run: RunSpec) -> list[tuple[int, str]]:
         """The (step, split) pairs at which this run is scored."""
         steps = sorted({step for step in self.steps if step < run.steps} | {run.steps})
-        splits = [*self.splits, *["held_out"] * (run.regime in ("held_out", *self.withholding))]
+        withholds = run.regime in ("held_out", *self.withholding)
+        splits = [*self.splits, "held_out"] if withholds else self.splits
         return [(step, split) for step in steps for split in splits]

@@ -11,7 +11,6 @@ from disbench.launch.slurm import commands, ledger
 from disbench.launch.status import stored_studies, study_states
 from disbench.reports.names import run_titles
 from disbench.reports.output import Place
-from disbench.spec import to_json
 from disbench.store import rebuild as store
 from disbench.store.ingest import open_database
 from disbench.store.labels import read_labels
@@ -33,8 +32,8 @@ def status(db: Place = "results.db", study: str | None = None) -> pd.DataFrame:
             labels = read_labels(connection, [stored.name])
         titles = run_titles([run for run, _ in states], labels)
         rows += [
-            {key: to_json(v) if isinstance(v, dict) else v for key, v in run.as_dict().items()}
-            | {"study": stored.name, "run_id": run.id, "steps": run.steps, **vars(now)}
+            run.as_row()
+            | {"study": stored.name, "steps": run.steps, **vars(now)}
             | {"job": now.task and now.task.job_id}
             | {f"{kind}_label": names[n] for kind, names in titles.items()}
             for n, (run, now) in enumerate(states)

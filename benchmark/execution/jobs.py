@@ -126,6 +126,11 @@ def claimed(job: Job, outcome: Outcome) -> Iterator[list[Work]]:
         yield mine
 
 
+def _shares_codes(run: RunSpec) -> bool:
+    """An encoder that is not fitted gives the same codes of the test rows under every regime."""
+    return run.kind == "own_encoder" or run.model == "pretrained"
+
+
 def make_jobs(
     study: "Study", results: ResultsFolder, work: Iterable[Work], stack_size: int, devices: int = 1
 ) -> list[Job]:
@@ -134,12 +139,7 @@ def make_jobs(
     for item in work:
         groups[study.stack_keys[item.run.id], item.train].append(item)
     parts = {key: math.ceil(len(group) / stack_size) for key, group in groups.items()}
-    # An outside encoder's runs under several regimes share their codes of the test rows.
-    parts |= {
-        key: 1
-        for key, group in groups.items()
-        if "revision" in group[0].run.params and not group[0].run.trains
-    }
+    parts |= {key: 1 for key, group in groups.items() if _shares_codes(group[0].run)}
     for _ in range(devices - sum(parts.values()) if parts else 0):
         key = max(parts, key=lambda key: len(groups[key]) / parts[key])
         parts[key] = min(parts[key] + 1, len(groups[key]))

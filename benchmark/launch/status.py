@@ -48,12 +48,9 @@ def stored_studies(database: Database, name: str | None = None) -> list[StoredSt
         for key, text in wanted.items()
         if name in (None, key)
     }
-    for study, current, _, dataset, data, regime, bias, model, params, seed in rows:
-        if study in studies:
-            run = RunSpec(
-                dataset, json.loads(data), regime, json.loads(bias), model, json.loads(params), seed
-            )
-            (studies[study].runs if current else studies[study].earlier).append(run)
+    for row in rows:
+        if study := studies.get(row.study):
+            (study.runs if row.current else study.earlier).append(RunSpec.from_row(row._mapping))
     return list(studies.values())
 
 

@@ -29,7 +29,7 @@ def _encoder_builder(run: RunSpec, results: ResultsFolder) -> Callable[[Setup], 
     home = results.code.home(run.params.get("revision", ""))
     plugins = {name: results.code.read(d) for name, d in run.params.get("plugins", {}).items()}
     kind: Any
-    if plugins and "revision" in run.params:
+    if run.kind == "own_encoder":
         kind = outside.bound(run.model, plugins, home or Path.cwd())
     else:
         kind = stored_class(MODEL, run.model, run.params, results.code)

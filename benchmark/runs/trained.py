@@ -69,7 +69,7 @@ def open_run(
     digests = [digest for part in settings for digest in part.get("plugins", {}).values()]
     for digest in [] if trust else digests:
         code.require_trust(digest, folder.training)
-    outside = {} if run.trains or "revision" not in run.params else run.params.get("plugins", {})
+    outside = run.params["plugins"] if run.kind == "own_encoder" else {}
     for digest in set(digests) - set(outside.values()):  # those load beside their weights
         load(code.read(digest), logging.getLogger("disbench").warning)
     return TrainedRun(run, _data_of(record, database.folder, data), database.folder)

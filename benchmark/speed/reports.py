@@ -43,10 +43,7 @@ def make_database(path: Path, count: int) -> None:
     pairs = list(product(runs, estimators))
     tables: dict[str, list[tuple]] = {
         "studies": [("made_up", "", "", None)],
-        "runs": [
-            (r.id, *(to_json(v) if isinstance(v, dict) else v for v in r.as_dict().values()))
-            for r in runs
-        ],
+        "runs": [tuple(run.as_row().values()) for run in runs],
         "study_runs": [("made_up", run.id, True) for run in runs],
         "trainings": [
             (run.id, "trained", run.steps, *[None] * 7, "", "{}", "[]", "[]", "{}", "{}")

@@ -3,8 +3,9 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -19,11 +20,11 @@ class Database:
     """A results database and the folder beside it. `open_database` also ingests new results.
 
     It keeps SQLite's rollback journal, because WAL does not work on a network file system. One of
-    an older schema is upgraded by the first write, so readers must cope with every schema.
+    an older schema is upgraded by the first write. Until then, readers get an upgraded copy.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
-        self.path = user_path(path)
+        self.path = self.readable = user_path(path)
         if self.path.is_dir():
             raise UsageError(f"{self.path} is a folder. Name a database file, such as results.db.")
         self.folder = ResultsFolder.beside(self.path)
@@ -44,10 +45,17 @@ class Database:
         self.revision = self._revision()
         if self.revision is None:
             self.upgrade()
+        elif self.revision != REVISION:
+            self._scratch = TemporaryDirectory(prefix="disbench-")
+            copy = Path(self._scratch.name, "upgraded.db")
+            with closing(self._connect()) as source, closing(sqlite3.connect(copy)) as target:
+                source.backup(target)
+            self.readable = copy
+            self._migrate()
 
     def _connect(self) -> sqlite3.Connection:
         # The driver's own transactions start too late to protect a read that precedes a write.
-        connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+        connection = sqlite3.connect(self.readable, timeout=60, isolation_level=None)
         connection.execute("PRAGMA foreign_keys = ON")
         return connection
 
@@ -111,6 +119,15 @@ class Database:
 
     def upgrade(self) -> None:
         """Bring the file to the current schema, or create it."""
+        before, self.readable = self.readable, self.path
+        try:
+            self._migrate()
+        except StorageError:
+            self.readable = before  # one that cannot be written can still be read
+            raise
+        self.revision = REVISION
+
+    def _migrate(self) -> None:
         from alembic import command
         from alembic.config import Config
 
@@ -121,7 +138,6 @@ class Database:
             connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
-        self.revision = REVISION
 
 
 class DamagedDatabase(UsageError):

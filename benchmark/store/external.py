@@ -40,7 +40,7 @@ def store_external(
     differ only in `seed` and `fingerprint` are repeats of one setting.
     """
     database = open_database(db, create=True)
-    run = RunSpec(dataset, {}, regime, {}, model, {CODES_KEY: fingerprint}, seed)
+    run = RunSpec(dataset, {}, regime, {}, model, {CODES_KEY: fingerprint}, seed, "external")
     versions = versions or {name: str(metric.version) for name, metric, _ in outcomes}
     evaluations = [
         EvaluationRecord.of(

@@ -192,11 +192,11 @@ class ResultsFolder:
         wanted = record.wanted and record.wanted.as_dict()
         labels = [pair for pair in record.labels if pair[1]]
         study = digest(record.name)
-        content = digest([record.note, wanted, [run.id for run in record.runs], *labels])
+        ids = [[r.id, r.random] if r.kind == "own_encoder" else r.id for r in record.runs]
+        content = digest([record.note, wanted, ids, *labels])
         # The latest record of any study says which version of a plugin is the current one.
-        plugins = any(
-            "plugins" in r.params | r.regime_params | r.dataset_params for r in record.runs
-        )
+        parts = (run.params | run.regime_params | run.dataset_params for run in record.runs)
+        plugins = any(part.keys() & {"plugins", "revision"} for part in parts)
         earlier = [name for name in self.study_files() if plugins or f"-{study}-" in name]
         if earlier and earlier[-1].endswith(f"-{study}-{content}.json"):
             with suppress(DamagedRecord):

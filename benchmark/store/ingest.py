@@ -6,13 +6,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, select, update
+from sqlalchemy import Connection, Table, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from disbench.base.errors import StorageError, UsageError
 from disbench.spec import RunSpec, to_json
 from disbench.store import schema
-from disbench.store.absorb import absorb
+from disbench.store.copying import copy_rows
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.records import (
@@ -80,7 +80,7 @@ def ingest(database: Database, run_ids: list[str] | None = None) -> None:
                 _store(connection, records)
     for name in (name for name in merged if name not in known):
         try:
-            absorb(database, folder.path / name)
+            copy_rows(database, folder.path / name)
         except UsageError:
             logger.warning("%s cannot be read, and was skipped.", folder.path / name)
             continue
@@ -95,12 +95,10 @@ def _add(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> No
 
 
 def _add_runs(connection: Connection, runs: list[RunSpec]) -> None:
-    rows = [
-        {"run_id": run.id}
-        | {key: to_json(v) if isinstance(v, dict) else v for key, v in run.as_dict().items()}
-        for run in runs
-    ]
-    _add(connection, schema.runs, rows)
+    statement = insert(schema.runs)
+    known = {"random": func.coalesce(schema.runs.c.random, statement.excluded.random)}
+    if rows := [run.as_row() for run in runs]:
+        connection.execute(statement.on_conflict_do_update(["run_id"], set_=known), rows)
 
 
 def _store(connection: Connection, records: dict[str, AnyRecord]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, select
+from sqlalchemy import Connection, select
 
 from disbench.spec import Params, to_json, whole_numbers
 from disbench.store import schema
@@ -26,8 +26,6 @@ def data_label(path: Path) -> str:
 
 def read_labels(connection: Connection, studies: Sequence[str] = ()) -> Labels:
     """In the order of their use. Where studies disagree, one of `studies` wins, else the latest."""
-    if not inspect(connection).has_table("labels"):  # a database of release 1
-        return {}
     labels: Labels = {}
     chosen: Labels = {}
     for row in connection.execute(select(schema.labels).order_by(schema.labels.c.file)):

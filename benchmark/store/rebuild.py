@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from disbench.base.errors import UsageError
-from disbench.store.absorb import absorb
+from disbench.store.copying import copy_rows
 from disbench.store.database import DamagedDatabase, Database
 from disbench.store.files import names_in, publish
 from disbench.store.folders import ResultsFolder, RunFolder
@@ -38,7 +38,7 @@ def rebuild(path: Path) -> Path | None:
     try:
         fresh = Database(scratch, create=True)
         with suppress(DamagedDatabase):
-            absorb(fresh, path)
+            copy_rows(fresh, path)
         fresh.folder = results
         ingest(fresh)
         if existed:

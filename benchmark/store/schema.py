@@ -12,7 +12,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 APPLICATION_ID = int.from_bytes(b"dsbn")
 
 metadata = MetaData()
@@ -40,6 +40,8 @@ runs = Table(
     Column("run_id", Text, primary_key=True),
     *_required("dataset", "dataset_params", "regime", "regime_params", "model", "params"),
     Column("seed", Integer, nullable=False),
+    Column("kind", Text, nullable=False, server_default=""),
+    Column("random", Boolean),
 )
 
 study_runs = Table(

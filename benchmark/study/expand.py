@@ -1,8 +1,9 @@
 """Multiplying a study's grids out into runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from disbench.datasets import DatasetSpec, UserData
 from disbench.models import Architecture, Encoder
 from disbench.provenance import git_commit
 from disbench.runs.components import Catalog
-from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
+from disbench.runs.outside import Outside
+from disbench.spec import Estimator, Params, RunKind, RunSpec, Wanted, digest
 from disbench.store.labels import Labels, data_label, variant
 from disbench.study.building import for_data, try_building
 from disbench.study.nodes import Node
@@ -37,6 +39,14 @@ class Study:
     tensorboard: Path | None = None  # where workers write curves as they train
 
 
+class _Model(NamedTuple):
+    name: str
+    params: Params
+    shape: str  # a hash of all that the runs of a stack must share
+    kind: RunKind = "method"
+    random: bool = True
+
+
 def expand(outline: Outline, memory: float) -> Study:
     runs: dict[str, RunSpec] = {}
     stack_keys: dict[str, str] = {}
@@ -55,14 +65,16 @@ def expand(outline: Outline, memory: float) -> Study:
                 defaults.setdefault(variant("dataset", name, dataset_params), data_label(spec.path))
             scaled = spec.info().standardised
             regimes = list(_regimes(outline, spec, labels, withholding))
-            for model, params, shape, seeds in _models(outline, spec, labels, memory):
+            for model in _models(outline, spec, labels, memory):
                 for regime, regime_params in regimes:
-                    for seed in seeds:
+                    # One with nothing random in it has the seed 0 alone, whatever the study's are.
+                    for seed in outline.seeds if model.random else [0]:
+                        rows = name, dataset_params, regime, regime_params
                         run = RunSpec(
-                            name, dataset_params, regime, regime_params, model, params, seed
+                            *rows, model.name, model.params, seed, model.kind, model.random
                         )
                         runs[run.id] = run
-                        stack_keys[run.id] = run.data_key + shape
+                        stack_keys[run.id] = run.data_key + model.shape
                         if scaled:  # by the training rows, which a stack must then share
                             stack_keys[run.id] += digest([regime, regime_params])
             data[run.data_key] = spec
@@ -126,10 +138,7 @@ def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
     return list(found.values())
 
 
-def _models(
-    outline: Outline, spec: DatasetSpec, labels: Labels, memory: float
-) -> Iterator[tuple[str, Params, str, Sequence[int]]]:
-    """(name, params, a hash of all that the runs of a stack must share, seeds)"""
+def _models(outline: Outline, spec: DatasetSpec, labels: Labels, memory: float) -> Iterator[_Model]:
     tried: set[str] = set()
     for entry in outline.models:
         if entry.method.needs_images and spec.info().vectors:
@@ -138,14 +147,14 @@ def _models(
             found = _encoders(outline, entry, spec)
         else:
             found = _trained(outline, entry, spec, memory, tried)
-        for params, shape, seeds in found:
-            _label(labels, outline.labels.get(entry.settings), "model", entry.name, params)
-            yield entry.name, params, shape, seeds
+        for model in found:
+            _label(labels, outline.labels.get(entry.settings), "model", entry.name, model.params)
+            yield model
 
 
 def _trained(
     outline: Outline, entry: ModelEntry, spec: DatasetSpec, memory: float, tried: set[str]
-) -> Iterator[tuple[Params, str, Sequence[int]]]:
+) -> Iterator[_Model]:
     info, trainings = spec.info(), [train.params() for train in entry.train]
     for given in entry.settings:
         with entry.settings.blame():
@@ -158,13 +167,10 @@ def _trained(
             if shape not in tried:
                 tried.add(shape)
                 try_building(outline, entry, settings, spec, params, memory)
-            yield params, shape, outline.seeds
+            yield _Model(entry.name, params, shape)
 
 
-def _encoders(
-    outline: Outline, entry: ModelEntry, spec: DatasetSpec
-) -> Iterator[tuple[Params, str, Sequence[int]]]:
-    """One with nothing random in it has the seed 0 alone, whatever the study's are."""
+def _encoders(outline: Outline, entry: ModelEntry, spec: DatasetSpec) -> Iterator[_Model]:
     assert issubclass(entry.method, Encoder)
     catalog, setup = outline.catalog, make_setup(Architecture(), spec, {})
     code = catalog.code_of(entry.name, *getattr(entry.method, "plugins", ()))
@@ -174,4 +180,5 @@ def _encoders(
         params = found.settings.model_dump(mode="json") | code | {"version": entry.method.version}
         if found.home:
             catalog.homes[str(params["revision"])] = found.home
-        yield params, digest([entry.name, params]), outline.seeds if found.random else [0]
+        kind: RunKind = "own_encoder" if issubclass(entry.method, Outside) else "encoder"
+        yield _Model(entry.name, params, digest([entry.name, params]), kind, found.random)

@@ -29,6 +29,7 @@ def sql(path, statement):
 def everything(db):
     tables = ("results", "runs", "trainings", "curves", "studies", "study_runs", "estimators")
     found = {table: set(sql(db, f"SELECT * FROM {table}")) for table in tables}
+    found["runs"] = {row[:8] for row in found["runs"]}  # the columns of every release
     query = (
         "SELECT run_id, step, split, matrix, metric, reason FROM evaluations NATURAL JOIN scores"
     )
@@ -59,6 +60,7 @@ def test_an_old_database_is_upgraded_by_its_first_write_and_not_before(made_up, 
     made_up.run({"mig": 1}, called="New")
     assert "New" in disbench.load_results(made_up.study()).model_label.str[:3].tolist()
     after = everything(db)
+    assert sql(db, "SELECT DISTINCT kind, random FROM runs") == [("method", 1)]
     assert all(rows <= after[table] for table, rows in before.items())
 
 
@@ -69,9 +71,11 @@ def test_an_old_read_only_database_opens_beside_new_files(made_up, monkeypatch, 
     )
     db = Path(shutil.copy(RELEASE / "results.db", made_up.study()))
     # File permissions would not bind root.
-    uri = f"{db.as_uri()}?mode=ro"
+    connect, read_only = sqlite3.connect, {db: f"{db.as_uri()}?mode=ro"}
     monkeypatch.setattr(
-        Database, "_connect", lambda _: sqlite3.connect(uri, uri=True, isolation_level=None)
+        sqlite3,
+        "connect",
+        lambda path, **more: connect(read_only.get(path, path), uri=True, **more),
     )
     assert len(disbench.load_results(db)) == expected
     assert "readonly" in caplog.text

@@ -38,18 +38,16 @@ INSERT INTO studies SELECT * FROM theirs.studies WHERE true ON CONFLICT (name) D
 INSERT INTO study_runs
     SELECT study, run_id, "current" AND t.file = o.file FROM theirs.study_runs
     JOIN theirs.studies t ON t.name = study JOIN main.studies o ON o.name = study WHERE true
-    ON CONFLICT (study, run_id) DO UPDATE SET "current" = "current" OR excluded."current"
-"""
-_LABELS = """;
+    ON CONFLICT (study, run_id) DO UPDATE SET "current" = "current" OR excluded."current";
 INSERT INTO labels SELECT * FROM theirs.labels WHERE true
     ON CONFLICT (study, kind, name, params) DO UPDATE
     SET (label, file) = (excluded.label, excluded.file) WHERE excluded.file > file
 """
 
 
-def absorb(database: Database, source: Path) -> None:
-    statements = _STATEMENTS + _LABELS * (Database(source).revision != "0001")
+def copy_rows(database: Database, source: Path) -> None:
+    theirs = Database(source)
     with database.writing() as connection:
-        connection.exec_driver_sql("ATTACH ? AS theirs", (str(source),))
-        for statement in statements.split(";"):
+        connection.exec_driver_sql("ATTACH ? AS theirs", (str(theirs.readable),))
+        for statement in _STATEMENTS.split(";"):
             connection.exec_driver_sql(statement)
