@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from disbench.api.splits import load_split
     from disbench.base.errors import UsageError
     from disbench.datasets import load_dataset
+    from disbench.inputs.columns import Columns
     from disbench.runs.trained import load_model
-    from disbench.tables.columns import Columns
 
 _HOMES = {
-    "Columns": "disbench.tables.columns",
+    "Columns": "disbench.inputs.columns",
     "UsageError": "disbench.base.errors",
     "RunsFailed": "disbench.api.run",
     "check": "disbench.api.check",

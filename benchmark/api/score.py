@@ -12,14 +12,13 @@ from typing import Any
 from disbench.base.errors import UsageError
 from disbench.base.text import known_name
 from disbench.datasets import DATASETS
-from disbench.metrics import InputError, MetricWarning, Sample, Scored, score_sample
+from disbench.inputs.columns import Columns
+from disbench.inputs.reading import read_inputs
+from disbench.inputs.samples import sample_of
+from disbench.metrics import InputError, MetricWarning, Sample, Scored, output, score_sample
 from disbench.metrics.numerics import forests_on_all_cores
 from disbench.metrics.scoring import DEFAULT_METRICS, MetricSpec, flatten, notes
 from disbench.runs.components import METRIC, Catalog
-from disbench.tables import output
-from disbench.tables.columns import Columns
-from disbench.tables.inputs import read_inputs
-from disbench.tables.samples import sample_of
 
 Metrics = MetricSpec | Iterable[MetricSpec]
 

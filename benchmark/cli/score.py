@@ -84,11 +84,11 @@ def score(
 ) -> None:
     """Score a model's codes from a file."""
     from disbench.api.score import score_codes
+    from disbench.inputs.columns import Columns
+    from disbench.metrics import output
     from disbench.metrics.progress import Watcher, watched_by
     from disbench.metrics.scoring import DEFAULT_METRICS
     from disbench.study.overrides import swept_metrics
-    from disbench.tables import output
-    from disbench.tables.columns import Columns
 
     inputs = [path.resolve() for path in (file, factors_file) if path]
     if details and (details.is_dir() or not details.parent.is_dir() or details.resolve() in inputs):

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from disbench.base.errors import listed
 from disbench.spec import Estimator, RunSpec, Wanted
 from disbench.store import schema
-from disbench.store.codes import unserved
+from disbench.store.codes import metrics_to_encode_for
 from disbench.store.database import Database
 from disbench.store.folders import RunFolder
 from disbench.store.records import ScoresRecord, TrainingRecord
@@ -161,7 +161,7 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
             target = Target(step, split, on_codes, on_model).less(scored.get(run.id, set()))
             if database and target and status:
                 folder = database.folder.run(run.id)
-                target = target.beside_model(unserved(folder.codes(step, split)))
+                target = target.beside_model(metrics_to_encode_for(folder.codes(step, split)))
                 if target.needs_model(folder) and not folder.has_model(step):
                     backlog.unscorable[run.id] = _lacking(folder, step, target)
                     target = target.on_cached_codes(folder)

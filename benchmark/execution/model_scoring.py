@@ -16,7 +16,7 @@ from disbench.models.kernels import cpu
 from disbench.models.kernels.cpu import library
 from disbench.runs.restore import Splits, model_at
 from disbench.spec import Estimator, RunSpec, to_json
-from disbench.store.codes import CachedCodes, unserved
+from disbench.store.codes import CachedCodes, metrics_to_encode_for
 from disbench.store.files import set_aside
 from disbench.store.records import EvaluationRecord, ScoresRecord
 from disbench.training.checkpoint import DamagedCheckpoint
@@ -88,7 +88,10 @@ class ModelScorer:
     def _sample(self, run: RunSpec, target: Target) -> Sample:
         step, folder = target.step, self._job.folder(run)
         model, path = self.model(run, step), folder.codes(step, target.split)
-        for split in {*target.uncached(folder), *[target.split] * bool(unserved(path))}:
+        for split in {
+            *target.uncached(folder),
+            *[target.split] * bool(metrics_to_encode_for(path)),
+        }:
             if not self.encode(run, model, step, split):
                 raise ValueError(f"the codes of the {split} rows at step {step} are not finite")
         like = next(model.parameters())

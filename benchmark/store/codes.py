@@ -76,7 +76,7 @@ class CachedCodes:
         return cls(arrays, layout)
 
 
-def unserved(path: Path) -> set[str]:
+def metrics_to_encode_for(path: Path) -> set[str]:
     """The metrics for which these codes must be cached anew, since earlier releases kept less."""
     with suppress(OSError, *_DAMAGE), path.open("rb") as raw, np.load(raw) as file:
         layout = json.loads(file["layout"].item())

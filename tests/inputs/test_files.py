@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from disbench.base.errors import UsageError
-from disbench.tables.columns import Columns
-from disbench.tables.inputs import read_inputs
+from disbench.inputs.columns import Columns
+from disbench.inputs.reading import read_inputs
 
 FACTORS = ["shape", "pos_x"]
 TABLE = pd.DataFrame(

@@ -15,7 +15,6 @@ import disbench
 import disbench.store
 from disbench.base.errors import UsageError
 from disbench.store import schema
-from disbench.store.database import Database
 from disbench.store.ingest import open_database
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "format-1"

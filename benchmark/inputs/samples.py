@@ -10,12 +10,12 @@ import numpy as np
 from disbench.base.errors import UsageError, listed, nearest
 from disbench.datasets import DATASETS, DatasetInfo
 from disbench.datasets.factors import one_hot_groups, ranks
+from disbench.inputs.columns import factor_positions, matching
+from disbench.inputs.reading import Inputs
 from disbench.metrics import Sample, make_sample
 from disbench.metrics.arrays import factor_index, flatten_blocks
 from disbench.metrics.numerics import varies
 from disbench.metrics.supervised import keep_factors
-from disbench.tables.columns import factor_positions, matching
-from disbench.tables.inputs import Inputs
 
 
 def sample_of(

@@ -8,7 +8,7 @@ import numpy as np
 from disbench.base.cells import TextColumn
 from disbench.base.errors import UsageError, listed
 from disbench.datasets.arrays import ArrayFile, records, texts
-from disbench.tables.columns import matching, select
+from disbench.inputs.columns import matching, select
 
 
 class NamedArrays:

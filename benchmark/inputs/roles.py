@@ -10,7 +10,7 @@ import numpy as np
 from disbench.base.cells import MISSING
 from disbench.base.errors import UsageError, listed
 from disbench.base.text import fold
-from disbench.tables.columns import Column, Columns, InputTable, matching, select, values
+from disbench.inputs.columns import Column, Columns, InputTable, matching, select, values
 
 _INDEX = re.compile(
     r"|unnamed:\d+(\.\d+)?|indexlevel\d+|\.\.\.1|index|idx|id|row(id|number)?|level0|#|no\.?"

@@ -12,9 +12,8 @@ from disbench.base.cells import TextColumn
 from disbench.base.errors import UsageError, listed
 from disbench.base.paths import user_path
 from disbench.datasets.arrays import texts
-from disbench.metrics.arrays import as_matrix, check_same_index, flatten_blocks, real_matrix
-from disbench.tables import roles
-from disbench.tables.columns import (
+from disbench.inputs import roles
+from disbench.inputs.columns import (
     Column,
     Columns,
     InputTable,
@@ -24,9 +23,10 @@ from disbench.tables.columns import (
     renamed,
     select,
 )
-from disbench.tables.files import open_file
-from disbench.tables.joining import paired, take
-from disbench.tables.named import NamedArrays
+from disbench.inputs.files import open_file
+from disbench.inputs.joining import paired, take
+from disbench.inputs.named import NamedArrays
+from disbench.metrics.arrays import as_matrix, check_same_index, flatten_blocks, real_matrix
 
 
 @dataclass(kw_only=True, eq=False)

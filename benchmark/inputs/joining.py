@@ -9,8 +9,8 @@ import numpy as np
 from disbench.base.cells import TextColumn
 from disbench.base.errors import UsageError, listed
 from disbench.base.text import fold
-from disbench.tables.columns import Column, InputTable, values
-from disbench.tables.roles import is_id, is_index, is_text
+from disbench.inputs.columns import Column, InputTable, values
+from disbench.inputs.roles import is_id, is_index, is_text
 
 
 def paired(

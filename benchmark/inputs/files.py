@@ -12,8 +12,8 @@ from disbench.base.delimited import read_columns
 from disbench.base.errors import UsageError
 from disbench.datasets.arrays import NO_PICKLE, ArrayFile, refuse_unread
 from disbench.datasets.errors import reading
-from disbench.tables.columns import Columns, InputTable, frame_table, input_table, matching
-from disbench.tables.named import NamedArrays
+from disbench.inputs.columns import Columns, InputTable, frame_table, input_table, matching
+from disbench.inputs.named import NamedArrays
 
 
 def open_file(

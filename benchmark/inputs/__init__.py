@@ -1,0 +1,1 @@
+"""Reads a user's own codes and factors, from files, DataFrames or arrays."""
