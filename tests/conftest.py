@@ -12,6 +12,10 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--freeze", action="store_true", help="record the first steps of new versions")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def data_home(tmp_path_factory):
     """Keep the tests out of the user's data cache, unless DISBENCH_DATA names one for them."""

@@ -16,6 +16,7 @@ from disbench.execution.jobs import Job, Outcome, Stop, Stopped, claimed
 from disbench.execution.model_scoring import ModelScorer
 from disbench.execution.stack_limit import StackLimit
 from disbench.models import Encoder
+from disbench.models.versions import run_version
 from disbench.runs.restore import Splits, latest_sound_step, untrained_model
 from disbench.spec import RunSpec
 from disbench.store.files import publish
@@ -134,7 +135,7 @@ class _Session:
     def train_stack(self, runs: list[RunSpec], step: int) -> None:
         def member(run: RunSpec) -> Member:
             model = untrained_model(run, self.job.data, self.job.results)
-            if model.version != run.params["version"]:
+            if run_version(type(model), type(model.setup.architecture)) != run.params["version"]:
                 raise RuntimeError(f"{run.model} has changed version since this job was planned")
             if model.unstackable and len(runs) > 1:
                 raise CannotStack(model.unstackable)

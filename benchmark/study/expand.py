@@ -9,6 +9,7 @@ import numpy as np
 
 from disbench.datasets import DatasetSpec, UserData
 from disbench.models import Architecture, Encoder
+from disbench.models.versions import run_version
 from disbench.provenance import git_commit
 from disbench.runs.components import Catalog
 from disbench.runs.outside import Outside
@@ -160,7 +161,7 @@ def _trained(
         with entry.settings.blame():
             settings = for_data(entry, given.resolve(info.factor_names), info)
         code = outline.catalog.code_of(entry.name, settings.architecture)
-        code["version"] = entry.method.version
+        code["version"] = run_version(entry.method, outline.architectures[settings.architecture])
         for train in trainings:
             params = settings.model_dump(mode="json") | train | code
             shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])

@@ -12,6 +12,9 @@ InputShape = tuple[int, ...]
 class Architecture:
     """Builds networks for images of a given shape, or raises ValueError if it cannot."""
 
+    version = 1
+    """Part of a run's id, for a built-in. Raise it when a seed would give another network."""
+
     for_vectors = "mlp_small"
     """What stands in on vector data, where this is a method's default and needs images."""
 

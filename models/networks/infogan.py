@@ -16,6 +16,8 @@ def _narrow(network: nn.Module) -> nn.Module:
 class InfoGANConv(Conv):
     """`conv` with leaky ReLUs, and batch norm in the decoder (Lin et al. 2020)."""
 
+    version = 2
+
     def _reader(self, image: InputShape, outputs: int) -> nn.Module:
         return Network(
             *downward(image, self.channels, lambda _: [leaky_relu()]),
@@ -42,6 +44,7 @@ class InfoGANConv(Conv):
 class InfoGANSmall(InfoGANConv):
     """`infogan` with two narrow convolutions, for 16 × 16 sprites on a CPU."""
 
+    version = 1
     channels = (16, 32)
 
     def critic(self, image: InputShape, outputs: int) -> nn.Module:

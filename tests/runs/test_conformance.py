@@ -5,27 +5,15 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from lab import METHOD_CASES
 
 from disbench.models import METHODS, SeededNoise
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.modes import Mode
 from disbench.training.weights import owner
 
-VARIANTS = [
-    ("beta_tcvae", {"estimator": "stratified"}),
-    ("beta_tcvae", {"prior": "flow", "flow_depth": 3}),
-    ("vae", {"architecture": "mlp_small"}),
-    ("factor_vae", {"block_size": 5}),
-    ("hfvae", {"architecture": "hfvae_celeba", "concrete": 2, "bernoulli": 2}),
-    ("hfvae", {"density": "concrete"}),
-    ("isa_vae", {"learn_exponents": True}),
-    ("intervention", {"block_size": 2, "second_order": True, "translator_steps": 2}),
-    ("infogan_cr", {"architecture": "mlp_small", "switch": 0.25, "gap": 0.5}),
-    ("dip_vae", {"variant": "II"}),
-]
 
-
-@pytest.fixture(params=[(name, {}) for name in METHODS] + VARIANTS, ids=str)
+@pytest.fixture(params=METHOD_CASES, ids=str)
 def member(request, lab):
     name, settings = request.param
     return lambda *args, **changes: lab.member(name, *args, **(settings | changes))

@@ -39,6 +39,7 @@ RISEN = {
     "d9eaccf85fc0ff9b": "d045851730d84a0c",  # with intervention_mnist
     "82ed094ea624fcb0": "5cbdce51e5cc9a7e",  # with intervention_flowers
     "ae5c525fbc89fe94": "56d0ff0c97bf5b85",  # with infogan
+    "8326bfe049f528fe": "10f6fc7ad7eedee2",  # vae with the network infogan
     "85d83373ea146fed": "deac5d7039125225",  # total_correlation
     "5a4cd3ae0dac3111": "721dc97f7f9114e5",  # translation
     "a18262798c88410f": "1f7f86481166ca45",  # fairness

@@ -1,3 +1,5 @@
+"""The engine on small stacks."""
+
 import os
 
 import numpy as np
@@ -13,6 +15,21 @@ from disbench.training.trainer import Member, Trainer, build_model
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
+
+METHOD_CASES = [
+    *((name, {}) for name in METHODS),
+    ("beta_tcvae", {"estimator": "stratified"}),
+    ("beta_tcvae", {"prior": "flow", "flow_depth": 3}),
+    ("vae", {"architecture": "mlp_small"}),
+    ("factor_vae", {"block_size": 5}),
+    ("hfvae", {"architecture": "hfvae_celeba", "concrete": 2, "bernoulli": 2}),
+    ("hfvae", {"density": "concrete"}),
+    ("isa_vae", {"learn_exponents": True}),
+    ("intervention", {"block_size": 2, "second_order": True, "translator_steps": 2}),
+    ("infogan_cr", {"architecture": "mlp_small", "switch": 0.25, "gap": 0.5}),
+    ("dip_vae", {"variant": "II"}),
+]
+"""Every built-in method at its defaults, and the settings that take another path through one."""
 
 
 class Lab:

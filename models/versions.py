@@ -1,0 +1,24 @@
+"""The one version that a trained run stores, for its method and its network together."""
+
+from disbench.models.method import Method
+from disbench.models.methods.hfvae import HFVAE
+from disbench.models.methods.infogan import InfoGAN
+from disbench.models.methods.intervention import Intervention
+from disbench.models.methods.qlae import QLAE
+from disbench.models.networks import ARCHITECTURES, Architecture
+from disbench.models.networks.infogan import InfoGANConv
+
+_ROSE_TOGETHER = (HFVAE, InfoGAN, Intervention, QLAE)
+"""These reached version 2 in the same release as `InfoGANConv`, and their ids count that once."""
+
+
+def run_version(method: type[Method], architecture: type[Architecture]) -> int:
+    """The method's version plus the network's rises, so it rises whenever either does.
+
+    A user's network is known by its source, and has the rises of the built-in that it derives from.
+    """
+    network = next((c for c in architecture.__mro__ if c in ARCHITECTURES.values()), Architecture)
+    rises = network.version - 1
+    if network is InfoGANConv and issubclass(method, _ROSE_TOGETHER):
+        rises -= 1
+    return method.version + rises if rises else method.version
