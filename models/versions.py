@@ -17,7 +17,8 @@ def run_version(method: type[Method], architecture: type[Architecture]) -> int:
 
     A user's network is known by its source, and has the rises of the built-in that it derives from.
     """
-    network = next((c for c in architecture.__mro__ if c in ARCHITECTURES.values()), Architecture)
+    ancestors = (c for c in architecture.__mro__ if issubclass(c, Architecture))
+    network = next((c for c in ancestors if c in ARCHITECTURES.values()), Architecture)
     rises = network.version - 1
     if network is InfoGANConv and issubclass(method, _ROSE_TOGETHER):
         rises -= 1

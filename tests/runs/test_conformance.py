@@ -7,7 +7,7 @@ import pytest
 import torch
 from lab import METHOD_CASES
 
-from disbench.models import METHODS, SeededNoise
+from disbench.models import SeededNoise
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.modes import Mode
 from disbench.training.weights import owner
