@@ -115,7 +115,8 @@ class Tripod(_Autoencoder):
         found, h = [], z
         for layer in list(self.decoder)[:-1]:
             h = layer(h)
-            found += [h.to(z.dtype)] * (type(layer).__module__ == nn.ReLU.__module__)
+            if type(layer).__module__ == nn.ReLU.__module__:
+                found.append(h.to(z.dtype))
         return found
 
     def mixing(self, z: Tensor, sd: Tensor, noise: Noise) -> Tensor:
