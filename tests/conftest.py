@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["databases", "lab", "projects"]  # the fixtures in support/
+pytest_plugins = ["databases", "lab", "manual", "projects"]  # the fixtures in support/
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")

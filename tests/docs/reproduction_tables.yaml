@@ -1,0 +1,105 @@
+# The tables of docs/reproduction.md, by section. Each row and column has its text there, and the
+# words by which the section's reports name it. Together they pick one printed cell.
+β-TCVAE, TC and MIG:
+  stubs: Model | β
+  columns: {MIG: mig_sampling, TC: total_correlation, ELBO: elbo}
+  rows:
+    - [β-VAE | 1, beta_vae beta=1]
+    - ["| 2", beta_vae beta=2]
+    - ["| 4", beta_vae beta=4]
+    - [β-TCVAE | 2, beta_tcvae beta=2]
+    - ["| 4", beta_tcvae beta=4]
+    - ["| 8", beta_tcvae beta=8]
+Group size:
+  stubs: Score
+  columns: {L = 2: group_size=2, 8: group_size=8, 32: group_size=32, 128: group_size=128}
+  rows: [["`higgins`", higgins], ["`kim_mnih`", kim_mnih]]
+HFVAE's table:
+  stubs: Model
+  columns:
+    "`kim_mnih`": kim_mnih
+    DCI: dci.disentanglement
+    DCI minus HFVAE's: dci.disentanglement difference
+    p: dci.disentanglement p
+  rows: [[VAE, vae], [β-VAE, beta_vae], [β-SVAE, beta_svae], [β-TCVAE, beta_tcvae], [HFVAE, hfvae]]
+HFVAE's discrete variable:
+  stubs: Model
+  columns: {"`class_recovery`": class_recovery, Reconstruction: reconstruction}
+  rows: [[β-SVAE, beta_svae], [HFVAE, hfvae]]
+ISA-VAE:
+  stubs: β
+  columns:
+    "β-VAE: MIG": beta_vae mig_sampling
+    "β-VAE: reconstruction": beta_vae reconstruction
+    "ISA-VAE: MIG": isa_vae mig_sampling
+    "ISA-VAE: reconstruction": isa_vae reconstruction
+  rows: [[1, beta=1], [2, beta=2], [4, beta=4]]
+FFVAE:
+  stubs: α | γ
+  columns: {MIG: mig, Parity gap: fairness.parity_gap, Accuracy: fairness.accuracy}
+  rows:
+    - [0 | 10, alpha=0 gamma=10]
+    - [0 | 50, alpha=0 gamma=50]
+    - [300 | 10, alpha=300 gamma=10]
+    - [300 | 50, alpha=300 gamma=50]
+Correlated dSprites:
+  stubs: Trained on | Model
+  columns: {DCI: dci.disentanglement, SAP: sap, IRS: irs}
+  rows:
+    - [Independent | β-VAE, independent beta_vae]
+    - ["| β-TCVAE", independent beta_tcvae]
+    - ["| FactorVAE, γ = 10", independent factor_vae gamma=10]
+    - ["| FactorVAE, γ = 40", independent factor_vae gamma=40]
+    - ["| Intervention", independent intervention]
+    - [Correlated | β-VAE, correlated beta_vae]
+    - ["| β-TCVAE", correlated beta_tcvae]
+    - ["| FactorVAE, γ = 10", correlated factor_vae gamma=10]
+    - ["| FactorVAE, γ = 40", correlated factor_vae gamma=40]
+    - ["| Intervention", correlated intervention]
+Coloured MNIST:
+  stubs: SAP
+  columns: {Independent: sap independent, Correlated: sap correlated, Drop: sap drop}
+  rows: [["FactorVAE, γ = 10", factor_vae], [Intervention, intervention]]
+"`translation`":
+  stubs: Spearman's ρ with
+  columns: {DCI: pooled dci.disentanglement, MIG: pooled mig, SAP: pooled sap}
+  rows:
+    - ["`translation`", translation]
+    - ["`translation.cross_entropy`, the paper's", translation.cross_entropy]
+Seeds against methods:
+  stubs: Share of variance
+  columns: {Method: method, Hyperparameters: hyperparameters, Seed: seed}
+  rows:
+    - [MIG, mig]
+    - [DCI, dci.disentanglement]
+    - ["`kim_mnih`", kim_mnih]
+    - [If only the seed mattered, mig chance]
+Weak supervision:
+  stubs: Model | Trained on
+  columns:
+    MIG: mig
+    Entanglement of scale and x: pairwise_entanglement
+    Of the other pairs: pairwise_entanglement.others
+    Probe fitted on balanced rows: downstream fit_on=test
+    On the training rows: downstream fit_on=train
+  rows:
+    - [β-VAE | Independent, beta_vae independent]
+    - ["| Correlated", beta_vae correlated]
+    - [Ada-GVAE | Independent, ada_gvae independent]
+    - ["| Correlated, observational", ada_gvae correlated weak_supervision_example]
+    - ["| Correlated, interventional", ada_gvae correlated weak_supervision_interventional]
+Your own models in one study:
+  stubs: Model
+  columns: {MIG: mig, MED: med, "`downstream`": downstream}
+  rows: [[My VAE, My VAE], [Moments of the image, Moments], [DINOv2-small, DINOv2], [PCA, PCA]]
+Mixed sources:
+  stubs: Model
+  columns: {MIG: mig, MCC: mcc}
+  rows:
+    - ["`pca`", pca]
+    - ["`vae`", vae]
+    - ["`ica`", ica]
+    - ["`bioae`", bioae]
+    - ["`bioae` without its penalties", bioae without penalties]
+    - ["`tripod`", tripod]
+    - ["`tripod` without its penalties", tripod without penalties]
