@@ -9,7 +9,7 @@ from disbench.base.errors import UsageError
 from disbench.base.paths import user_path
 from disbench.launch.slurm import commands, ledger
 from disbench.launch.status import stored_studies, study_states
-from disbench.reports.names import run_titles
+from disbench.reports.likeness import last_uses, run_titles
 from disbench.reports.output import Place
 from disbench.store import rebuild as store
 from disbench.store.ingest import open_database
@@ -29,8 +29,8 @@ def status(db: Place = "results.db", study: str | None = None) -> pd.DataFrame:
     for stored in stored_studies(database, study):
         states = study_states(database, stored)
         with database.reading() as connection:
-            labels = read_labels(connection, [stored.name])
-        titles = run_titles([run for run, _ in states], labels)
+            labels, last = read_labels(connection, [stored.name]), last_uses(connection)
+        titles = run_titles([run for run, _ in states], labels, last)
         rows += [
             run.as_row()
             | {"study": stored.name, "steps": run.steps, **vars(now)}

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from disbench.base.errors import plural
+from disbench.base.errors import listed, plural
 from disbench.base.paths import user_path
 from disbench.reports.compose import Request, compose
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.output import Pictures, Place, Report, RunReport, format_of, is_folder, write
-from disbench.reports.presentation import Labels, Presentation, Size
+from disbench.reports.presentation import Presentation, Renaming, Size
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
 from disbench.store.ingest import open_database
@@ -41,11 +41,12 @@ def load_results(
     settings (`beta`); the others' (`dataset.resolution`, `regime.sigma`); and the scores (`mig`,
     `dci.completeness`, `irs[quantile=0.9]`). `dataset_label`, `regime_label` and `model_label`
     are the names in reports, which unlike settings never share. `current_code` is False for a run
-    of an earlier version of a plugin. `where` and `current` are as for `report`, and `step` and
-    `split` keep the rows of one.
+    of an earlier version of some code or weights. `where` and `current` are as for `report`, and
+    `step` and `split` keep the rows of one.
     """
     filters |= {"study": study, "dataset": dataset, "regime": regime, "model": model}
-    frame = _read(db, filters | {"step": "all", "split": None}).wide()
+    results = _read(db, filters | {"step": "all", "split": None})
+    frame = results.wide()
     if frame.empty:
         logger.warning("no run has a score yet, so the table is empty.")
     for key in "step", "split":
@@ -53,9 +54,11 @@ def load_results(
             frame = frame[frame[key] == filters[key]].reset_index(drop=True)
     if old := frame.run_id[~frame.current_code].nunique():
         logger.warning(
-            f"{plural(old, 'run')} used an earlier version of a plugin, and `current_code` is "
-            "False there. Group by `model_label` to keep the versions apart."
+            f"{plural(old, 'run')} used an earlier version of some code or weights, and "
+            "`current_code` is False there. Group by `model_label` to keep the versions apart."
         )
+    if stale := [score.name for score in results.chosen([]) if score.old]:
+        logger.warning(f"these scores are of a metric's earlier version: {listed(stale, 6)}.")
     return frame
 
 
@@ -83,7 +86,7 @@ def report(
     against: str | None = None,
     protocol: bool = False,
     learned: bool = False,
-    labels: Labels = None,
+    labels: Renaming = None,
     order: Names = None,
     size: Size = None,
     dpi: int | None = None,
@@ -156,7 +159,7 @@ def compare(
     along: Names = None,
     each: str | None = None,
     split: str = "test",
-    labels: Labels = None,
+    labels: Renaming = None,
     order: Names = None,
     size: Size = None,
     dpi: int | None = None,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import typer
 
 from disbench.base.text import aligned
-from disbench.reports.names import run_titles
+from disbench.reports.likeness import run_titles
 from disbench.spec import RunSpec
 from disbench.store.labels import Labels
 

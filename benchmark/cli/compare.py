@@ -7,7 +7,7 @@ import typer
 import disbench
 from disbench.cli import choose
 from disbench.cli.common import DEFAULT_DB, Db
-from disbench.cli.report import Dpi, Labels, Order, Size, terminal_width, wrote
+from disbench.cli.report import Dpi, LabelTexts, Order, Size, terminal_width, wrote
 from disbench.cli.show import Data, Trust
 
 
@@ -28,7 +28,7 @@ def compare(
     out: Annotated[
         str, typer.Option(metavar="PATH", help="A folder, or a PDF, PNG or SVG file.")
     ] = "comparison/",
-    labels: Labels = None,
+    labels: LabelTexts = None,
     order: Order = None,
     size: Size = None,
     dpi: Dpi = None,

@@ -22,7 +22,7 @@ def _look(name: str, text: str, metavar: str) -> Any:
 
 
 TwoNames = tuple[str, str] | None
-Labels = Annotated[
+LabelTexts = Annotated[
     list[str] | None, _look("--label", "Rename a model, regime, data set or score.", "NAME=TEXT")
 ]
 Order = Annotated[list[str] | None, _look("--order", "These models first.", "A,B")]
@@ -74,7 +74,7 @@ def report(
         str | None,
         typer.Option(metavar="PATH", help="A file, or a FOLDER/ for tables and figures."),
     ] = None,
-    labels: Labels = None,
+    labels: LabelTexts = None,
     order: Order = None,
     size: Size = None,
     dpi: Dpi = None,

@@ -36,9 +36,10 @@ def merits(results: Results, rule: str, target: ScoreColumn) -> tuple[pd.Series,
         found = [s for s in found if s.estimator.version != "1"]
         if not found:
             return pd.Series(dtype=float), ["run the study with translation among its metrics"]
-        score = max(found, key=lambda s: results[s].count())
-        lacking = bool((results[score].isna() & results[target].notna()).any())
-        return (score.sign * results[score]).dropna(), ["some runs have no such score"] * lacking
+        score = max(found, key=lambda s: (not s.old, results[s].count()))
+        lacking = (results[score].isna() & results[target].notna()).any()
+        why = [f"some runs have no {score.name} score"] if lacking else []
+        return (score.sign * results[score]).dropna(), why
     rate = _udr_of if rule == "udr" else _few_labels_of
     ratings: dict[int, float] = {}
     reasons: dict[str, None] = {}
@@ -48,7 +49,7 @@ def merits(results: Results, rule: str, target: ScoreColumn) -> tuple[pd.Series,
             ratings |= dict(zip(seeds.index, rate(results, seeds), strict=True))
         except (_Unavailable, DamagedCodes) as reason:
             reasons[str(reason)] = None
-    if (results.rows.status == "external").any():
+    if (results.rows.kind == "external").any():
         reasons["external runs keep no codes"] = None
     return pd.Series(ratings, dtype=float), list(reasons)
 

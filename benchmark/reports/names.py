@@ -6,45 +6,85 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from disbench.spec import Params, RunSpec, whole_numbers
-from disbench.store.labels import Labels, variant
+from disbench.spec import WITNESS_KEY, Params, whole_numbers
 
 KINDS = ("dataset", "regime", "model")
-POOLED = "pooled"
-_TOLD = ("gvae", "mlvae")
+PARAMS = {"dataset": "dataset_params", "regime": "regime_params", "model": "params"}
+POOLED, OLD = "pooled", "(old)"
+_KNOW_WHICH_FACTORS_CHANGED = ("gvae", "mlvae")
 _UNEVEN = ("steps", "likelihood", "train.optimizer", "train.lr_schedule", "train.grad_clip")
 """Shown wherever trained models differ in them."""
 
 
 class Named(NamedTuple):
-    """A data set, regime, model or metric, with its settings."""
+    """A data set, regime, model or metric, with its settings. `judged` sets the last three."""
 
     name: str
     params: Params
     label: str | None = None
-    old: bool = False  # it is an earlier version of a plugin
+    kind: str | None = None  # dataset, regime, metric, or the kind of a model's runs
+    mark: str = ""  # follows its name in every title
+    twin: str = ""  # its label, where a study holds its settings with other weights too
+    pinned: bool = False  # the same without labels, so that its weights count as a setting
 
     @property
     def shown(self) -> str:
-        return (self.label or self.name) + " (old)" * self.old
+        return " ".join(filter(None, [self.label or self.name, self.mark]))
+
+    @property
+    def old(self) -> bool:
+        return self.mark.startswith(OLD)
+
+    @property
+    def plugins(self) -> dict[str, str]:
+        return self.params.get("plugins", {})
+
+    @property
+    def version(self) -> int:
+        """Of a built-in, and else 0."""
+        return 0 if self.name in self.plugins else int(self.params.get("version", 0))
+
+    @property
+    def settings(self) -> Params:
+        """Without the hashes of its source and of what that computes, which `mark` stands for."""
+        hashes = ["plugins", WITNESS_KEY]
+        if self.pinned:
+            hashes = ["plugins"]
+        elif self.kind in ("encoder", "own_encoder"):
+            hashes.append("revision")
+        elif self.kind == "dataset" and self.plugins:
+            hashes.append("fingerprint")
+        return {key: value for key, value in self.params.items() if key not in hashes}
+
+    @property
+    def lineage(self) -> tuple[str, bool, str, str]:
+        """The same for all settings of one version of it."""
+        return self.name, self.name in self.plugins, self.mark, self.twin
+
+    @property
+    def likeness(self) -> str:
+        """The same for what is alike, on any data."""
+        return repr((self.lineage, self.settings))
 
     def answers_to(self, text: str) -> bool:
         """`text` is its name or label, followed by any of its settings as `key=value`."""
-        own = {f"{key}={spelled(value)}" for key, value in self.params.items()}
+        own = set(assignments(self.params))
         return any(
             f"{text} ".startswith(f"{start} ") and own.issuperset(text[len(start) :].split())
-            for start in (self.shown, self.name)
+            for start in (self.shown, self.label or self.name, self.name)
         )
 
     @property
     def supervision(self) -> str:
         """What a model learned from besides images, if anything."""
+        told = self.name in _KNOW_WHICH_FACTORS_CHANGED
         kinds = {
-            "pairing": "pairs, and which factors changed" if self.name in _TOLD else "pairs",
+            "pairing": "pairs, and which factors changed" if told else "pairs",
             "labelled_rows": f"{self.params.get('labelled_rows')} labelled rows",
             "sensitive": "labels of its sensitive factors",
         }
-        return " and ".join(text for key, text in kinds.items() if self.params.get(key))
+        found = [text for key, text in kinds.items() if self.params.get(key)]
+        return " and ".join(found) if self.kind == "method" else ""
 
     def without(self, key: str) -> "Named":
         return self._replace(params={k: v for k, v in self.params.items() if k != key})
@@ -58,60 +98,47 @@ def spelled(value: Any) -> str:
     return text.replace('"', "")
 
 
+def assignments(params: Params) -> list[str]:
+    return [f"{key}={spelled(value)}" for key, value in params.items()]
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def differences(entries: Sequence[Named], across: Sequence[str] = ()) -> list[list[str]]:
     """For each entry, `key=value` where its namesakes differ, or `across` the trained entries."""
-    sizes = Counter((entry.shown, entry.name) for entry in entries)
-    values = Counter((e.shown, e.name, k, repr(v)) for e in entries for k, v in e.params.items())
-    trained = {k: {repr(e.params.get(k)) for e in entries if e.params.get("steps")} for k in across}
-    names = Counter(shown for shown, _ in sizes)
-    return [
-        [f"name={e.name}"] * (names[e.shown] > 1 and e.label not in (None, e.name))
-        + [
-            f"{key}={spelled(value)[: 15 if key == 'fingerprint' and e.name == 'user' else None]}"
-            for key, value in e.params.items()
-            if values[e.shown, e.name, key, repr(value)] < sizes[e.shown, e.name]
-            or trained.get(key, set()) - {repr(value)}
-        ]
-        for e in entries
-    ]
-
-
-def _without_hashes(entry: Named) -> Named:
-    entry = entry.without("plugins")
-    return entry if "steps" in entry.params else entry.without("revision")
-
-
-def _few_hashes(entries: Sequence[Named]) -> list[Named]:
-    """Hashes of code and of weights are long, so they are kept only where nothing else differs."""
-    plain = [_without_hashes(entry) for entry in entries]
-    whole = defaultdict(set)
-    for entry, bare in zip(entries, plain, strict=True):
-        whole[repr(bare)].add(repr(entry))
-    return [e if len(whole[repr(p)]) > 1 else p for e, p in zip(entries, plain, strict=True)]
+    keys, settings = [(e.shown, e.name) for e in entries], [e.settings for e in entries]
+    sizes, names = Counter(keys), Counter(shown for shown, _ in set(keys))
+    values = Counter(
+        (key, k, repr(v)) for key, own in zip(keys, settings, strict=True) for k, v in own.items()
+    )
+    methods = [e.params for e in entries if e.kind == "method" and e.params.get("steps") != 0]
+    trained = {k: {repr(params.get(k)) for params in methods} for k in across}
+    found = []
+    for e, key, own in zip(entries, keys, settings, strict=True):
+        apart = {"name": e.name} if names[e.shown] > 1 and e.label not in (None, e.name) else {}
+        for k, v in own.items():
+            if values[key, k, repr(v)] < sizes[key] or trained.get(k, set()) - {repr(v)}:
+                apart[k] = v[:15] if (e.name, k) == ("user", "fingerprint") else v
+        found.append(assignments(apart))
+    return found
 
 
 def titles(entries: Sequence[Named]) -> list[str]:
     """Unlike entries never share a title, whatever their labels, so titles can be grouped by."""
     holders: dict[str, dict[str, int]] = defaultdict(dict, {POOLED: {"": 1}})
     found = []
-    for entry, apart in zip(entries, differences(_few_hashes(entries), _UNEVEN), strict=True):
+    for entry, apart in zip(entries, differences(entries, _UNEVEN), strict=True):
         title = " ".join([entry.shown, *apart])
-        number = holders[title].setdefault(repr(entry[:2]), len(holders[title]) + 1)
+        number = holders[title].setdefault(entry.likeness, len(holders[title]) + 1)
         found.append(title if number == 1 else f"{title} #{number}")
     return found
 
 
-def run_titles(runs: Sequence[RunSpec], labels: Labels) -> dict[str, list[str]]:
-    """For each of the `KINDS`, every run's title."""
-    found = {}
-    for kind, key in zip(KINDS, ("dataset_params", "regime_params", "params"), strict=True):
-        pairs = [(getattr(run, kind), whole_numbers(getattr(run, key))) for run in runs]
-        found[kind] = titles([Named(*pair, labels.get(variant(kind, *pair))) for pair in pairs])
-    return found
+def method_titles(models: Sequence[Named]) -> list[str]:
+    """Without their settings."""
+    return titles([model._replace(params={"plugins": model.plugins}) for model in models])
 
 
 def split_list(text: str) -> list[str]:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from disbench.base.errors import UsageError, suggest
 from disbench.reports.document import Document, Plot
-from disbench.reports.names import KINDS, Named, split_list
+from disbench.reports.names import KINDS, method_titles, split_list
 from disbench.reports.reading import Names, many
 from disbench.reports.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Labels = Mapping[str, str] | Sequence[str] | str | None
+Renaming = Mapping[str, str] | Sequence[str] | str | None
 Size = Sequence[float] | str | None
 
 
@@ -23,7 +23,7 @@ Size = Sequence[float] | str | None
 class Presentation:
     """`labels` maps a name to its text, or holds `NAME=TEXT`. `size` is in inches, as in 5.5x2."""
 
-    labels: Labels = None
+    labels: Renaming = None
     order: Names = None
     size: Size = None
     dpi: int | None = None
@@ -50,14 +50,11 @@ class Presentation:
 
     def _ordered(self, results: Results) -> Results:
         """The named models first, and then the others as they were."""
-        models, titles, first = results.variants["model"], results.titles("model"), []
+        models, first = results.variants["model"], []
         for name in split_list(",".join(many(self.order))):
-            if not (
-                found := [i for i in titles if titles[i] == name or models[i].answers_to(name)]
-            ):
-                raise UsageError(
-                    f"order: there is no model '{name}'. {suggest(name, titles.values())}"
-                )
+            if not (found := results.answering("model", name)):
+                known = results.titles("model").values()
+                raise UsageError(f"order: there is no model '{name}'. {suggest(name, known)}")
             first += found
         order = list(dict.fromkeys([*first, *range(len(models))]))
         rows = results.rows.assign(model_id=results.rows.model_id.map(order.index))
@@ -69,12 +66,7 @@ class Presentation:
         variants = {kind: list(found) for kind, found in results.variants.items()}
         renamed = {}
         for name, text in self._pairs():
-            places = [
-                (kind, i)
-                for kind in KINDS
-                for i, title in results.titles(kind).items()
-                if title == name or results.variants[kind][i].answers_to(name)
-            ]
+            places = [(kind, i) for kind in KINDS for i in results.answering(kind, name)]
             for kind, i in places:
                 variants[kind][i] = variants[kind][i]._replace(label=text)
             if score := None if places else results.one(name):
@@ -85,8 +77,10 @@ class Presentation:
                 raise UsageError(f"label: nothing is called '{name}'. {suggest(name, known)}")
         if not self.labels:
             return results
-        shown = _new_names(results.variants["model"], variants["model"])
-        method = results.rows.model_id.map(lambda i: variants["model"][i].shown)
+        before, after = (method_titles(found["model"]) for found in (results.variants, variants))
+        # A model keeps its colour under its new name.
+        shown = {old: new for old, new in zip(before, after, strict=True) if old != new}
+        method = results.rows.model_id.map(after.__getitem__)
         methods = list(dict.fromkeys([*(shown.get(m, m) for m in results.methods), *method]))
         rows = results.rows.assign(method=method)
         return replace(results, rows=rows, variants=variants, methods=methods, renamed=renamed)
@@ -118,8 +112,3 @@ class Presentation:
             for place in figure.on_resize:  # type: ignore[attr-defined]
                 place()
         return figure
-
-
-def _new_names(before: list[Named], after: list[Named]) -> dict[str, str]:
-    """So that a model keeps its colour under its new name."""
-    return {old.shown: new.shown for old, new in zip(before, after, strict=True) if old != new}

@@ -13,23 +13,34 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.names import KINDS, Named, is_number, spelled, split_list, titles
+from disbench.reports.likeness import Use, factor_marks, judged, last_uses, old_estimators, time_of
+from disbench.reports.names import (
+    KINDS,
+    PARAMS,
+    Named,
+    is_number,
+    method_titles,
+    spelled,
+    split_list,
+)
 from disbench.reports.results import Results, ScoreColumn
-from disbench.spec import CODES_KEY, Estimator, Wanted, to_json, whole_numbers
+from disbench.spec import CODES_KEY, Estimator, Wanted, whole_numbers
 from disbench.store.database import Database
 from disbench.store.files import read_json
-from disbench.store.labels import Labels, data_label, read_labels, variant
+from disbench.store.labels import Labels, Variant, data_label, read_labels, variant
 
 BASELINE = "independent"
 Names = str | Sequence[str] | None
 
 _RUNS = """
-SELECT run_id, dataset, dataset_params, regime, regime_params, model, params, seed,
-    coalesce(status, 'planned') AS status, seconds
+SELECT run_id, dataset, dataset_params, regime, regime_params, model, params, seed, kind, random,
+    coalesce(status, 'planned') AS status, seconds, factor_names
 FROM runs LEFT JOIN trainings USING (run_id) ORDER BY runs.rowid
 """
-_MEMBERS = """
-SELECT study, run_id, "current" FROM study_runs JOIN studies ON name = study ORDER BY file
+_MEMBERS = 'SELECT study, run_id, "current" FROM study_runs'
+_SAVED = """
+SELECT estimator_id, max(finished_at) FROM runs JOIN trainings USING (run_id)
+    CROSS JOIN evaluations USING (run_id) WHERE kind = 'external' GROUP BY estimator_id
 """
 _SCORES = """
 SELECT run_id, step, split, estimator_id, metric, value, reason, warnings
@@ -69,20 +80,15 @@ def read_results(database: Database, filters: Filters) -> Results:
     with database.reading() as connection:
         runs, members = _frame(connection, _RUNS), _frame(connection, _MEMBERS)
         notes = dict(_frame(connection, "SELECT name, note FROM studies").to_numpy())
-        foreign = _foreign(connection, studies)
-        labels, outputs = read_labels(connection, studies), _outputs(connection)
+        labels, last = read_labels(connection, studies), last_uses(connection)
+        outputs, foreign = _outputs(connection, studies)
         found, remarks = _scores(connection, pd.Index(runs.run_id), outputs, filters.split)
 
-    variants = {kind: _number_variants(runs, kind) for kind in KINDS}
-    runs["current_code"] = True
-    named = pd.Index(runs.run_id).get_indexer(members.run_id[members.current == 1])
-    for kind, plain in variants.items():
-        ids = runs[f"{kind}_id"].to_numpy()
-        variants[kind] = _labelled(kind, plain, [*pd.unique(ids), *ids[named]], labels)
-        runs["current_code"] &= ~np.array([v.old for v in variants[kind]], bool)[ids]
+    variants = {kind: _number_variants(runs, kind, labels, last) for kind in KINDS}
+    old = [np.array([v.old for v in variants[kind]], bool)[runs[f"{kind}_id"]] for kind in KINDS]
+    runs["current_code"] = ~np.any(old, axis=0)
     _name_own_data(database, runs, variants["dataset"])
-    methods = titles([v._replace(params={}) for v in variants["model"]])
-    runs["method"] = np.array(methods, object)[runs.model_id]
+    runs["method"] = np.array(method_titles(variants["model"]), object)[runs.model_id]
     methods = runs.method.unique().tolist()
 
     _require("study", studies, list(notes))
@@ -98,7 +104,7 @@ def read_results(database: Database, filters: Filters) -> Results:
 
     rows = _checkpoints(runs, found, variants["model"], filters)
     if filters.step != "all":
-        _place_external(rows)
+        _place_external(rows, variants["dataset"])
     keys = ["run", "step", "split"]
     place = rows[keys].assign(row=rows.index)
     found, values = found.merge(place, on=keys), np.full((len(rows), len(outputs)), np.nan)
@@ -128,26 +134,30 @@ def _frame(connection: Connection, query: str) -> pd.DataFrame:
     )
 
 
-def _foreign(connection: Connection, studies: list[str]) -> frozenset[str]:
+def _outputs(
+    connection: Connection, studies: list[str]
+) -> tuple[list[ScoreColumn], frozenset[str]]:
+    """Every score, and the keys of the estimators that only other studies ask for."""
     asked: dict[bool, set[str]] = defaultdict(set)
-    query = "SELECT name, wanted FROM studies WHERE wanted IS NOT NULL"
-    for name, wanted in connection.exec_driver_sql(query):
-        for estimators in Wanted.from_dict(json.loads(wanted)).estimators.values():
-            asked[name in studies].update(estimator.key for estimator in estimators)
-    return frozenset(asked[False] - asked[True] if asked[True] else ())
-
-
-def _outputs(connection: Connection) -> list[ScoreColumn]:
+    last = {key: pd.Timestamp(time).value for key, time in connection.exec_driver_sql(_SAVED)}
+    query = "SELECT name, file, wanted FROM studies WHERE wanted IS NOT NULL"
+    for name, file, wanted in connection.exec_driver_sql(query):
+        by_data = Wanted.from_dict(json.loads(wanted)).estimators
+        for key in (estimator.key for found in by_data.values() for estimator in found):
+            asked[name in studies].add(key)
+            last[key] = max(last.get(key, 0), time_of(file))
     query = "SELECT name, params, version, directions FROM estimators ORDER BY rowid"
+    stored = [
+        (Estimator(name, json.loads(params), version), json.loads(directions))
+        for name, params, version, directions in connection.exec_driver_sql(query)
+    ]
+    old = old_estimators([estimator for estimator, _ in stored], last)
     outputs: list[ScoreColumn] = []
-    for name, params, version, directions in connection.exec_driver_sql(query):
-        estimator = Estimator(name, json.loads(params), version)
-        for position, (metric, better) in enumerate(json.loads(directions).items()):
-            sign = 1 if better == "higher" else -1
-            outputs.append(
-                ScoreColumn(len(outputs), metric, metric, estimator, sign, position == 0)
-            )
-    return outputs
+    for estimator, directions in stored:
+        for position, (metric, better) in enumerate(directions.items()):
+            facts = 1 if better == "higher" else -1, position == 0, estimator.key in old
+            outputs.append(ScoreColumn(len(outputs), metric, metric, estimator, *facts))
+    return outputs, frozenset(asked[False] - asked[True] if asked[True] else ())
 
 
 def _scores(
@@ -181,41 +191,40 @@ def _scores(
     return pd.DataFrame(found), pd.DataFrame(remarks, columns=list(types)).astype(types)
 
 
-def _number_variants(runs: pd.DataFrame, kind: str) -> list[Named]:
-    """The distinct settings of one kind, in the order of tables. Adds their column of ids."""
-    stored = runs.pop("params" if kind == "model" else f"{kind}_params")
-    keys = list(zip(runs[kind], stored, runs.status == "external", strict=True))
-    parsed = {}
-    for name, text, external in dict.fromkeys(keys):
-        named = Named(name, whole_numbers(json.loads(text)))
-        parsed[name, text, external] = named.without(CODES_KEY) if external else named
+def _number_variants(
+    runs: pd.DataFrame, kind: str, labels: Labels, last: dict[Variant, int]
+) -> list[Named]:
+    """The distinct ones of one kind, in the order of tables. Adds their column of ids."""
+    kinds = runs.kind if kind == "model" else [kind] * len(runs)
+    marks = factor_marks(runs) if kind == "dataset" else [""] * len(runs)
+    data = [None] * len(runs) if kind == "dataset" else runs.dataset_id.tolist()
+    stored = list(zip(runs[kind], runs.pop(PARAMS[kind]), kinds, marks, strict=True))
+    parsed, distinct = {}, {}
+    for name, text, own, mark in dict.fromkeys(stored):
+        named = Named(name, whole_numbers(json.loads(text)), None, own, mark)
+        named = named.without(CODES_KEY) if own == "external" else named
+        key = variant(kind, name, named.params)
+        parsed[name, text, own, mark] = key, mark
+        distinct[key, mark] = named._replace(label=labels.get(key))
+    met = defaultdict(set)
+    for entry, dataset in set(zip(stored, data, strict=True)):
+        met[parsed[entry]].add(dataset)
+    uses = [Use(last.get(key[0], i), met[key]) for i, key in enumerate(distinct)]
+    found = dict(zip(distinct, judged(list(distinct.values()), uses), strict=True))
     first = {name: position for position, name in enumerate(runs[kind].unique())}
 
-    def order(named: Named) -> tuple:
+    def order(key: tuple) -> tuple:
+        named = found[key]
         values = [
             (key, 0, value, "") if is_number(value) else (key, 1, 0, spelled(value))
-            for key, value in named.params.items()
+            for key, value in named.settings.items()
         ]
         return kind == "regime" and named.name != BASELINE, first[named.name], values
 
-    distinct = {to_json(named): named for named in sorted(parsed.values(), key=order)}
-    position = {text: i for i, text in enumerate(distinct)}
-    ids = {key: position[to_json(named)] for key, named in parsed.items()}
-    runs[f"{kind}_id"] = np.array([ids[key] for key in keys], int)
-    return list(distinct.values())
-
-
-def _labelled(kind: str, variants: list[Named], used: list[int], labels: Labels) -> list[Named]:
-    """`used` has positions in `variants`, oldest first. A plugin's last version is its current."""
-    keys = [variant(kind, v.name, v.params) for v in variants]
-    age = {key: position for position, key in enumerate(labels)}
-    order = sorted(used, key=lambda i: age.get(keys[i], -1))  # release 1 kept no labels
-    plugins = [v.params.get("plugins", {}) for v in variants]
-    current = {name: source for i in order for name, source in plugins[i].items()}
-    return [
-        v._replace(label=labels.get(key), old=not own.items() <= current.items())
-        for v, key, own in zip(variants, keys, plugins, strict=True)
-    ]
+    position = {key: i for i, key in enumerate(sorted(found, key=order))}
+    ids = {entry: position[key] for entry, key in parsed.items()}
+    runs[f"{kind}_id"] = np.array([ids[entry] for entry in stored], int)
+    return [found[key] for key in position]
 
 
 def _name_own_data(database: Database, runs: pd.DataFrame, datasets: list[Named]) -> None:
@@ -244,7 +253,7 @@ def _in_studies(
             if is_current:
                 current.add(run_id)
     keep = np.array([run_id in current for run_id in runs.run_id], bool)
-    keep |= runs.status == "external" if only_current else runs.status != "planned"
+    keep |= runs.kind == "external" if only_current else runs.status != "planned"
     names = [", ".join(sorted(studies.get(run_id, ()))) for run_id in runs.run_id]
     if chosen:
         keep &= np.array(names, object) != ""
@@ -259,22 +268,23 @@ def _checkpoints(
         scored = found[["run", "step", "split"]].drop_duplicates()
         return runs.merge(scored, on="run").sort_values(["run", "step", "split"], ignore_index=True)
     if filters.step is None:  # not the latest that is scored, which may be an earlier one
-        last = np.array([model.params.get("steps", 0) for model in models], object)
-        steps = np.where(runs.status == "external", 0, last[runs.model_id]).astype(int)
+        last = [model.params["steps"] if model.kind == "method" else 0 for model in models]
+        steps = np.array(last, int)[runs.model_id]
     else:
         steps = np.full(len(runs), filters.step)
     split = pd.Series(filters.split, runs.index, object)
     return runs.assign(step=steps, split=split).reset_index(drop=True)
 
 
-def _place_external(rows: pd.DataFrame) -> None:
+def _place_external(rows: pd.DataFrame, datasets: list[Named]) -> None:
     """An external run knows its data set and regime by name alone. Where that name means one
-    thing among our runs, it joins their table. Its model's settings still keep it apart."""
-    external = rows.status == "external"
-    for kind in ("dataset", "regime") if external.any() else ():
+    thing among our runs, and it was scored on the same factors, it joins their table."""
+    external = rows.kind == "external"
+    usual = external & np.array([not v.mark for v in datasets], bool)[rows.dataset_id]
+    for kind, movable in [("dataset", usual), ("regime", external)] if external.any() else ():
         for name, ids in rows[~external].groupby(kind)[f"{kind}_id"].unique().items():
             if len(ids) == 1:
-                rows.loc[external & (rows[kind] == name), f"{kind}_id"] = ids[0]
+                rows.loc[movable & (rows[kind] == name), f"{kind}_id"] = ids[0]
 
 
 def _where(results: Results, condition: str) -> Results:

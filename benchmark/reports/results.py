@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.names import KINDS, Named, differences, spelled, split_list, titles
-from disbench.spec import Estimator, to_json
+from disbench.reports.names import KINDS, OLD, Named, assignments, differences, split_list, titles
+from disbench.spec import WITNESS_KEY, Estimator, to_json
 from disbench.store.database import Database
 
 IDENTITY = ("study", "run_id", *KINDS, "seed", "step", "split")
@@ -27,6 +27,10 @@ class ScoreColumn:
     estimator: Estimator
     sign: int  # 1 if higher is better, else -1
     headline: bool
+    old: bool  # a later version of its metric has been used
+
+    def marked(self, text: str) -> str:
+        return f"{text} {OLD}" if self.old else text
 
     @property
     def settings(self) -> Named:
@@ -43,7 +47,7 @@ class ScoreColumn:
     def answers_to(self, text: str) -> bool:
         """`text` is a metric or one part of it, with or without settings: irs[quantile=0.9]."""
         name, _, settings = text.partition("[")
-        own = {f"{key}={spelled(value)}" for key, value in self.settings.params.items()}
+        own = set(assignments(self.settings.params))
         return text == self.name or (
             name in (self.metric, self.estimator.name)
             and own.issuperset(split_list(settings.removesuffix("]")))
@@ -54,10 +58,10 @@ class ScoreColumn:
 class Results:
     """`rows` and `values` share an index, with an entry for each run at one step and split.
 
-    `rows` has the `IDENTITY` columns, `status`, `seconds`, `method` (the model's title without
-    settings), and for each of the `KINDS` a column such as `model_id`: a position in
-    `variants[kind]`. Rows that share all three are repeats of one setting, and only they are ever
-    averaged.
+    `rows` has the `IDENTITY` columns, `kind`, `random`, `status`, `seconds`, `current_code`,
+    `method` (the model's title without settings), and for each of the `KINDS` a column such as
+    `model_id`: a position in `variants[kind]`. Rows that share all three are alike, and only they
+    are ever averaged.
     """
 
     database: Database
@@ -104,21 +108,32 @@ class Results:
         values[hidden] = np.nan
         return replace(self, values=values, remarks=self.remarks[~self.remarks.column.isin(hidden)])
 
-    def is_fixed(self, rows: pd.DataFrame) -> bool:
-        """Whether one model's rows are the only run of an encoder with nothing random in it."""
-        model = self.variants["model"][rows.model_id.iloc[0]]
-        alone = rows.status.tolist() == ["trained"]
-        return alone and "steps" not in model.params and model.name != "ica"
+    def at_hand(self, kind: str) -> dict[int, Named]:
+        """By id, in the order of tables."""
+        ids = sorted(self.rows[f"{kind}_id"].unique().tolist())
+        return {i: self.variants[kind][i] for i in ids}
 
     def titles(self, kind: str) -> dict[int, str]:
-        """A title for each id at hand, in the order of tables."""
-        ids = sorted(self.rows[f"{kind}_id"].unique().tolist())
-        return dict(zip(ids, titles([self.variants[kind][i] for i in ids]), strict=True))
+        found = self.at_hand(kind)
+        return dict(zip(found, titles(list(found.values())), strict=True))
 
-    def methods_by_name(self) -> dict[str, str]:
-        """What to call all the runs of one model, whatever their settings."""
-        methods = self.rows.groupby("model", sort=False).method.unique()
-        return {name: " / ".join(found) for name, found in methods.items()}
+    def title_column(self, kind: str) -> pd.Series:
+        return self.rows[f"{kind}_id"].map(self.titles(kind))
+
+    def answering(self, kind: str, text: str) -> list[int]:
+        """The ids whose title it is, or whose name or label, with any `key=value` words."""
+        found = self.titles(kind).items()
+        return [i for i, title in found if title == text or self.variants[kind][i].answers_to(text)]
+
+    def lineages(self) -> pd.Series:
+        """For each row, what to call all the settings of that version of its model."""
+        lineages = {i: repr(model.lineage) for i, model in self.at_hand("model").items()}
+        keys = self.rows.model_id.map(lineages)
+        return keys.map(self.rows.method.groupby(keys).unique().map(" / ".join))
+
+    def pooled(self, title: str) -> str:
+        """The title of something that takes all these runs together."""
+        return title if self.rows.current_code.all() else f"{title}, old versions included"
 
     def by(self, kind: str) -> Iterator[tuple[str, Self]]:
         """The results of each data set, regime or model with its settings, and its title."""
@@ -139,11 +154,10 @@ class Results:
         """Those that some row has, or has skipped. A name has settings only where they differ."""
         present = {*np.flatnonzero(self.values.notna().any()), *self.remarks.column.unique()}
         found = [score for score in self.outputs if score.column in present]
-        named = (
-            (score, f"{score.metric}[{','.join(apart)}]" if apart else score.metric)
-            for score, apart in zip(found, differences([s.settings for s in found]), strict=True)
-        )
-        return [replace(score, name=self.renamed.get(score.column, name)) for score, name in named]
+        return [
+            replace(score, name=score.marked(self.renamed.get(score.column, name)))
+            for score, name in zip(found, _score_names(found), strict=True)
+        ]
 
     def chosen(self, names: Sequence[str]) -> list[ScoreColumn]:
         """The scores that `names` ask for: none means each metric's headline, and `all` all."""
@@ -171,7 +185,7 @@ class Results:
     def default_score(self) -> ScoreColumn | None:
         """What runs are judged on when no score is named: MIG, or else the one that most have."""
         scored = [score for score in self.chosen([]) if self[score].notna().any()]
-        return min(scored, key=lambda s: (s.metric != "mig", self[s].isna().sum()), default=None)
+        return min(scored, key=lambda s: (s.metric != "mig", s.old, -self[s].count()), default=None)
 
     # Settings
 
@@ -182,8 +196,9 @@ class Results:
         return {
             key if kind == "model" and key not in taken else f"{kind}.{key}": (kind, key)
             for kind in reversed(KINDS)
-            for i in self.titles(kind)
-            for key in self.variants[kind][i].params
+            for variant in self.at_hand(kind).values()
+            for key in variant.params
+            if key != WITNESS_KEY
         }
 
     def find_setting(self, name: str) -> str | None:
@@ -209,9 +224,19 @@ class Results:
         rows = self.rows
         columns = {name: rows[name].infer_objects() for name in IDENTITY}
         columns |= {name: _plain(self.setting(name)) for name in self.setting_columns}
-        columns |= {score.name: self[score] for score in self.scores}
-        columns |= {f"{kind}_label": rows[f"{kind}_id"].map(self.titles(kind)) for kind in KINDS}
+        columns |= dict(zip(_score_names(self.scores), (self[s] for s in self.scores), strict=True))
+        columns |= {f"{kind}_label": self.title_column(kind) for kind in KINDS}
         return pd.DataFrame(columns | {"current_code": rows.current_code}).reset_index(drop=True)
+
+
+def is_fixed(rows: pd.DataFrame) -> bool:
+    """Whether one model's rows are the only run of an encoder that is known not to be random."""
+    return rows.status.tolist() == ["trained"] and rows.random.tolist() == [False]
+
+
+def _score_names(scores: list[ScoreColumn]) -> list[str]:
+    found = zip(scores, differences([score.settings for score in scores]), strict=True)
+    return [f"{s.metric}[{','.join(apart)}]" if apart else s.metric for s, apart in found]
 
 
 def _plain(values: pd.Series) -> pd.Series:

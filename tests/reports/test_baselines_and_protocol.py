@@ -96,8 +96,8 @@ def test_a_fixed_encoder_is_ranked_by_a_one_sample_test(made_up, table, fixed):
     seeds = [0.1, 0.15, 0.2, 0.2, 0.28]
     for seed, mig in enumerate(seeds):
         made_up.run({"mig": mig}, seed=seed)
-    made_up.run({"mig": fixed}, model="pretrained", steps=None)
-    made_up.run({"mig": 0.24}, model="pca", steps=None)
+    made_up.run({"mig": fixed}, model="pretrained", kind="encoder", random=False)
+    made_up.run({"mig": 0.24}, model="pca", kind="encoder", random=False)
     standing = table(made_up.study()).set_index("model").standing.fillna("")
     apart = stats.ttest_1samp(seeds, fixed).pvalue < 0.05
     assert standing["pretrained"] == ("best" if apart else "tied")

@@ -103,9 +103,7 @@ def test_relabelling_trains_nothing_and_a_label_can_be_taken_back(tiny, trained,
 def test_own_data_of_the_release_is_named_from_its_run_folder(tiny):
     db = tiny.with_name("results.db")
     with closing(sqlite3.connect(db)) as connection:
-        connection.executescript(
-            "DROP TABLE labels; UPDATE alembic_version SET version_num = '0001'"
-        )
+        connection.executescript("DELETE FROM labels")
     assert set(disbench.report(db).tables["scores"].dataset) == {"bars"}
     shutil.rmtree(f"{db}.runs")
     assert set(disbench.report(db).tables["scores"].dataset) == {"user"}
@@ -171,22 +169,6 @@ def test_the_chosen_study_names_a_shared_run_and_else_the_latest_that_labels_it(
         made_up.study(study)
     for study, expected in [(None, "Second"), ("one", "First"), ("three", "vae")]:
         assert disbench.load_results(made_up.db, study=study).model_label.tolist() == [expected]
-
-
-@pytest.mark.parametrize("name", ["mine.py:Mine", "Mine"])
-def test_runs_of_a_plugins_earlier_version_are_marked(made_up, name, caplog):
-    a, b = (made_up.run({"mig": n}, model=name, plugins={name: "ab"[n]}) for n in range(2))
-    other = made_up.run({"mig": 2})
-    made_up.study("one", [a, other])
-    # An edit, its undoing, the edit again in another study, and the first study once more.
-    for study, new, old in [("one", b, a), ("one", a, b), ("two", b, a), ("one", a, b)]:
-        caplog.clear()
-        found = disbench.load_results(made_up.study(study, [new, other])).set_index("run_id")
-        assert found.current_code.to_dict() == {new.id: True, old.id: False, other.id: True}
-        assert found.model_label[[new.id, old.id]].tolist() == [name, f"{name} (old)"]
-        assert "1 run used an earlier version" in caplog.text
-    assert f"{name} (old)" in str(disbench.report(made_up.db))
-    assert disbench.load_results(made_up.db, study="one", current=True).current_code.all()
 
 
 def test_a_plugged_in_network_is_told_apart_by_its_name_and_not_its_hash():

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -54,7 +55,7 @@ def test_a_run_in_two_studies_counts_once(made_up, table):
     [
         ({"steps": 200}, "model", "vae steps=200"),
         ({"version": 2}, "model", "vae version=2"),
-        ({"plugins": {"my.py:Net": "ab12"}}, "model", "vae plugins={my.py:Net:ab12}"),
+        ({"plugins": {"vae": "ab12"}}, "model", "vae #2"),
         ({"dataset_params": {"fingerprint": "new"}}, "dataset", "dsprites fingerprint=new"),
         ({"regime_params": {"sigma": 0.4}}, "regime", "independent sigma=0.4"),
     ],
@@ -88,7 +89,8 @@ def test_unlike_estimators_are_never_pooled(made_up, table, bench):
     db = made_up.study()
     expected = {"irs[quantile=0.9]": 0.1, "irs[quantile=0.99]": 0.2}
     expected |= {"mig[version=1]": 0.3, "mig[version=2]": 0.4}
-    assert table(db).set_index("metric")["mean"].to_dict() == expected
+    shown = {name.replace("=1]", "=1] (old)"): value for name, value in expected.items()}
+    assert table(db).set_index("metric")["mean"].to_dict() == shown
     assert disbench.load_results(db)[list(expected)].max().to_dict() == expected
     assert table(db, "--metrics", "irs[bins=20,quantile=0.9]")["mean"].tolist() == [0.1]
     assert "several estimators" in bench("report", "--tradeoff", "irs", "mig", status=2).err
@@ -129,10 +131,10 @@ def test_spearman_keeps_short_and_long_training_apart(made_up, table):
     assert found[["step", "n", "spearman"]].to_numpy().tolist() == [[100, 4, -1], [900, 4, -1]]
 
 
-def _store(db, value, **options):
+def _store(db, value, factors="ab", model="theirs", **options):
     outcome = "mig", METRICS["mig"](), Evaluation(values={"mig": value}, missing={})
     store_external(
-        db, [outcome], model="theirs", fingerprint=str(value), factor_names=["a"], **options
+        db, [outcome], model=model, fingerprint=str(value), factor_names=factors, **options
     )
 
 
@@ -156,6 +158,27 @@ def test_external_runs_are_repeats_and_stand_beside_ours(made_up, table, bench):
     assert "Averaged as one run: the scorings of theirs" in words
     theirs = disbench.load_results(db, model="theirs")
     assert not {"codes", "dataset.fingerprint", "regime.sigma"} & set(theirs)
+
+
+def test_external_runs_on_other_factors_get_a_table_of_their_own(made_up, table):
+    made_up.score(made_up.run(), {"mig": 0.1}, bins=20)
+    db = made_up.study()
+    for seed, (dataset, factors) in enumerate(product(["dsprites", "mine"], ["BA", "a"])):
+        _store(db, seed, factors, dataset=dataset, regime="independent", seed=seed)
+    assert sorted(table(db)[["dataset", "model", "mean"]].to_numpy().tolist()) == [
+        ["dsprites", "theirs", 0],
+        ["dsprites", "vae", 0.1],
+        ["dsprites (factors: a)", "theirs", 1],
+        ["mine (factors: A, B)", "theirs", 2],
+        ["mine (factors: a)", "theirs", 3],
+    ]
+
+
+def test_an_external_namesake_is_not_pooled_with_our_model(made_up, table):
+    made_up.score(made_up.run(), {"mig": 0.1}, bins=20)
+    _store(made_up.study(), 0.9, model="vae", dataset="dsprites", regime="independent")
+    best = table(made_up.db, "--selection").query("rule == 'oracle'").set_index("model").value
+    assert best.to_dict() == {"vae": 0.1, "vae (external)": 0.9, "all models": 0.9}
 
 
 @pytest.mark.parametrize(

@@ -42,12 +42,13 @@ class MadeUp:
         curves=None,
         called=None,
         host=None,
+        kind="method",
+        random=True,
         **params,
     ):
         data = {"fingerprint": "made-up"} | (dataset_params or {})
-        if (params := {"steps": 100} | params)["steps"] is None:  # an encoder
-            del params["steps"]
-        run = RunSpec(dataset, data, regime, regime_params or {}, model, params, seed)
+        params = {"steps": 100} | params if kind == "method" else params
+        run = RunSpec(dataset, data, regime, regime_params or {}, model, params, seed, kind, random)
         self.runs.append(run)
         self.labels[variant("model", model, run.params)] = called
         if status != "planned":

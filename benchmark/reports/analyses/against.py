@@ -10,7 +10,7 @@ from disbench.base.errors import UsageError, listed, suggest
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
 from disbench.reports.names import slug
 from disbench.reports.plots.differences import draw_differences
-from disbench.reports.results import Results, ScoreColumn
+from disbench.reports.results import Results, ScoreColumn, is_fixed
 from disbench.reports.statistics import LEVEL, Difference, holm, one_sample, two_samples
 
 _TESTS = {
@@ -60,16 +60,16 @@ def against(results: Results, baseline: str, metrics: Sequence[str]) -> Analysis
         "The model's mean minus the baseline's ± its 95% t interval, which is not corrected. "
         f"p is corrected by Holm's method for all {data.p.count()} comparisons. * p < 0.05.",
         *(text for test, text in _TESTS.items() if (data.test == test).any()),
-        *["A difference of single runs has no interval and no p."] * bool(data.p.isna().any()),
     ]
+    if data.p.isna().any():
+        analysis.notes.append("A single run that may be random gives no interval and no p.")
     return analysis
 
 
 def _matching(results: Results, baseline: str) -> list[int]:
-    """The models whose title it is, or else whose name or label, with any `key=value` words."""
-    titles = results.titles("model")
-    named = [i for i in titles if results.variants["model"][i].answers_to(baseline)]
-    return [i for i, title in titles.items() if title == baseline] or named
+    """A whole title wins over a name."""
+    exact = [i for i, title in results.titles("model").items() if title == baseline]
+    return exact or results.answering("model", baseline)
 
 
 def _compare(
@@ -79,8 +79,8 @@ def _compare(
     for i in model, baseline:
         rows = results.rows[results.rows.model_id == i]
         sides.append(results[score][rows.index].set_axis(rows.seed).dropna())
-        external |= bool((rows.status == "external").any())
-        fixed.append(results.is_fixed(rows))
+        external |= bool((rows.kind == "external").any())
+        fixed.append(is_fixed(rows))
     ours, theirs = sides
     if any(fixed) and len(ours) and len(theirs):
         return "fixed", one_sample(ours.to_numpy() - theirs.to_numpy())
@@ -98,6 +98,6 @@ def _table(title: str, data: pd.DataFrame) -> Tabular:
             clear = row.p_holm < 1 - LEVEL
             text = plus_minus(row.difference, row.ci95_high - row.difference, style)
             p = "" if np.isnan(row.p_holm) else f"{row.p_holm:.3f}".replace("0.000", "< 0.001")
-            difference = Cell(text, strong=clear, mark="*" * clear)
+            difference = Cell(text, strong=clear, mark="*" if clear else "")
             rows.append([Cell(row.model), difference, Cell(p), Cell(str(row.n)), Cell(row.test)])
     return Tabular(title, ["model", "difference", "p", "seeds", "test"], rows)

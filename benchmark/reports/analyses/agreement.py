@@ -22,7 +22,7 @@ _COLUMNS = ["dataset", "regime", "step", "metric_a", "metric_b", "n", "spearman"
 
 def _at_one_step(results: Results) -> Iterator[tuple[str, Results]]:
     """Runs of one model that stopped at unlike steps stay apart. Models may differ in length."""
-    if results.rows.groupby("model").step.nunique().max() == 1:
+    if results.rows.groupby(results.lineages()).step.nunique().max() == 1:
         yield "", results
     else:
         for step, index in results.rows.groupby("step").groups.items():
@@ -50,7 +50,7 @@ def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool)
     for dataset, regime, group in _groups(results):
         for at_step, part in _at_one_step(group):
             where = f"{dataset}, {'regimes pooled' if regime == POOLED else regime}"
-            title = ("all data sets pooled" if group is results else where) + at_step
+            title = part.pooled(("all data sets pooled" if group is results else where) + at_step)
             scores = _rankable(title, part, metrics, analysis.notes)
             if not scores:
                 continue
@@ -118,7 +118,9 @@ def _matrix(title: str, scores: list[ScoreColumn], found: Correlations, narrow: 
 
     most, size = found.n[np.tril_indices(len(scores), -1)].max(), len(scores)
     parts = Counter(score.estimator.name for score in scores)
-    header = [s.estimator.name if parts[s.estimator.name] == 1 else s.name for s in scores[:-1]]
+    header = [
+        s.marked(s.estimator.name) if parts[s.estimator.name] == 1 else s.name for s in scores[:-1]
+    ]
     rows = [[Cell(scores[i].name), *(cell(i, j) for j in range(size - 1))] for i in range(1, size)]
     return Tabular(f"{title} (n = {most:,} runs)", ["", *header], rows)
 
@@ -156,7 +158,7 @@ def disagreements(results: Results, metrics: Sequence[str], pair: Sequence[str] 
     frames = []
     for dataset, on_dataset in results.by("dataset"):
         for at_step, part in _at_one_step(on_dataset):
-            title = dataset + at_step
+            title = part.pooled(dataset + at_step)
             scores = (
                 [s for s in map(part.one, pair) if s] if pair else _least_agreeing(part, metrics)
             )
@@ -202,8 +204,8 @@ def _disputed(results: Results, a: ScoreColumn, b: ScoreColumn) -> pd.DataFrame:
     beats_a, beats_b = (((s.sign * results[s]).rank() - 1) / (len(rows) - 1) for s in (a, b))
     frame = pd.DataFrame(
         {
-            "regime": rows.regime_id.map(results.titles("regime")),
-            "model": rows.model_id.map(results.titles("model")),
+            "regime": results.title_column("regime"),
+            "model": results.title_column("model"),
             "seed": rows.seed,
             "run_id": rows.run_id,
         }

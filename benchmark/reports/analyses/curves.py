@@ -25,10 +25,9 @@ def training_curves(results: Results, *, diverged: bool = False) -> Analysis:
             continue
         frames.append(lines.drop(columns="method").assign(dataset=dataset, regime=regime))
         analysis.tables.append(_table(title, lines))
-        band = ", in a band from the lowest to the highest" * (
-            lines.model.nunique() <= MOST_SETTINGS
-        )
-        caption = f"{title}: the mean over seeds{band}."
+        caption = f"{title}: the mean over seeds, in a band from the lowest to the highest."
+        if lines.model.nunique() > MOST_SETTINGS:
+            caption = f"{title}: the mean over seeds."
         draw = partial(draw_curves, title, part, lines)
         analysis.plots.append(Plot(slug("curves", title), caption, draw))
     if not frames:

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from disbench.base.errors import listed, plural
-from disbench.reports.names import spelled
-from disbench.reports.reading import Filters
+from disbench.reports.names import OLD, spelled
+from disbench.reports.reading import BASELINE, Filters
 from disbench.reports.results import Results
 from disbench.spec import TRAINING_KEYS
 
 FINISHED = ("trained", "external")
 _MOST_REMARKS = 6
+_UNWEIGHTED_PAIRINGS = ("laplace", "interventional", "given")
+_UNWEIGHTED_REGIMES = (BASELINE, "held_out")  # no partner is ever a row that was withheld
 _COMMON_SETTINGS = {"architecture", "latents", "lr", *TRAINING_KEYS}
 
 
@@ -37,10 +39,13 @@ def remarks(results: Results, only: Sequence[str] = ()) -> list[str]:
     rows, notes = results.rows, _uneven_settings(results)
     if (rows.status == "diverged").any():
         notes.append("Diverged runs have no scores, so means over the others flatter their model.")
-    notes += _supervised(results)
+    notes += _supervised(results) + _less_biased(results)
+    stale = [s.name for s in results.chosen(only) if s.old]
     if old := int((~rows.current_code).sum()):
-        notes.append(f"(old) an earlier version of a plugin, in {plural(old, 'run')}.")
-    if external := rows.method[rows.status == "external"].unique().tolist():
+        stale.insert(0, plural(old, "run"))
+    if stale:
+        notes.append(f"{OLD} an earlier version of the code or the weights: {listed(stale, 6)}.")
+    if external := rows.method[rows.kind == "external"].unique().tolist():
         notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external, 6)}.")
     if "scorings" in rows:
         repeated = listed(rows.method[rows.scorings > 1].unique().tolist(), 6)
@@ -80,18 +85,35 @@ def remarks(results: Results, only: Sequence[str] = ()) -> list[str]:
 
 
 def _supervised(results: Results) -> list[str]:
-    models = (results.variants["model"][i] for i in results.titles("model"))
+    models = results.at_hand("model").values()
     found = dict.fromkeys(f"{m.shown} ({m.supervision})" for m in models if m.supervision)
     return [f"† Trained with supervision: {listed(list(found))}."] if found else []
+
+
+def _less_biased(results: Results) -> list[str]:
+    """Only observational partners are drawn with the regime's weights."""
+    models, regimes, rows = results.at_hand("model"), results.at_hand("regime"), results.rows
+    pairing = {i: m.params.get("pairing") for i, m in models.items() if m.kind == "method"}
+    weighted = [i for i, regime in regimes.items() if regime.name not in _UNWEIGHTED_REGIMES]
+    rows = rows[rows.regime_id.isin(weighted)]
+    rows = rows[rows.model_id.map(pairing).isin(_UNWEIGHTED_PAIRINGS)]
+    if rows.empty:
+        return []
+    found = dict.fromkeys(f"{models[i].shown} ({pairing[i]})" for i in rows.model_id.unique())
+    where = dict.fromkeys(regimes[i].shown for i in rows.regime_id.unique())
+    return [
+        f"† Under {listed(list(where))}, the partners of {listed(list(found))} can be rows that "
+        "the regime seldom or never draws. Such a model sees less biased data than its rivals."
+    ]
 
 
 def _uneven_settings(results: Results) -> list[str]:
     """Titles show the settings that vary within a model. These vary only between models."""
     seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for i, model in dict(zip(results.rows.model_id, results.rows.method, strict=True)).items():
-        params = results.variants["model"][i].params
-        for key in params.keys() & _COMMON_SETTINGS if "steps" in params else ():
-            seen[key][model].add(spelled(params[key]))
+        found = results.variants["model"][i]
+        for key in found.params.keys() & _COMMON_SETTINGS if found.kind == "method" else ():
+            seen[key][model].add(spelled(found.params[key]))
     uneven = []
     for key, by_model in sorted(seen.items()):
         holders = defaultdict(list)

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from disbench.base.errors import listed, plural
 from disbench.reports.document import Analysis, Cell, Tabular
-from disbench.reports.names import KINDS, spelled
+from disbench.reports.names import KINDS, assignments
 from disbench.reports.results import Results
 from disbench.spec import Params
 from disbench.store import schema
@@ -26,14 +26,15 @@ def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
             variant = results.variants[kind][i]
             named = {"name": variant.name} if variant.label else {}
             entries.append((_HEADINGS[kind], title, named | variant.params))
-    estimators = {s.estimator.key: s.estimator for s in results.chosen(metrics or ["all"])}
-    entries += [("metric", e.name, e.params | {"version": e.version}) for e in estimators.values()]
+    scores = {s.estimator.key: s for s in results.chosen(metrics or ["all"])}.values()
+    entries += [("metric", s.marked(s.estimator.name), s.settings.params) for s in scores]
     software = _software(results)
     trained: Params = {
         key: listed(software.pop(key)) for key in ("device", "precision") if key in software
     }
     entries += [("software", name, {"version": listed(found)}) for name, found in software.items()]
-    entries += [("software", "training", trained)] * bool(trained)
+    if trained:
+        entries.append(("software", "training", trained))
 
     analysis, rows = Analysis("protocol", "Protocol"), []
     analysis.data = pd.DataFrame(
@@ -41,11 +42,12 @@ def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
         columns=["part", "name", "settings"],
     )
     for number, (part, name, params) in enumerate(entries):
-        rows += [[Cell(part)]] * (not number or entries[number - 1][0] != part)
-        lines = _lines(f"{key}={spelled(value)}" for key, value in params.items())
+        if not number or entries[number - 1][0] != part:
+            rows.append([Cell(part)])
+        lines = _lines(assignments(params))
         rows += [[Cell("" if n else name), Cell(line)] for n, line in enumerate(lines)]
     analysis.tables.append(Tabular("settings", ["", "settings"], rows, stubs=2))
-    names = list(dict.fromkeys(estimator.name for estimator in estimators.values()))
+    names = list(dict.fromkeys(score.estimator.name for score in scores))
     analysis.notes.append(_paragraph(results, names, software))
     return analysis
 
@@ -90,7 +92,7 @@ def _paragraph(results: Results, names: list[str], software: dict[str, list[str]
     return " ".join(
         [
             *sentences,
-            f"Regimes: {listed(list(results.titles('regime').values()), 30)}.",
+            f"Regimes: {listed(list(dict.fromkeys(results.titles('regime').values())), 30)}.",
             f"There are {plural(len(rows), 'run')}, {seeds} for each setting (seeds "
             f"{listed(sorted(rows.seed.unique().tolist()), 20)}); "
             f"{(rows.status == 'diverged').sum():,} diverged, and have no scores.",

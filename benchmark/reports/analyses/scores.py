@@ -21,7 +21,7 @@ from disbench.reports.names import slug
 from disbench.reports.plots.distributions import draw_distributions
 from disbench.reports.plots.style import MOST_SETTINGS
 from disbench.reports.reading import BASELINE
-from disbench.reports.results import Results, ScoreColumn
+from disbench.reports.results import Results, ScoreColumn, is_fixed
 from disbench.reports.statistics import LEVEL, Estimate, estimate, welch_p
 
 FEW_SEEDS = 5
@@ -78,7 +78,7 @@ def _entries(results: Results, scores: list[ScoreColumn]) -> _Entries:
             finished=int(rows.status.isin(FINISHED).sum()),
             planned=len(rows),
             diverged=int((rows.status == "diverged").sum()),
-            fixed=results.is_fixed(rows),
+            fixed=is_fixed(rows),
             by_seed=values.set_axis(rows.seed),
             means={score: estimate(values[score.column].to_numpy()) for score in scores},
         )
@@ -113,9 +113,7 @@ def _table(
     title: str, results: Results, scores: list[ScoreColumn], entries: _Entries, narrow: bool
 ) -> Tabular:
     regimes, models = results.titles("regime"), results.titles("model")
-    models = {
-        i: t + " †" * bool(results.variants["model"][i].supervision) for i, t in models.items()
-    }
+    models |= {i: f"{models[i]} †" for i, v in results.at_hand("model").items() if v.supervision}
     everyone = [entry for by_model in entries.values() for entry in by_model.values()]
     sizes = {s: np.abs([entry.means[s].mean for entry in everyone]) for s in scores}
     usual = {s: _FAR**3 * max(1, np.nanmin(sizes[s])) for s in scores}  # larger ones stand out

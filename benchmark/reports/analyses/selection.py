@@ -53,9 +53,11 @@ def model_selection(results: Results, metrics: Sequence[str]) -> Analysis:
 def _picks(results: Results, score: ScoreColumn, blind: dict[str, pd.Series]) -> list[dict]:
     values = results[score].dropna()
     rows, labels = results.rows.loc[values.index], results.titles("model")
-    pools = list(rows.groupby(rows.model.map(results.methods_by_name()), sort=False).groups.items())
+    pools = list(rows.groupby(results.lineages(), sort=False).groups.items())
     ratings, picks = {"oracle": score.sign * values} | blind, []
-    for model, pool in pools + [(_EVERY_MODEL, rows.index)] * (len(pools) > 1):
+    if len(pools) > 1:
+        pools.append((results.take(rows.index).pooled(_EVERY_MODEL), rows.index))
+    for model, pool in pools:
         best = ratings["oracle"][pool].max()
         for rule in [*RULES, "random"]:
             pick = {"metric": score.name, "model": model, "candidates": len(pool), "rule": rule}
@@ -91,16 +93,16 @@ def _selection_table(title: str, picks: pd.DataFrame) -> Tabular:
 def variance(results: Results, metrics: Sequence[str]) -> Analysis:
     analysis, records = Analysis("variance", "Share of variance by source"), []
     for dataset, regime, part in results.conditions():
-        title, shares, chance = f"{dataset}, {regime}", {}, {}
+        title, shares, chance = part.pooled(f"{dataset}, {regime}"), {}, {}
+        rows = part.rows.assign(lineage=part.lineages())
         for score in part.chosen(metrics):
             values = part[score].dropna()
             if values.nunique() < 2:
-                analysis.notes += [f"{title}: {score.name} does not vary."] * (len(values) > 1)
+                if len(values) > 1:
+                    analysis.notes.append(f"{title}: {score.name} does not vary.")
                 continue
-            rows = part.rows.loc[values.index]
-            found, freedom = variance_shares(
-                values.to_numpy(), rows.model.to_numpy(), rows.model_id.to_numpy()
-            )
+            groups = rows.loc[values.index, ["lineage", "model_id"]].to_numpy().T
+            found, freedom = variance_shares(values.to_numpy(), *groups)
             shares[score.name] = np.where(freedom > 0, found, np.nan)
             chance[score.name] = freedom / freedom.sum()
             records += [
@@ -115,6 +117,8 @@ def variance(results: Results, metrics: Sequence[str]) -> Analysis:
             analysis.tables.append(Tabular(title, ["metric", *_SOURCES], table))
             draw = partial(draw_variance, title, shares, _SOURCES)
             analysis.plots.append(Plot(slug("variance", title), f"{title}.", draw))
+    if any(model.old for model in results.at_hand("model").values()):
+        analysis.notes.append("Each old version counts as a method of its own.")
     analysis.data = pd.DataFrame(records)
     analysis.notes.insert(
         0,

@@ -21,9 +21,9 @@ def swept_settings(results: Results) -> list[str]:
     """The numeric settings in which two models, regimes or data sets differ, and in no other."""
     found = []
     for column, (kind, key) in results.setting_columns.items():
-        variants = [results.variants[kind][i] for i in results.titles(kind)]
-        rest = [repr(v.without(key)[:2]) for v in variants if is_number(v.params.get(key))]
-        if len(set(rest)) < len(rest) and key not in CODE_KEYS:
+        variants = [v for v in results.at_hand(kind).values() if is_number(v.params.get(key))]
+        lines = {v.without(key).likeness for v in variants}
+        if len(lines) < len({v.likeness for v in variants}) and key not in CODE_KEYS:
             found.append(column)
     return found
 
@@ -69,14 +69,14 @@ def _places(results: Results, column: str) -> pd.DataFrame:
     rows = results.rows.sort_values([f"{kind}_id" for kind in KINDS], kind="stable")
     places = pd.DataFrame(index=rows.index)
     for kind in KINDS:
-        ids = list(results.titles(kind))
-        rest = [results.variants[kind][i].without(key if kind == swept_kind else "") for i in ids]
+        ids = results.at_hand(kind)
+        rest = [v.without(key if kind == swept_kind else "") for v in ids.values()]
         # Values of the setting that have a label each still make one line.
         labels = defaultdict(list)
         for v in rest:
-            labels[repr(v[:2])].append(v.label or v.name)
+            labels[v.likeness].append(v.label or v.name)
         joined = {line: " / ".join(dict.fromkeys(found)) for line, found in labels.items()}
-        names = titles([v._replace(label=joined[repr(v[:2])]) for v in rest])
+        names = titles([v._replace(label=joined[v.likeness]) for v in rest])
         places[kind] = rows[f"{kind}_id"].map(dict(zip(ids, names, strict=True)))
     return places.assign(method=rows.method.groupby(places.model).transform("first"))
 

@@ -22,4 +22,4 @@ def _as_text(value: Any) -> Any:
         return value
     risky = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
     # The writer leaves a lone carriage return unquoted, where it would start a new row.
-    return ("'" * risky + value).replace("\r", "\n")
+    return (f"'{value}" if risky else value).replace("\r", "\n")

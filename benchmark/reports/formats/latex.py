@@ -6,7 +6,7 @@ from collections import Counter
 
 from disbench.reports.document import Analysis, Cell, Document, Tabular
 from disbench.reports.formats.text import printable
-from disbench.reports.names import slug
+from disbench.reports.names import OLD, slug
 
 _WIDTH, _LINES = 92, 44  # of a table in \footnotesize on one page, in characters
 
@@ -82,7 +82,8 @@ def as_latex(report: Document) -> str:
     for analysis in report.analyses:
         for table in analysis.tables:
             labels[label := slug(analysis.name, table.title).lower()] += 1
-            label += f"-{labels[label]}" * (labels[label] > 1)
+            if labels[label] > 1:
+                label += f"-{labels[label]}"
             blocks.append(_float(table, _caption(analysis, table, report.remarks), f"tab:{label}"))
         if not analysis.tables:
             blocks.append(alone([analysis.title, *analysis.notes]))
@@ -94,9 +95,12 @@ def _caption(analysis: Analysis, table: Tabular, remarks: list[str]) -> str:
     cells = [cell for row in table.rows for cell in row]
     marks = sorted({cell.mark for cell in cells if cell.strong and cell.mark})
     notes = [f"{analysis.title}: {table.title}.", *analysis.notes]
-    notes += [f"Bold: the entries marked {' or '.join(marks)}."] * bool(marks)
-    if any("†" in cell.text for cell in cells):
-        notes += [remark for remark in remarks if remark.startswith("†")]
+    if marks:
+        notes.append(f"Bold: the entries marked {' or '.join(marks)}.")
+    texts = [table.title, *table.header, *(cell.text for cell in cells)]
+    for sign in "†", OLD:
+        if any(sign in text for text in texts):
+            notes += [remark for remark in remarks if remark.startswith(sign)]
     return escape(" ".join(notes))
 
 

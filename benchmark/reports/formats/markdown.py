@@ -24,7 +24,7 @@ def as_markdown(report: Document) -> str:
 
 
 def _bullets(notes: list[str]) -> str:
-    return "\n".join("- " + "\\" * note.startswith("-") + escape(note) for note in notes)
+    return "\n".join("- " + re.sub("^-", r"\\-", escape(note)) for note in notes)
 
 
 def _cell(cell: Cell) -> str:

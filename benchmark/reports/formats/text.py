@@ -31,7 +31,7 @@ def as_text(report: Document, width: int) -> str:
         title = printable(analysis.title)
         blocks.append(f"{title}\n{'=' * min(width, cell_len(title))}")
         for table in analysis.tables:
-            room = width - len(_INDENT) * any(len(row) == 1 for row in table.rows)
+            room = width - len(_indent(table))
             # A narrower gap is worth it only where that keeps the table in one piece.
             gap = next((g for g in (3, 2, 1) if len(list(table.pieces(room, g))) == 1), 2)
             blocks += [_table(piece, gap, width) for piece in table.pieces(room, gap)]
@@ -40,8 +40,12 @@ def as_text(report: Document, width: int) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _indent(table: Tabular) -> str:
+    return _INDENT if any(len(row) == 1 for row in table.rows) else ""
+
+
 def _table(table: Tabular, gap: int, width: int) -> str:
-    indent = _INDENT * any(len(row) == 1 for row in table.rows)
+    indent = _indent(table)
     lines = [list(table.header)]
     for row in table.rows:
         if len(row) == 1:

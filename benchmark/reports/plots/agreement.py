@@ -19,14 +19,8 @@ def draw_heat_map(title: str, names: list[str], found: Correlations) -> "Figure"
     figure, (axes,) = style.grid(title, 1, (side + 1, side))
     image = axes.imshow(found.rho, cmap="RdBu", vmin=-1, vmax=1)
     clear = ((found.low > 0) | (found.high < 0)) & ~np.eye(count, dtype=bool)
-    texts = [
-        [
-            "-" if np.isnan(rho) else f"{rho:z.2f}{'*' * star}"
-            for rho, star in zip(*row, strict=True)
-        ]
-        for row in zip(found.rho, clear.tolist(), strict=True)
-    ]
-    style.annotate_cells(axes, image, texts, 7.5)
+    texts = np.vectorize("{:z.2f}{}".format)(found.rho, np.where(clear, "*", ""))
+    style.annotate_cells(axes, image, np.where(np.isnan(found.rho), "-", texts).tolist(), 7.5)
     short = [style.wrapped(name, 32) for name in names]
     axes.set_xticks(range(count), short, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(count), short)

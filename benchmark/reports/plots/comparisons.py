@@ -137,7 +137,8 @@ def draw_curves(title: str, results: Results, lines: pd.DataFrame) -> "Figure":
         low, high = later.lowest.min(), later.highest.max()
         if high > low:
             axes.set_ylim(low - 0.08 * (high - low), high + 0.25 * (high - low))
-    style.footnote(figure, "Mean over seeds." + " Bands: lowest to highest seed." * (not crowded))
+    bands = "" if crowded else " Bands: lowest to highest seed."
+    style.footnote(figure, f"Mean over seeds.{bands}")
     entries = {model: look | {"markersize": 4} for model, look in styles.items()}
     style.legend(figure, style.model_entries(results) if crowded else entries)
     return figure

@@ -30,7 +30,7 @@ def draw_sheets(title: str, sheets: dict[str, np.ndarray], lines: Sequence[str] 
     """Sheets of one shape under their names. `lines` names the lines of images."""
     count, columns, height, width, _ = next(iter(sheets.values())).shape
     size = (
-        _INCHES_PER_IMAGE * columns + 0.07 * max(map(len, [" " * 10, *lines])) * bool(lines),
+        _INCHES_PER_IMAGE * columns + (0.07 * max(10, *map(len, lines)) if lines else 0),
         _INCHES_PER_IMAGE * count * height / width + 0.3,
     )
     figure, panels = style.grid(title, len(sheets), size, columns=_SHEETS_PER_LINE)

@@ -123,8 +123,11 @@ def _sides(results: Results, runs: Sequence[str], trust: bool, data: Place | Non
     models, regimes, sides = chosen.titles("model"), chosen.titles("regime"), []
     repeats = chosen.rows.duplicated(keys).any()
     for row in chosen.rows.itertuples():
-        words = [models[row.model_id], *[regimes[row.regime_id]] * (len(regimes) > 1)]
-        title = ", ".join([*words, *[f"seed {row.seed}"] * int(repeats)])
+        title = models[row.model_id]
+        if len(regimes) > 1 or results.variants["regime"][row.regime_id].old:
+            title += f", {regimes[row.regime_id]}"
+        if repeats:
+            title += f", seed {row.seed}"
         run = open_run(results.database, row.run_id, trust, data)
         model = Painter(run.model(int(row.step)))
         if not model.draws(run.data.load().images(run.split().test[:1])):

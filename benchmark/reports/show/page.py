@@ -19,7 +19,7 @@ from disbench.reports.document import (
     number_format,
     plus_minus,
 )
-from disbench.reports.names import KINDS, slug, spelled
+from disbench.reports.names import KINDS, assignments, slug
 from disbench.reports.output import Place
 from disbench.reports.plots.run import draw_bars, draw_matrices, draw_responses
 from disbench.reports.plots.style import look
@@ -81,9 +81,8 @@ def _settings(run: _Run) -> list[str]:
     row, lines = run.row, []
     for kind in reversed(KINDS):
         found = run.results.variants[kind][row[f"{kind}_id"]]
-        name = [f"name={found.name}"] * bool(found.label)
-        settings = [f"{key}={spelled(value)}" for key, value in found.params.items()]
-        lines.append(" ".join([f"{kind}: {found.shown}", *name, *settings]))
+        name = {"name": found.name} if found.label else {}
+        lines.append(" ".join([f"{kind}: {found.shown}", *assignments(name | found.params)]))
     return [*lines, f"seed {row.seed}, {row.status}, at step {row.step}, on the {row.split} split"]
 
 

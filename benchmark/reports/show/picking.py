@@ -36,7 +36,8 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
         if ratings.empty:
             raise UsageError(f"{rule} cannot rate these runs: {'; '.join(reasons)}.")
         by = f"{score.name} (the oracle's pick)" if rule == "oracle" else rule
-        notes = [f"This is the best of {plural(len(ratings), 'run')} by {by}."]
+        among = results.take(ratings.index).pooled(f"{plural(len(ratings), 'run')} by {by}")
+        notes = [f"This is the best of {among}."]
         return ratings.idxmax(), notes + [f"{rule} left some out: {why}." for why in reasons]
 
     values = (score.sign * results[score]).dropna()
@@ -45,8 +46,9 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
     if loss and loss.column != score.column and results[loss][values.index].notna().all():
         columns.append(results[loss][values.index])
         names.append(loss.name)
+    among = results.take(values.index).pooled(f"{plural(len(values), 'run')} by {score.name}")
     return values.index[representative(np.column_stack(columns))], [
-        f"This run is typical of the better half of {plural(len(values), 'run')} by {score.name}: "
+        f"This run is typical of the better half of {among}: "
         f"it is nearest to that half's mean {' and '.join(names)}."
     ]
 
