@@ -11,7 +11,7 @@ from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_if_present
 from disbench.study.expand import Study
 
-Need = Literal["new", "resume", "score", "done", "diverged"]
+Need = Literal["new", "resume", "score", "done", "diverged", "unscorable"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ def plan_study(study: Study, db: Path, options: LaunchOptions) -> Plan:
     results = ResultsFolder.beside(db)
 
     def need(run_id: str) -> Need:
+        if run_id in backlog.unscorable:
+            return "unscorable"
         if run_id not in backlog.work:
             return "diverged" if run_id in backlog.diverged else "done"
         if not backlog.work[run_id].train:

@@ -61,10 +61,8 @@ def _as_json(name: str, runs: "pd.DataFrame") -> dict[str, Any]:
 
 
 def _detail(run: Any) -> str:
-    if run.state == "failed":
-        return f"{run.cause} (log: {run.log})"
-    if run.state == "diverged":
-        return run.cause
+    if run.state in ("failed", "diverged"):
+        return f"{run.cause} (log: {run.log})" if run.log else run.cause
     parts = [f"job {run.job}"] if run.job and run.state != "pending" else []
     if run.step and run.state != "done":
         share = run.step / run.steps
@@ -85,7 +83,8 @@ def _print(name: str, runs: "pd.DataFrame", everything: bool) -> None:
         print_columns(columns | {"detail": list(map(_detail, shown.itertuples()))})
     if len(notable) > len(shown):
         typer.echo(f"... and {len(notable) - len(shown):,} more; --runs lists all.")
-    if runs.state.isin(["pending", "failed"]).any():
+    # A failure without a log is a run that lacks its files, which no retry brings back.
+    if ((runs.state == "pending") | (runs.state == "failed") & runs.log.notna()).any():
         typer.echo("`bench run` takes up pending and failed runs from their last checkpoints.")
 
 

@@ -71,6 +71,10 @@ def test_a_score_that_lacks_its_files_fails_every_time(finished, mishap, metric,
     states = {found["run_id"]: found["state"] for found in finished.runs()}
     assert states.pop(run.name) == "failed"
     assert list(states.values()) == ["done"]
+    assert f"unscorable  {run.name}" in finished.run("--dry-run")
+    status = finished.here("status")
+    assert "cannot be scored" in status
+    assert "None" not in status and "takes up" not in status
     assert set(scores) < set(finished.scores())
 
 
