@@ -41,7 +41,7 @@ class LocalLauncher:
     ) -> None:
         self._database, self._meter = database, meter
         self._stop_file = Path(tempfile.gettempdir()) / f"disbench-stop-{uuid.uuid4().hex}"
-        devices = [*gpus, *[None if gpus else "cpu"] * cpus]
+        devices = [*gpus, *(None if gpus else "cpu" for _ in range(cpus))]
         self._workers = [Worker(device, threads, self._stop_file) for device in devices]
         self._queues: dict[bool, deque[Job]] = {True: deque(), False: deque()}  # by "trains"
         self._running: dict[Future[Outcome], tuple[Worker, Job, bool]] = {}

@@ -27,9 +27,12 @@ class Meter:
         self._console, self._results = console, results
         self._goal = {w.run.id: w.run.steps if w.train else 0 for w in work}
         self._reached = dict.fromkeys(self._goal, 0)
+        for run_id in self._goal.keys() & results.run_ids():  # a resumed run's steps took no time
+            self._reached[run_id] = min(results.run(run_id).progress(), self._goal[run_id])
+        self._at_start = sum(self._reached.values())
         self._ended: set[str] = set()
         self._said: set[str] = set()
-        self._first: tuple[float, float] | None = None  # (time, share done) when work was seen
+        self._first: tuple[float, int] | None = None  # the time and amount of the first progress
         self._printed = time.monotonic()
         self._bar = Progress(
             BarColumn(bar_width=24),
@@ -71,20 +74,18 @@ class Meter:
                     if forecast:
                         self.say(f"Note: for each run, {forecast}")
         now, steps, goal = time.monotonic(), sum(self._reached.values()), sum(self._goal.values())
-        # A run's scoring counts as a twentieth of it, which keeps the estimate above zero.
-        scored = len(self._ended) / len(self._goal)
-        share = 0.95 * steps / goal + 0.05 * scored if goal else scored
+        # Encoders and scoring say nothing of how long steps take, nor steps of them.
+        done, total = (steps, goal) if goal else (len(self._ended), len(self._goal))
         parts = [f"{len(self._ended):,}/{len(self._goal):,} runs"]
         parts += [f"{steps:,}/{goal:,} steps"] if goal else []
         parts += [detail] if detail else []
-        # Steps say nothing of how long the last encoder or metric will take.
-        if self._first and share > self._first[1] and not (detail and goal and steps == goal):
-            pace = (now - self._first[0]) / (share - self._first[1])
-            parts.append(f"about {duration(pace * (1 - share))} left")
-        elif share and not self._first:
-            self._first = now, share
+        if self._first and self._first[1] < done < total:
+            left = duration((now - self._first[0]) / (done - self._first[1]) * (total - done))
+            parts.append(f"about {left} left to train" if goal else f"about {left} left")
+        elif done > self._at_start and not self._first:
+            self._first = now, done
         text = ", ".join(parts)
-        self._bar.update(self._task, completed=share, description=text)
+        self._bar.update(self._task, completed=done / total, description=text)
         if not self._console.is_terminal and now - self._printed >= _LINE_SECONDS:
             self._printed = now
             self._console.print(text)
