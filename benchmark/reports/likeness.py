@@ -1,24 +1,25 @@
 """The one rule for which runs are alike: in settings, versions, weights and the factors scored.
 
-`judged` gives each data set, regime, model or metric the `mark` that its titles carry. From then
+`number_variants` gives each data set, regime and model the `mark` that its titles carry. From then
 on, analyses compare `Named.likeness`, and pool a model's settings by `Named.lineage`.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from disbench.base.errors import listed
 from disbench.base.text import known_name
-from disbench.reports.names import KINDS, OLD, PARAMS, Named, titles
-from disbench.spec import Estimator, RunSpec, to_json
+from disbench.reports.names import KINDS, OLD, PARAMS, Named, is_number, spelled, titles
+from disbench.spec import CODES_KEY, WITNESS_KEY, Estimator, RunSpec, to_json, whole_numbers
 from disbench.store.labels import Labels, Variant, variant
 
+BASELINE = "independent"
 _UNLABELLED = f"""
 SELECT DISTINCT file, {", ".join(f"{kind}, {PARAMS[kind]}" for kind in KINDS)}
 FROM runs JOIN study_runs USING (run_id) JOIN studies ON name = study
@@ -30,7 +31,7 @@ class Use(NamedTuple):
     """When something was last asked for, and the data sets that it has met."""
 
     last: int
-    data: Collection[Any] = (None,)
+    data: set[Any]
 
 
 def time_of(file: str) -> int:
@@ -48,16 +49,53 @@ def last_uses(connection: Connection) -> dict[Variant, int]:
     return {key: time_of(file) for file, key in sorted(uses)}
 
 
-def judged(variants: Sequence[Named], uses: Sequence[Use]) -> list[Named]:
-    """Distinct variants of one kind, with what tells the unlike ones apart."""
+def number_variants(
+    runs: pd.DataFrame, kind: str, labels: Labels, last: Mapping[Variant, int] | None
+) -> list[Named]:
+    """The distinct ones of one of the `KINDS`, in the order of tables. Adds their column of ids.
+
+    `runs` are rows of that table, as first stored. Without `last`, all are being asked for now.
+    """
+    kinds = runs.kind if kind == "model" else [kind] * len(runs)
+    marks = _factor_marks(runs) if kind == "dataset" else [""] * len(runs)
+    data = [None] * len(runs) if kind == "dataset" else runs.dataset_id.tolist()
+    stored = list(zip(runs[kind], runs.pop(PARAMS[kind]), kinds, marks, strict=True))
+    keys, distinct, met = {}, {}, defaultdict(set)
+    for name, text, own, mark in dict.fromkeys(stored):
+        named = Named(name, whole_numbers(json.loads(text)), None, own, mark)
+        named = named.without(CODES_KEY) if own == "external" else named
+        key = keys[name, text, own, mark] = variant(kind, name, named.params), mark
+        distinct[key] = named._replace(label=labels.get(key[0]))
+    for entry, dataset in set(zip(stored, data, strict=True)):
+        met[keys[entry]].add(dataset)
+    uses = [Use(0 if last is None else last.get(k[0], i), met[k]) for i, k in enumerate(distinct)]
+    found = dict(zip(distinct, _judged(list(distinct.values()), uses), strict=True))
+    first = {name: position for position, name in enumerate(runs[kind].unique())}
+
+    def order(named: Named) -> tuple:
+        values = [
+            (key, 0, value, "") if is_number(value) else (key, 1, 0, spelled(value))
+            for key, value in named.settings.items()
+        ]
+        return kind == "regime" and named.name != BASELINE, first[named.name], values
+
+    position = {key: i for i, key in enumerate(sorted(found, key=lambda key: order(found[key])))}
+    ids = {entry: position[key] for entry, key in keys.items()}
+    runs[f"{kind}_id"] = np.array([ids[entry] for entry in stored], int)
+    return [found[key] for key in position]
+
+
+def _judged(variants: Sequence[Named], uses: Sequence[Use]) -> list[Named]:
     ends: dict[str, set[int]] = defaultdict(set)  # when replaced witnesses were last used
     twins: dict[str, bool] = {}  # of those asked for together: whether labels tell them apart
     for a, b in _clashes(variants, uses):
-        code = _code(variants[a])
-        if uses[a].last != uses[b].last:
-            ends[code].add(min(uses[a].last, uses[b].last))
-        else:
-            twins[code] = twins.get(code, True) and variants[a].label != variants[b].label
+        codes = {_code(variants[a]), _code(variants[b])}
+        if uses[a].last == uses[b].last:
+            twins |= {
+                c: twins.get(c, True) and variants[a].label != variants[b].label for c in codes
+            }
+        elif len(codes) == 1:
+            ends[codes.pop()].add(min(uses[a].last, uses[b].last))
     found, ours = [], {v.name for v in variants if v.kind != "external"}
     for v, mark in zip(variants, _old_marks(variants, uses, ends), strict=True):
         if (labelled := twins.get(_code(v))) is not None:
@@ -74,12 +112,12 @@ def _code(v: Named) -> str:
 
 
 def _clashes(variants: Sequence[Named], uses: Sequence[Use]) -> Iterator[tuple[int, int]]:
-    """Pairs that computed different things, from the same source, settings and data."""
+    """Pairs that differ in their source or its witness alone, and have met the same data."""
     groups = defaultdict(list)
     for i, v in enumerate(variants):
-        groups[v.likeness, _code(v)].append(i)
+        groups[v.likeness].append(i)
     for a, b in (pair for group in groups.values() for pair in combinations(group, 2)):
-        if set(uses[a].data) & set(uses[b].data):
+        if uses[a].data & uses[b].data:
             yield a, b
 
 
@@ -87,42 +125,47 @@ def _old_marks(
     variants: Sequence[Named], uses: Sequence[Use], ends: Mapping[str, set[int]]
 ) -> list[str]:
     """Nothing for a current version. Several old ones of a name are numbered from the oldest."""
-    order = sorted(range(len(variants)), key=lambda i: uses[i].last)
-    sources = {name: source for i in order for name, source in variants[i].plugins.items()}
-    newest = {v.name: v.version for v in sorted(variants, key=lambda v: v.version)}
-    outdated: dict[int, str] = {}
-    versions: dict[str, list[str]] = defaultdict(list)
-    for i in order:
-        v = variants[i]
-        reasons = (
-            [v.version] if v.version and v.version < newest[v.name] else [],
-            sorted(v.plugins.items() - sources.items()),
-            sorted(end for end in ends.get(_code(v), ()) if end >= uses[i].last)[:1],
+    order = sorted(zip(variants, (use.last for use in uses), strict=True), key=lambda pair: pair[1])
+    seen = {plugin: last for v, last in order for plugin in v.plugins.items()}
+    latest = {name: last for v, last in order for name in v.plugins}
+    newest = {_versioned(v): v.version for v in sorted(variants, key=lambda v: v.version)}
+
+    def reasons(v: Named, last: int) -> tuple[tuple, ...]:
+        return (
+            (v.version,) if 0 < v.version < newest[_versioned(v)] else (),
+            tuple(plugin for plugin in v.plugins.items() if seen[plugin] < latest[plugin[0]]),
+            tuple(sorted(end for end in ends.get(_code(v), ()) if end >= last)[:1]),
         )
-        if any(reasons):
-            outdated[i] = repr(reasons)
-            if outdated[i] not in versions[v.name]:
-                versions[v.name].append(outdated[i])
-    marks = [""] * len(variants)
-    for i, version in outdated.items():
-        known = versions[variants[i].name]
-        marks[i] = f"{OLD} #{known.index(version) + 1}" if len(known) > 1 else OLD
+
+    numbers: dict[str, dict[tuple, int]] = defaultdict(dict)
+    for v, last in order:
+        if any(why := reasons(v, last)):
+            numbers[v.name].setdefault(why, len(numbers[v.name]) + 1)
+    marks = []
+    for v, use in zip(variants, uses, strict=True):
+        number = numbers[v.name].get(reasons(v, use.last))
+        marks.append("" if not number else f"{OLD} #{number}" if len(numbers[v.name]) > 1 else OLD)
     return marks
 
 
-def old_estimators(estimators: Sequence[Estimator], last: Mapping[str, int]) -> set[str]:
-    """The keys of the earlier versions. `estimators` are in the order of their first use."""
+def _versioned(v: Named) -> str:
+    """What a `version` counts within, since it includes the network's."""
+    return to_json([v.name, v.params.get("architecture"), v.plugins])
+
+
+def old_estimators(uses: Sequence[tuple[Estimator, Use]]) -> set[str]:
+    """The keys of the earlier versions among them."""
     variants = []
-    for estimator in estimators:
+    for estimator, _ in uses:
         version, source, witness = [*estimator.version.split("+"), "", ""][:3]
         plugins = {estimator.name: source} if source else {}
-        code = {"version": version, "plugins": plugins, "witness": witness}
+        code = {"version": version, "plugins": plugins, WITNESS_KEY: witness}
         variants.append(Named(estimator.name, code | {"of": estimator.params}, kind="metric"))
-    found = judged(variants, [Use(last.get(e.key, i)) for i, e in enumerate(estimators)])
-    return {e.key for e, v in zip(estimators, found, strict=True) if v.old}
+    found = _judged(variants, [use for _, use in uses])
+    return {estimator.key for (estimator, _), v in zip(uses, found, strict=True) if v.old}
 
 
-def factor_marks(runs: pd.DataFrame) -> pd.Series:
+def _factor_marks(runs: pd.DataFrame) -> pd.Series:
     """An external run's data is a name alone, so it is marked where its factors are not usual."""
     marks, external = pd.Series("", runs.index, object), runs.kind == "external"
     for name, theirs in runs[external].groupby("dataset").factor_names:
@@ -133,10 +176,9 @@ def factor_marks(runs: pd.DataFrame) -> pd.Series:
             text: frozenset(known_name(factor, known) for factor in json.loads(text))
             for text in theirs.dropna().unique()
         }
-        usual = ours or set(scored.values())
         for text, factors in scored.items():
-            if usual != {factors}:
-                shown = listed(sorted(factors), 8) or "none"
+            if (ours or set(scored.values())) != {factors}:
+                shown = ", ".join(sorted(factors)) or "none"
                 marks[theirs.index[theirs == text]] = f"(factors: {shown})"
     return marks
 
@@ -144,17 +186,9 @@ def factor_marks(runs: pd.DataFrame) -> pd.Series:
 def run_titles(
     runs: Sequence[RunSpec], labels: Labels, last: Mapping[Variant, int] | None = None
 ) -> dict[str, list[str]]:
-    """For each of the `KINDS`, every run's title. Without `last`, all are asked for now."""
-    found = {}
-    for kind in KINDS:
-        keys = [variant(kind, getattr(run, kind), getattr(run, PARAMS[kind])) for run in runs]
-        named: dict[Variant, Named] = {}
-        data = defaultdict(set)
-        for key, run in zip(keys, runs, strict=True):
-            own = run.kind if kind == "model" else kind
-            named[key] = Named(key[1], json.loads(key[2]), labels.get(key), own)
-            data[key].add(None if kind == "dataset" else run.data_key)
-        uses = [Use((last or {}).get(key, 0), data[key]) for key in named]
-        title = dict(zip(named, titles(judged(list(named.values()), uses)), strict=True))
-        found[kind] = [title[key] for key in keys]
+    """For each of the `KINDS`, every run's title."""
+    rows, found = pd.DataFrame([run.as_row() for run in runs]).assign(factor_names=None), {}
+    for kind in KINDS if runs else ():
+        names = titles(number_variants(rows, kind, labels, last))
+        found[kind] = [names[i] for i in rows[f"{kind}_id"]]
     return found

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from disbench.spec import WITNESS_KEY, Params, whole_numbers
+from disbench.spec import CODE_KEYS, WITNESS_KEY, Params, whole_numbers
 
 KINDS = ("dataset", "regime", "model")
 PARAMS = {"dataset": "dataset_params", "regime": "regime_params", "model": "params"}
@@ -17,7 +17,7 @@ _UNEVEN = ("steps", "likelihood", "train.optimizer", "train.lr_schedule", "train
 
 
 class Named(NamedTuple):
-    """A data set, regime, model or metric, with its settings. `judged` sets the last three."""
+    """A data set, regime, model or metric, with its settings. `likeness` sets the last three."""
 
     name: str
     params: Params
@@ -41,8 +41,9 @@ class Named(NamedTuple):
 
     @property
     def version(self) -> int:
-        """Of a built-in, and else 0."""
-        return 0 if self.name in self.plugins else int(self.params.get("version", 0))
+        """A data set or a regime has none, though a setting of theirs may be called so."""
+        stored = str(self.params.get("version"))
+        return int(stored) if stored.isdigit() and self.kind not in KINDS else 0
 
     @property
     def settings(self) -> Params:
@@ -57,9 +58,9 @@ class Named(NamedTuple):
         return {key: value for key, value in self.params.items() if key not in hashes}
 
     @property
-    def lineage(self) -> tuple[str, bool, str, str]:
+    def lineage(self) -> tuple:
         """The same for all settings of one version of it."""
-        return self.name, self.name in self.plugins, self.mark, self.twin
+        return self.name, self.name in self.plugins, self.version, self.mark, self.twin
 
     @property
     def likeness(self) -> str:
@@ -138,7 +139,8 @@ def titles(entries: Sequence[Named]) -> list[str]:
 
 def method_titles(models: Sequence[Named]) -> list[str]:
     """Without their settings."""
-    return titles([model._replace(params={"plugins": model.plugins}) for model in models])
+    code = [{key: v for key, v in m.params.items() if key in CODE_KEYS} for m in models]
+    return titles([m._replace(params=own) for m, own in zip(models, code, strict=True)])
 
 
 def split_list(text: str) -> list[str]:

@@ -13,23 +13,20 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from disbench.base.errors import UsageError, suggest
-from disbench.reports.likeness import Use, factor_marks, judged, last_uses, old_estimators, time_of
+from disbench.reports.likeness import Use, last_uses, number_variants, old_estimators, time_of
 from disbench.reports.names import (
     KINDS,
-    PARAMS,
     Named,
-    is_number,
     method_titles,
     spelled,
     split_list,
 )
 from disbench.reports.results import Results, ScoreColumn
-from disbench.spec import CODES_KEY, Estimator, Wanted, whole_numbers
+from disbench.spec import Estimator, Wanted
 from disbench.store.database import Database
 from disbench.store.files import read_json
-from disbench.store.labels import Labels, Variant, data_label, read_labels, variant
+from disbench.store.labels import data_label, read_labels
 
-BASELINE = "independent"
 Names = str | Sequence[str] | None
 
 _RUNS = """
@@ -41,6 +38,10 @@ _MEMBERS = 'SELECT study, run_id, "current" FROM study_runs'
 _SAVED = """
 SELECT estimator_id, max(finished_at) FROM runs JOIN trainings USING (run_id)
     CROSS JOIN evaluations USING (run_id) WHERE kind = 'external' GROUP BY estimator_id
+"""
+_WITNESSED = """
+SELECT DISTINCT estimator_id, dataset, dataset_params FROM estimators
+    CROSS JOIN evaluations USING (estimator_id) JOIN runs USING (run_id) WHERE instr(version, '+')
 """
 _SCORES = """
 SELECT run_id, step, split, estimator_id, metric, value, reason, warnings
@@ -84,7 +85,7 @@ def read_results(database: Database, filters: Filters) -> Results:
         outputs, foreign = _outputs(connection, studies)
         found, remarks = _scores(connection, pd.Index(runs.run_id), outputs, filters.split)
 
-    variants = {kind: _number_variants(runs, kind, labels, last) for kind in KINDS}
+    variants = {kind: number_variants(runs, kind, labels, last) for kind in KINDS}
     old = [np.array([v.old for v in variants[kind]], bool)[runs[f"{kind}_id"]] for kind in KINDS]
     runs["current_code"] = ~np.any(old, axis=0)
     _name_own_data(database, runs, variants["dataset"])
@@ -146,12 +147,18 @@ def _outputs(
         for key in (estimator.key for found in by_data.values() for estimator in found):
             asked[name in studies].add(key)
             last[key] = max(last.get(key, 0), time_of(file))
+    met = defaultdict(set)
+    for key, *data in connection.exec_driver_sql(_WITNESSED):
+        met[key].add(tuple(data))
     query = "SELECT name, params, version, directions FROM estimators ORDER BY rowid"
     stored = [
         (Estimator(name, json.loads(params), version), json.loads(directions))
         for name, params, version, directions in connection.exec_driver_sql(query)
     ]
-    old = old_estimators([estimator for estimator, _ in stored], last)
+    # One that no study asks for any more counts by the order in which they were stored.
+    old = old_estimators(
+        [(e, Use(last.get(e.key, i), met[e.key])) for i, (e, _) in enumerate(stored)]
+    )
     outputs: list[ScoreColumn] = []
     for estimator, directions in stored:
         for position, (metric, better) in enumerate(directions.items()):
@@ -189,42 +196,6 @@ def _scores(
     }
     types = dict(run=int, step=int, split=object, column=int, kind=object, text=object)  # noqa: C408
     return pd.DataFrame(found), pd.DataFrame(remarks, columns=list(types)).astype(types)
-
-
-def _number_variants(
-    runs: pd.DataFrame, kind: str, labels: Labels, last: dict[Variant, int]
-) -> list[Named]:
-    """The distinct ones of one kind, in the order of tables. Adds their column of ids."""
-    kinds = runs.kind if kind == "model" else [kind] * len(runs)
-    marks = factor_marks(runs) if kind == "dataset" else [""] * len(runs)
-    data = [None] * len(runs) if kind == "dataset" else runs.dataset_id.tolist()
-    stored = list(zip(runs[kind], runs.pop(PARAMS[kind]), kinds, marks, strict=True))
-    parsed, distinct = {}, {}
-    for name, text, own, mark in dict.fromkeys(stored):
-        named = Named(name, whole_numbers(json.loads(text)), None, own, mark)
-        named = named.without(CODES_KEY) if own == "external" else named
-        key = variant(kind, name, named.params)
-        parsed[name, text, own, mark] = key, mark
-        distinct[key, mark] = named._replace(label=labels.get(key))
-    met = defaultdict(set)
-    for entry, dataset in set(zip(stored, data, strict=True)):
-        met[parsed[entry]].add(dataset)
-    uses = [Use(last.get(key[0], i), met[key]) for i, key in enumerate(distinct)]
-    found = dict(zip(distinct, judged(list(distinct.values()), uses), strict=True))
-    first = {name: position for position, name in enumerate(runs[kind].unique())}
-
-    def order(key: tuple) -> tuple:
-        named = found[key]
-        values = [
-            (key, 0, value, "") if is_number(value) else (key, 1, 0, spelled(value))
-            for key, value in named.settings.items()
-        ]
-        return kind == "regime" and named.name != BASELINE, first[named.name], values
-
-    position = {key: i for i, key in enumerate(sorted(found, key=order))}
-    ids = {entry: position[key] for entry, key in parsed.items()}
-    runs[f"{kind}_id"] = np.array([ids[entry] for entry in stored], int)
-    return [found[key] for key in position]
 
 
 def _name_own_data(database: Database, runs: pd.DataFrame, datasets: list[Named]) -> None:

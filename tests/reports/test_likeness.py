@@ -110,6 +110,18 @@ def test_a_lower_version_of_a_built_in_is_old_whenever_it_was_run(made_up):
     assert labels(made_up, *runs) == ["vae", "vae (old)"]
 
 
+def test_a_networks_new_version_outdates_only_the_runs_on_that_network(made_up):
+    cases = [("conv", 1), ("infogan", 1), ("infogan", 2)]
+    own = {"model": "mine", "plugins": {"mine": "a"}}
+    runs = [
+        made_up.run({"mig": 1}, architecture=network, version=version, **model)
+        for model in ({}, own)
+        for network, version in cases
+    ]
+    made_up.study()
+    assert ["(old)" in title for title in labels(made_up, *runs)] == [False, True, False] * 2
+
+
 def test_new_weights_outdate_the_settings_that_were_not_run_again(made_up):
     def study(*weights):
         runs = [made_up.run({"mig": 1}, width=w, revision=r, **ENCODER) for w, r in weights]
@@ -146,11 +158,10 @@ def test_another_data_set_with_a_witness_of_its_own_is_no_new_version(made_up):
 @pytest.mark.parametrize(
     ("called", "expected"), [("AB", ["A", "B"]), ([None] * 2, ["net revision=0", "net revision=1"])]
 )
-def test_two_sets_of_weights_in_one_study_are_both_current_and_apart(made_up, called, expected):
-    runs = [
-        made_up.run({"mig": n}, width=2, revision=str(n), called=called[n], **ENCODER)
-        for n in range(2)
-    ]
+@pytest.mark.parametrize("sources", ["aa", "ab"])
+def test_two_encoders_of_one_study_are_both_current_and_apart(made_up, called, expected, sources):
+    own = [ENCODER | {"plugins": {"net": source}, "width": 2} for source in sources]
+    runs = [made_up.run({"mig": n}, revision=str(n), called=called[n], **own[n]) for n in range(2)]
     tables = disbench.report(made_up.study(), all=True, sweep="width").tables
     assert labels(made_up, *runs) == run_titles(runs, made_up.labels)["model"] == expected
     for table in tables["scores"], tables["sweep-width"]:
@@ -181,6 +192,13 @@ def test_the_metric_that_was_asked_for_last_is_the_current_one(made_up, versions
         assert f"by {names[0]}" in disbench.show("best", db).notes("text")[0]
         assert f"mine[version={versions[1 - new]}]" in disbench.load_results(db)
         assert names[1] in caplog.text
+
+
+def test_a_metrics_witness_on_other_data_is_no_new_version(made_up):
+    for name in "xy":
+        made_up.score(run := made_up.run(dataset=name), {"mine": 1}, version=f"1+a+{name}")
+        made_up.study(name, [run], asks=[Estimator("mine", {}, f"1+a+{name}")])
+    assert disbench.report(made_up.db).tables["scores"].metric.tolist() == ["mine", "mine"]
 
 
 @pytest.mark.parametrize(("random", "test"), [(False, "fixed"), (True, "Welch"), (None, "Welch")])

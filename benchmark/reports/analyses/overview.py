@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from disbench.base.errors import listed, plural
+from disbench.reports.likeness import BASELINE
 from disbench.reports.names import OLD, spelled
-from disbench.reports.reading import BASELINE, Filters
+from disbench.reports.reading import Filters
 from disbench.reports.results import Results
 from disbench.spec import TRAINING_KEYS
 

@@ -17,10 +17,10 @@ from disbench.reports.document import (
     number_format,
     plus_minus,
 )
+from disbench.reports.likeness import BASELINE
 from disbench.reports.names import slug
 from disbench.reports.plots.distributions import draw_distributions
 from disbench.reports.plots.style import MOST_SETTINGS
-from disbench.reports.reading import BASELINE
 from disbench.reports.results import Results, ScoreColumn, is_fixed
 from disbench.reports.statistics import LEVEL, Estimate, estimate, welch_p
 
