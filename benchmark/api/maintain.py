@@ -10,7 +10,7 @@ from disbench.base.paths import user_path
 from disbench.launch.slurm import commands, ledger
 from disbench.launch.status import stored_studies, study_states
 from disbench.reports.likeness import last_uses, run_titles
-from disbench.reports.output import Place
+from disbench.reports.output import AnyPath
 from disbench.store import rebuild as store
 from disbench.store.ingest import open_database
 from disbench.store.labels import read_labels
@@ -20,7 +20,7 @@ _STATUS += ["cause", "log", "job", "dataset_label", "regime_label", "model_label
 _STATUS += ["dataset_params", "regime_params", "params"]
 
 
-def status(db: Place = "results.db", study: str | None = None) -> pd.DataFrame:
+def status(db: AnyPath = "results.db", study: str | None = None) -> pd.DataFrame:
     """A row for each run of each study, with its settings as JSON text.
 
     `state` is done, running, queued, pending, diverged or failed, and `step` is how far it is.
@@ -41,7 +41,7 @@ def status(db: Place = "results.db", study: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_STATUS)
 
 
-def cancel(db: Place = "results.db", study: str | None = None) -> list[str]:
+def cancel(db: AnyPath = "results.db", study: str | None = None) -> list[str]:
     """Cancel a study's Slurm jobs, or all of this database's, and return their ids."""
     database = open_database(db)
     run_ids = {run.id for s in stored_studies(database, study) for run in s.runs + s.earlier}
@@ -51,18 +51,18 @@ def cancel(db: Place = "results.db", study: str | None = None) -> list[str]:
     return job_ids
 
 
-def merge(source: Place, db: Place = "results.db") -> dict[str, int]:
+def merge(source: AnyPath, db: AnyPath = "results.db") -> dict[str, int]:
     """Take another database or `results.db.runs` into `db`. Counts its runs by what befell them."""
     return dict(store.merge(user_path(source), user_path(db)))
 
 
-def rebuild(db: Place = "results.db") -> Path | None:
+def rebuild(db: AnyPath = "results.db") -> Path | None:
     """Make the database again, with no fewer scores. Returns the backup of the old one, if any."""
     return store.rebuild(user_path(db))
 
 
 def prune(
-    db: Place = "results.db",
+    db: AnyPath = "results.db",
     study: str | None = None,
     *,
     keep: Literal["last", "none"] = "last",

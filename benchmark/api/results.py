@@ -10,9 +10,18 @@ import pandas as pd
 
 from disbench.base.errors import listed, plural
 from disbench.base.paths import user_path
+from disbench.reports.choosing import pick
 from disbench.reports.compose import Request, compose
 from disbench.reports.formats.csv import as_csv
-from disbench.reports.output import Pictures, Place, Report, RunReport, format_of, is_folder, write
+from disbench.reports.output import (
+    AnyPath,
+    Pictures,
+    Report,
+    RunReport,
+    format_of,
+    is_folder,
+    write,
+)
 from disbench.reports.presentation import Presentation, Renaming, Size
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
@@ -22,12 +31,12 @@ TABLE_SUFFIXES = {"csv": ".csv", "parquet": ".parquet"}
 logger = logging.getLogger("disbench")
 
 
-def _read(db: Place, filters: dict[str, Any]) -> Results:
+def _read(db: AnyPath, filters: dict[str, Any]) -> Results:
     return read_results(open_database(db), Filters(**filters))
 
 
 def load_results(
-    db: Place = "results.db",
+    db: AnyPath = "results.db",
     *,
     study: Names = None,
     dataset: Names = None,
@@ -63,7 +72,10 @@ def load_results(
 
 
 def export(
-    db: Place = "results.db", out: Place = "results.csv", format: str | None = None, **filters: Any
+    db: AnyPath = "results.db",
+    out: AnyPath = "results.csv",
+    format: str | None = None,
+    **filters: Any,
 ) -> Path:
     """Write the table of `load_results` as CSV or Parquet, and return the file."""
     format, file = format_of(out, format, TABLE_SUFFIXES), user_path(out)
@@ -73,7 +85,7 @@ def export(
 
 
 def report(
-    db: Place = "results.db",
+    db: AnyPath = "results.db",
     *,
     spearman: bool = False,
     disagree: Sequence[str] | None = None,
@@ -91,7 +103,7 @@ def report(
     size: Size = None,
     dpi: int | None = None,
     metrics: Names = None,
-    out: Place | None = None,
+    out: AnyPath | None = None,
     format: str | None = None,
     **filters: Any,
 ) -> Report:
@@ -102,20 +114,8 @@ def report(
     `labels` ({"beta_vae": "β-VAE"}), `order` (of models), `size` (inches) and `dpi` set its look.
     """
     first = format_of(out, format) if out or format else "csv"
-    request = Request(
-        metrics,
-        spearman,
-        disagree,
-        tradeoff,
-        sweep,
-        selection,
-        variance,
-        curves,
-        all,
-        against,
-        protocol,
-        learned,
-    )
+    chosen = spearman, disagree, tradeoff, sweep, selection, variance, curves, all, against
+    request = Request(metrics, *chosen, protocol, learned)
     look = Presentation(labels, order, size, dpi)
     found = Report(partial(compose, _read(db, filters), Filters(**filters), request, look))
     found.document(first)  # so that a wrong name is refused now
@@ -126,14 +126,14 @@ def report(
 
 def show(
     run: str,
-    db: Place = "results.db",
+    db: AnyPath = "results.db",
     *,
     metric: str | None = None,
     rule: str | None = None,
-    out: Place | None = None,
+    out: AnyPath | None = None,
     pdf: bool = False,
     trust: bool = False,
-    data: Place | None = None,
+    data: AnyPath | None = None,
     **filters: Any,
 ) -> RunReport:
     """What `bench show` gives of one run: the start of its id, "best" or "representative".
@@ -142,7 +142,6 @@ def show(
     `data` are as for `load_model`.
     """
     from disbench.reports.show.page import describe_run
-    from disbench.reports.show.picking import pick
 
     results = _read(db, filters)
     index, notes = pick(results, run, metric, rule)
@@ -154,7 +153,7 @@ def show(
 
 def compare(
     runs: Names = None,
-    db: Place = "results.db",
+    db: AnyPath = "results.db",
     *,
     along: Names = None,
     each: str | None = None,
@@ -163,9 +162,9 @@ def compare(
     order: Names = None,
     size: Size = None,
     dpi: int | None = None,
-    out: Place | None = None,
+    out: AnyPath | None = None,
     trust: bool = False,
-    data: Place | None = None,
+    data: AnyPath | None = None,
     **filters: Any,
 ) -> Report:
     """What `bench compare` draws of these runs, or else of each selected setting's lowest seed.

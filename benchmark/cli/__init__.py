@@ -11,21 +11,7 @@ import typer
 
 import disbench
 from disbench.base.errors import UsageError, not_utf8
-from disbench.cli import (
-    check,
-    compare,
-    data,
-    export,
-    init,
-    listing,
-    maintain,
-    report,
-    run,
-    score,
-    show,
-    speed,
-    status,
-)
+from disbench.cli import check, data, init, listing, maintain, results, run, score, speed, status
 
 app = typer.Typer(
     help="Run disentanglement studies, and analyse their scores.",
@@ -40,10 +26,10 @@ app.command()(run.run)
 app.command()(check.check)
 app.command()(status.status)
 app.command()(status.cancel)
-app.command()(report.report)
-app.command()(show.show)
-app.command()(compare.compare)
-app.command()(export.export)
+app.command()(results.report)
+app.command()(results.show)
+app.command()(results.compare)
+app.command()(results.export)
 app.command()(score.score)
 app.command("list")(listing.list_names)
 app.command()(maintain.rebuild)

@@ -47,7 +47,7 @@ def status(
 
 
 def _counts(runs: "pd.DataFrame") -> dict[str, int]:
-    from disbench.launch.unfinished import STATES
+    from disbench.launch.status import STATES
 
     return {state: int((runs.state == state).sum()) for state in STATES}
 

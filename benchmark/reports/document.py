@@ -31,15 +31,8 @@ class Tabular:
 
     def widths(self) -> list[int]:
         full = [row for row in self.rows if len(row) > 1]
-        return [
-            max(
-                [
-                    len(name),
-                    *(max(len(row[i].text + row[i].mark), len(row[i].detail)) for row in full),
-                ]
-            )
-            for i, name in enumerate(self.header)
-        ]
+        sizes = [[max(len(c.text + c.mark), len(c.detail)) for c in row] for row in full]
+        return [max(column) for column in zip(map(len, self.header), *sizes, strict=True)]
 
     def pieces(self, width: int, gap: int) -> Iterator[Self]:
         """The table cut into pieces of at most `width` characters, each with the stubs."""

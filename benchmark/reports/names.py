@@ -67,6 +67,11 @@ class Named(NamedTuple):
         """The same for what is alike, on any data."""
         return repr((self.lineage, self.settings))
 
+    @property
+    def in_full(self) -> Params:
+        """All that was stored, with its name where a label hides that."""
+        return ({"name": self.name} if self.label else {}) | self.params
+
     def answers_to(self, text: str) -> bool:
         """`text` is its name or label, followed by any of its settings as `key=value`."""
         own = set(assignments(self.params))

@@ -22,17 +22,17 @@ from disbench.store.files import publish
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Place = str | os.PathLike[str]
+AnyPath = str | os.PathLike[str]
 SUFFIXES = {"text": ".txt", "csv": ".csv", "markdown": ".md", "latex": ".tex", "html": ".html"}
 SUFFIXES |= {"png": ".png", "pdf": ".pdf", "svg": ".svg"}
 FIGURES = ("png", "pdf", "svg")
 
 
-def is_folder(out: Place) -> bool:
+def is_folder(out: AnyPath) -> bool:
     return user_path(out).is_dir() or str(out).endswith(("/", os.sep))
 
 
-def format_of(out: Place | None, format: str | None, suffixes: dict[str, str] = SUFFIXES) -> str:
+def format_of(out: AnyPath | None, format: str | None, suffixes: dict[str, str] = SUFFIXES) -> str:
     """Without a format, the file's suffix decides, and then the first of `suffixes`."""
     if format is not None and format not in suffixes:
         raise UsageError(f"unknown format '{format}'. {suggest(format, suffixes)}")
@@ -85,7 +85,7 @@ class Report:
         format = format_of(None, format, {name: SUFFIXES[name] for name in writers})
         return writers[format](self.document(format))
 
-    def save(self, path: Place, format: str | None = None) -> list[Path]:
+    def save(self, path: AnyPath, format: str | None = None) -> list[Path]:
         """Write a file in the format of its suffix, or a folder such as "out/". Returns the files.
 
         A PDF has a page for each figure. Else the first takes the name that was asked for.
@@ -123,7 +123,7 @@ class Report:
         return as_html(self.document("markdown"), whole_page=False)
 
 
-def _names_a_format(path: Place, format: str | None) -> bool:
+def _names_a_format(path: AnyPath, format: str | None) -> bool:
     return bool(format) or (Path(path).suffix.lower() in SUFFIXES.values() and not is_folder(path))
 
 
@@ -133,7 +133,7 @@ class Pictures(Report):
     def __init__(self, document: Document) -> None:
         super().__init__(lambda format: document)
 
-    def save(self, path: Place, format: str | None = None) -> list[Path]:
+    def save(self, path: AnyPath, format: str | None = None) -> list[Path]:
         """As for any report, but a name without a format's suffix is a folder."""
         return super().save(path if _names_a_format(path, format) else f"{path}/", format)
 
@@ -145,7 +145,7 @@ class RunReport(Pictures):
         super().__init__(document)
         self.run_id = run_id
 
-    def save(self, path: Place, format: str | None = None, *, pdf: bool = False) -> list[Path]:
+    def save(self, path: AnyPath, format: str | None = None, *, pdf: bool = False) -> list[Path]:
         """As for any report, but a folder gets the pictures and an `index.html` of them all."""
         if _names_a_format(path, format):
             return super().save(path, format)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import Row, Table, select
 
 from disbench.base.errors import UsageError, suggest
 from disbench.reports.names import KINDS, OLD, Named, assignments, differences, split_list, titles
@@ -14,6 +15,7 @@ from disbench.spec import WITNESS_KEY, Estimator, to_json
 from disbench.store.database import Database
 
 IDENTITY = ("study", "run_id", *KINDS, "seed", "step", "split")
+_BATCH = 500  # SQLite limits the parameters of a query
 _ADDED = (*(f"{kind}_label" for kind in KINDS), "current_code")
 
 
@@ -146,6 +148,16 @@ class Results:
         for dataset, on_dataset in self.by("dataset"):
             for regime, part in on_dataset.by("regime"):
                 yield dataset, regime, part
+
+    def stored(self, table: Table, *columns: str) -> list[Row]:
+        """These columns of a table's rows about the runs at hand."""
+        ids = self.rows.run_id.unique().tolist()
+        found: list[Row] = []
+        with self.database.reading() as connection:
+            for start in range(0, len(ids), _BATCH):
+                own = table.c.run_id.in_(ids[start : start + _BATCH])
+                found += connection.execute(select(*(table.c[c] for c in columns)).where(own)).all()
+        return found
 
     # Scores
 

@@ -8,8 +8,7 @@ import torch
 from PIL import Image
 
 import disbench
-from disbench.reports.show.decoding import Painter
-from disbench.reports.show.images import traversal
+from disbench.reports.show.images import Painter, traversal
 from disbench.reports.show.latents import Latents
 from disbench.store.codes import CachedCodes
 

@@ -17,7 +17,7 @@ from disbench.launch.slurm import commands, ledger, variables
 from disbench.launch.slurm.arrays import Array, plan_arrays
 from disbench.launch.slurm.commands import SlurmError
 from disbench.launch.slurm.submit import check_folder, submit_arrays
-from disbench.launch.unfinished import RunState, unfinished_states
+from disbench.launch.status import RunState, unfinished_states
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import ingest

@@ -9,7 +9,7 @@ import pandas as pd
 from disbench.base.errors import UsageError, listed, suggest
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
 from disbench.reports.names import slug
-from disbench.reports.plots.differences import draw_differences
+from disbench.reports.plots.comparisons import draw_differences
 from disbench.reports.results import Results, ScoreColumn, is_fixed
 from disbench.reports.statistics import LEVEL, Difference, holm, one_sample, two_samples
 

@@ -4,7 +4,6 @@ import json
 from functools import partial
 
 import pandas as pd
-from sqlalchemy import select
 
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format
 from disbench.reports.names import slug
@@ -12,8 +11,6 @@ from disbench.reports.plots.comparisons import draw_curves
 from disbench.reports.plots.style import MOST_SETTINGS
 from disbench.reports.results import Results
 from disbench.store import schema
-
-_BATCH = 500  # SQLite limits the parameters of a query
 
 
 def training_curves(results: Results, *, diverged: bool = False) -> Analysis:
@@ -44,12 +41,9 @@ def training_curves(results: Results, *, diverged: bool = False) -> Analysis:
 
 def _lines(results: Results, diverged: bool) -> pd.DataFrame:
     rows = results.rows if diverged else results.rows[results.rows.status == "trained"]
-    c, models, points = schema.curves.c, dict(zip(rows.run_id, rows.model_id, strict=True)), []
-    for start in range(0, len(rows), _BATCH):
-        query = select(*c).where(c.run_id.in_(rows.run_id.iloc[start : start + _BATCH].tolist()))
-        with results.database.reading() as connection:
-            found = connection.execute(query).all()
-        points += [(models[i], term, *p) for i, term, text in found for p in json.loads(text)]
+    models = dict(zip(rows.run_id, rows.model_id, strict=True))
+    found = results.take(rows.index).stored(schema.curves, "run_id", "term", "points")
+    points = [(models[i], term, *point) for i, term, text in found for point in json.loads(text)]
     by_step = pd.DataFrame(points, columns=["model", "term", "step", "value"]).groupby(
         ["model", "term", "step"]
     )

@@ -4,7 +4,6 @@ import json
 from functools import partial
 
 import pandas as pd
-from sqlalchemy import select
 
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
 from disbench.reports.names import slug
@@ -15,11 +14,8 @@ from disbench.store import schema
 
 def learned(results: Results) -> Analysis:
     """Subspaces come in no order, so each run's values are sorted (Stühmer et al., figure 7)."""
-    analysis, c = Analysis("learned", "Learned values"), schema.trainings.c
-    with results.database.reading() as connection:
-        stored = {
-            row.run_id: row.learned for row in connection.execute(select(c.run_id, c.learned))
-        }
+    analysis = Analysis("learned", "Learned values")
+    stored = dict(results.stored(schema.trainings, "run_id", "learned"))
     records = [
         (dataset, regime, model, run_id, name, rank, value)
         for dataset, regime, part in results.conditions()

@@ -1,12 +1,12 @@
 """How a report's numbers were made, for a paper's appendix."""
 
 import json
+import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import select
 
 from disbench.base.errors import listed, plural
 from disbench.reports.document import Analysis, Cell, Tabular
@@ -16,22 +16,21 @@ from disbench.spec import Params
 from disbench.store import schema
 
 _HEADINGS = {"dataset": "data", "regime": "regime", "model": "model"}
-_PER_LINE = 60  # characters
+_TRAINING = ("device", "precision")
+_WRAPPER = textwrap.TextWrapper(60, break_long_words=False, break_on_hyphens=False)
 
 
 def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
     entries: list[tuple[str, str, Params]] = []
     for kind in KINDS:
-        for i, title in results.titles(kind).items():
-            variant = results.variants[kind][i]
-            named = {"name": variant.name} if variant.label else {}
-            entries.append((_HEADINGS[kind], title, named | variant.params))
+        titles = results.titles(kind)
+        entries += [
+            (_HEADINGS[kind], titles[i], v.in_full) for i, v in results.at_hand(kind).items()
+        ]
     scores = {s.estimator.key: s for s in results.chosen(metrics or ["all"])}.values()
     entries += [("metric", s.marked(s.estimator.name), s.settings.params) for s in scores]
     software = _software(results)
-    trained: Params = {
-        key: listed(software.pop(key)) for key in ("device", "precision") if key in software
-    }
+    trained: Params = {key: listed(software.pop(key)) for key in _TRAINING if key in software}
     entries += [("software", name, {"version": listed(found)}) for name, found in software.items()]
     if trained:
         entries.append(("software", "training", trained))
@@ -44,7 +43,7 @@ def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
     for number, (part, name, params) in enumerate(entries):
         if not number or entries[number - 1][0] != part:
             rows.append([Cell(part)])
-        lines = _lines(assignments(params))
+        lines = _WRAPPER.wrap(" ".join(assignments(params))) or [""]
         rows += [[Cell("" if n else name), Cell(line)] for n, line in enumerate(lines)]
     analysis.tables.append(Tabular("settings", ["", "settings"], rows, stubs=2))
     names = list(dict.fromkeys(score.estimator.name for score in scores))
@@ -52,26 +51,12 @@ def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
     return analysis
 
 
-def _lines(words: Iterable[str]) -> list[str]:
-    lines = [""]
-    for word in words:
-        if lines[-1] and len(lines[-1] + word) > _PER_LINE:
-            lines.append("")
-        lines[-1] = f"{lines[-1]} {word}".strip()
-    return lines
-
-
 def _software(results: Results) -> dict[str, list[str]]:
     """The versions, devices and precisions that the runs were trained with."""
-    c, ours = schema.trainings.c, set(results.rows.run_id)
     found: dict[str, set[Any]] = defaultdict(set)
-    with results.database.reading() as connection:
-        for run_id, versions, device, precision in connection.execute(
-            select(c.run_id, c.versions, c.device, c.precision)
-        ):
-            own = json.loads(versions) | {"device": device, "precision": precision}
-            for name, value in own.items() if run_id in ours else ():
-                found[name].add(value)
+    for versions, *trained in results.stored(schema.trainings, "versions", *_TRAINING):
+        for name, value in [*json.loads(versions).items(), *zip(_TRAINING, trained, strict=True)]:
+            found[name].add(value)
     return {name: sorted(values - {None}) for name, values in found.items() if values - {None}}
 
 

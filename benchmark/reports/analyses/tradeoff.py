@@ -54,10 +54,8 @@ def tradeoff(results: Results, pair: Sequence[str]) -> Analysis:
             raise UsageError(
                 f"these runs have no score or setting '{name}'. {suggest(name, known)}"
             )
-    analysis, frames = (
-        Analysis(slug("tradeoff", *pair), f"Trade-off of {pair[0]} and {pair[1]}"),
-        [],
-    )
+    analysis = Analysis(slug("tradeoff", *pair), f"Trade-off of {pair[0]} and {pair[1]}")
+    frames = []
     for dataset, part in results.by("dataset"):
         x, y = (_quantity(part, name) for name in pair)
         if x is None or y is None or not (x.values.notna() & y.values.notna()).any():

@@ -10,14 +10,13 @@ import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
 from disbench.datasets import Dataset
+from disbench.reports.choosing import by_id
 from disbench.reports.document import Analysis, Cell, Document, Plot, Tabular
 from disbench.reports.names import KINDS, slug
-from disbench.reports.output import Place
+from disbench.reports.output import AnyPath
 from disbench.reports.plots.run import draw_sheets
 from disbench.reports.results import Results
-from disbench.reports.show.decoding import Painter
-from disbench.reports.show.images import QUANTILES, SHOWN, STILLS
-from disbench.reports.show.picking import by_id
+from disbench.reports.show.images import QUANTILES, SHOWN, STILLS, Painter
 from disbench.runs.trained import TrainedRun, open_run
 
 _MOST_RUNS, _MOST_LINES, _LINES, _ROWS = 12, 12, 4, 2000
@@ -56,7 +55,7 @@ def compare_runs(
     each: str | None,
     split: str,
     trust: bool,
-    data: Place | None,
+    data: AnyPath | None,
 ) -> Document:
     directions, sides = [*map(_Direction.parse, along)], _sides(results, runs, trust, data)
     dataset = sides[0].run.data.load()
@@ -102,7 +101,7 @@ def compare_runs(
     return Document("Comparison", notes, [analysis])
 
 
-def _sides(results: Results, runs: Sequence[str], trust: bool, data: Place | None) -> list[_Side]:
+def _sides(results: Results, runs: Sequence[str], trust: bool, data: AnyPath | None) -> list[_Side]:
     """The named runs, or each setting's lowest seed, which no score has chosen."""
     trained = results.rows[results.rows.status == "trained"]
     keys = [f"{kind}_id" for kind in KINDS]

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import select
 
 from disbench.base.errors import UsageError, listed
 from disbench.reports.analyses.curves import training_curves
@@ -20,7 +19,7 @@ from disbench.reports.document import (
     plus_minus,
 )
 from disbench.reports.names import KINDS, assignments, slug
-from disbench.reports.output import Place
+from disbench.reports.output import AnyPath
 from disbench.reports.plots.run import draw_bars, draw_matrices, draw_responses
 from disbench.reports.plots.style import look
 from disbench.reports.results import Results
@@ -50,16 +49,15 @@ class _Run:
 
 
 def describe_run(
-    results: Results, index: int, notes: list[str], trust: bool, data: Place | None
+    results: Results, index: int, notes: list[str], trust: bool, data: AnyPath | None
 ) -> Document:
     """The run's settings, scores and pictures. `trust` and `data` are as for `load_model`."""
-    row, c = results.rows.loc[index], schema.trainings.c
+    row, results = results.rows.loc[index], results.take(pd.Index([index]))
     if row.status == "planned":
         raise UsageError(f"run {row.run_id} has not finished. `bench status` says how far it is.")
-    query = select(c.factor_names, c.learned, c.notes).where(c.run_id == row.run_id)
-    with results.database.reading() as connection:
-        factor_names, learned, remarks = map(json.loads, connection.execute(query).one())
-    run = _Run(results.take(pd.Index([index])), row, factor_names, learned)
+    (stored,) = results.stored(schema.trainings, "factor_names", "learned", "notes")
+    factor_names, learned, remarks = map(json.loads, stored)
+    run = _Run(results, row, factor_names, learned)
 
     scores, pictures = _scores(run), Analysis("pictures", "Pictures", asked=False)
     files: dict[str, bytes] = {}
@@ -81,17 +79,13 @@ def _settings(run: _Run) -> list[str]:
     row, lines = run.row, []
     for kind in reversed(KINDS):
         found = run.results.variants[kind][row[f"{kind}_id"]]
-        name = {"name": found.name} if found.label else {}
-        lines.append(" ".join([f"{kind}: {found.shown}", *assignments(name | found.params)]))
+        lines.append(" ".join([f"{kind}: {found.shown}", *assignments(found.in_full)]))
     return [*lines, f"seed {row.seed}, {row.status}, at step {row.step}, on the {row.split} split"]
 
 
 def _scores(run: _Run) -> Analysis:
-    analysis, results, header = (
-        Analysis("scores", "Scores"),
-        run.results,
-        ["metric", "value", "better"],
-    )
+    analysis, results = Analysis("scores", "Scores"), run.results
+    header = ["metric", "value", "better"]
     found = [(score.name, results[score].iloc[0], score.direction) for score in results.scores]
     analysis.data = pd.DataFrame(found, columns=header)
     rows = [
@@ -134,11 +128,10 @@ def _add_images(
     pictures: Analysis,
     files: dict[str, bytes],
     trust: bool,
-    data: Place | None,
+    data: AnyPath | None,
 ) -> Latents:
     """Returns the latents, with the variances that only the model could give."""
     from disbench.reports.show import images
-    from disbench.reports.show.decoding import Painter
     from disbench.runs.trained import open_run
 
     dataset, model, title = None, None, run.title
@@ -158,7 +151,7 @@ def _add_images(
     except UsageError as error:
         pictures.notes.append(f"Reconstructions and neighbours need the data: {error}")
     try:
-        model = Painter(trained.model(int(run.row.step)))
+        model = images.Painter(trained.model(int(run.row.step)))
     except UsageError as error:
         pictures.notes.append(f"Reconstructions, traversals and samples need the model: {error}")
 
@@ -181,12 +174,9 @@ def _add_images(
 
 
 def _matrices(run: _Run, latents: Latents | None) -> list[Plot]:
-    c, row = schema.evaluations.c, run.row
-    query = select(c.estimator_id, c.matrix).where(
-        c.run_id == row.run_id, c.step == int(row.step), c.split == row.split, c.matrix.is_not(None)
-    )
-    with run.results.database.reading() as connection:
-        stored = {key: np.array(json.loads(text), float) for key, text in connection.execute(query)}
+    found = run.results.stored(schema.evaluations, "estimator_id", "matrix", "step", "split")
+    here = [run.row.step, run.row.split]
+    stored = {key: np.array(json.loads(m), float) for key, m, *at in found if m and at == here}
     matrices = {}
     for score in run.results.chosen([]):
         matrix = stored.get(score.estimator.key)
