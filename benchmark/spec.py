@@ -15,9 +15,9 @@ TRAINING_KEYS = ("steps", "batch_size", "precision")
 """The keys of `RunSpec.params` that belong to the engine."""
 RECIPE_PREFIX = "train."
 """Starts the keys of the optimiser's recipe, which no setting of a method can be taken for."""
-WITNESS_KEY = "witness"
+WITNESS_KEY = "plugins.witness"
 """Names what a user's code computed with these settings. An encoder's is its `revision`."""
-CODE_KEYS = ("version", "plugins")
+CODE_KEYS = ("version", "plugins", WITNESS_KEY)
 """The keys of `RunSpec.params` that say which code trained the run."""
 CODES_KEY = "codes"
 """The key of an external run's `params` that holds the hash of its codes. It is no setting."""
@@ -42,6 +42,14 @@ def whole_numbers(value: Any) -> Any:
 def digest(value: Any) -> str:
     """A hash of a JSON value, in which 4 equals 4.0. Changing this would change every run's id."""
     return hashlib.sha256(to_json(whole_numbers(value)).encode()).hexdigest()[:16]
+
+
+def method_settings(params: Params) -> Params:
+    return {
+        key: value
+        for key, value in params.items()
+        if key not in CODE_KEYS + TRAINING_KEYS and not key.startswith(RECIPE_PREFIX)
+    }
 
 
 def unrecorded_kind(model: str, params: Params) -> tuple[RunKind, bool | None]:
@@ -120,19 +128,16 @@ class RunSpec:
     @property
     def settings(self) -> Params:
         """The method's own settings."""
-        others = (*CODE_KEYS, *TRAINING_KEYS) if self.trains else CODE_KEYS
-        return {
-            key: value
-            for key, value in self.params.items()
-            if key not in others and not key.startswith(RECIPE_PREFIX)
-        }
+        if self.trains:
+            return method_settings(self.params)
+        return {key: value for key, value in self.params.items() if key not in CODE_KEYS}
 
 
 @dataclass(frozen=True)
 class Estimator:
     """A metric with its settings and version. Scores of unlike estimators are never pooled.
 
-    A plugin's version ends in `+` and the hash of its source.
+    A plugin's version goes on with `+` and the hash of its source, and the same for its witness.
     """
 
     name: str

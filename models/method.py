@@ -259,7 +259,7 @@ class Method(nn.Module):
         super().__init__()
         self.settings: Any = _LiveSettings(settings)
         chosen: dict[str, Any] = {"likelihood": settings.chosen_likelihood() or setup.likelihood}
-        self.setup: Setup = type(setup)(**vars(setup) | chosen | settings.supervision())
+        self.setup: Setup = replace(setup, **chosen | settings.supervision())
 
     def forward(self, name: str, *args: Any) -> Any:
         """Call the method `name`. `torch.func.functional_call` can only enter through here."""

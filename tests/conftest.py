@@ -27,6 +27,15 @@ def data_home(tmp_path_factory):
         yield Path(os.environ["DISBENCH_DATA"])
 
 
+@pytest.fixture(scope="session", autouse=True)
+def witness_in_this_process():
+    """Another would take seconds to import torch. A `bench` that a test starts does use one."""
+    from disbench.runs import witnesses
+
+    witnesses.Bystander.apart = witnesses.Bystander.of_method
+    witnesses.Bystander.of_method = staticmethod(witnesses.of_method)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real sample files, which are not ours to ship."""

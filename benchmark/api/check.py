@@ -9,8 +9,9 @@ from typing import Any
 
 from disbench.base.errors import UsageError
 from disbench.execution.scoring import metric_of
-from disbench.runs.components import DATA, METRIC, NETWORK, REGIME, Catalog, stored_settings
+from disbench.runs.components import Catalog
 from disbench.runs.conformance import Finding, check_metric, check_model, check_regime
+from disbench.runs.kinds import DATA, METRIC, NETWORK, REGIME, stored_settings
 from disbench.store.folders import ResultsFolder
 from disbench.study.load import load_study
 

@@ -12,7 +12,8 @@ from disbench.datasets import DATASETS, DataError, DatasetSpec, Split, UserData,
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.cache import Progress
 from disbench.datasets.catalog import find_dataset, validated
-from disbench.runs.components import DATA, REGIME, Catalog
+from disbench.runs.components import Catalog
+from disbench.runs.kinds import DATA, REGIME
 
 NameOrPath = str | os.PathLike[str]
 Settings = Mapping[str, Any] | None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from disbench.base.errors import UsageError, unknown
-from disbench.runs.components import DATA, METRIC, MODEL, NETWORK, REGIME
+from disbench.runs.kinds import DATA, METRIC, MODEL, NETWORK, REGIME
 
 _KINDS = {
     "models": MODEL,

@@ -62,7 +62,7 @@ def read_study(
     options: LaunchOptions,
 ) -> Study:
     """The study as it will be launched: on Slurm, with the site's settings under its own."""
-    stored = ResultsFolder.beside(user_path(db)).code
+    stored = ResultsFolder.beside(user_path(db))
     if not options.on_slurm:
         return load_study(path, profile, overrides, None, stored, most_memory(options.device))
     from disbench.launch.slurm.launcher import for_cluster

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from disbench.base.errors import UsageError
+from disbench.base.paths import user_path
 from disbench.base.text import known_name
 from disbench.datasets import DATASETS
 from disbench.inputs.columns import Columns
@@ -18,7 +19,8 @@ from disbench.inputs.samples import sample_of
 from disbench.metrics import InputError, MetricWarning, Sample, Scored, output, score_sample
 from disbench.metrics.numerics import forests_on_all_cores
 from disbench.metrics.scoring import DEFAULT_METRICS, MetricSpec, flatten, notes
-from disbench.runs.components import METRIC, Catalog
+from disbench.runs.components import Catalog
+from disbench.runs.kinds import METRIC
 
 Metrics = MetricSpec | Iterable[MetricSpec]
 
@@ -61,12 +63,15 @@ class ScoredCodes:
     ) -> str:
         """Store the scores as one run of `model`, and return its id."""
         from disbench.store.external import sample_fingerprint, store_external
+        from disbench.store.folders import ResultsFolder
 
         if not model.strip():
             raise InputError("saving needs a name for the model")
         if not (isinstance(run_seed, Integral) and 0 <= run_seed < 2**32):
             raise InputError(f"run_seed must be from 0 to {2**32 - 1}, not {run_seed!r}")
-        return store_external(
+        results = self.catalog.versions.results = ResultsFolder.beside(user_path(db))
+        versions = {item.name: self._version(item) for item in self.metrics}
+        run_id = store_external(
             db,
             [(item.name, item.metric, item.evaluation) for item in self.metrics],
             model=model,
@@ -76,13 +81,15 @@ class ScoredCodes:
             regime=regime,
             study=study,
             seed=int(run_seed),
-            versions={item.name: self._version(item) for item in self.metrics},
+            versions=versions,
         )
+        self.catalog.keep(results.code)
+        return run_id
 
     def _version(self, item: Scored) -> str:
         if item.name not in self.catalog.plugins:  # a class in memory is hashed only when saved
             self.catalog.find(METRIC, type(item.metric))
-        return self.catalog.version_of(item.name, item.metric)
+        return self.catalog.version_of(item.name, item.metric, self.sample.factor_names)
 
 
 def score_codes(

@@ -13,7 +13,7 @@ from disbench.store.codes import metrics_to_encode_for
 from disbench.store.database import Database
 from disbench.store.folders import RunFolder
 from disbench.store.records import ScoresRecord, TrainingRecord
-from disbench.store.skips import is_outdated, outdated_skips
+from disbench.store.upgrades import is_outdated, outdated_skips
 
 Scored = set[tuple[int, str, str]]
 """(step, split, estimator key) of the evaluations that a run has."""
@@ -70,7 +70,7 @@ class Work:
     run: RunSpec
     train: bool
     targets: list[Target]
-    relatives: tuple[RunSpec, ...] = ()  # stored runs that differ from it in `steps` alone
+    other_lengths: tuple[RunSpec, ...] = ()  # stored runs that differ from it in `steps` alone
 
     def needs_model(self, folder: RunFolder) -> bool:
         return self.train or any(target.needs_model(folder) for target in self.targets)
@@ -129,7 +129,7 @@ def _stored(database: Database) -> tuple[dict[str, tuple[str, int]], dict[str, S
     return {run_id: (status, step) for run_id, status, step in trainings}, scored
 
 
-def _relatives(database: Database | None) -> Callable[[RunSpec], tuple[RunSpec, ...]]:
+def _other_lengths(database: Database | None) -> Callable[[RunSpec], tuple[RunSpec, ...]]:
     if database is None:
         return lambda run: ()
     with database.reading() as connection:
@@ -147,7 +147,7 @@ def _relatives(database: Database | None) -> Callable[[RunSpec], tuple[RunSpec, 
 def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wanted) -> Backlog:
     """Without a database, everything is missing."""
     ended, scored = _stored(database) if database else ({}, {})
-    backlog, relatives = Backlog(), _relatives(database)
+    backlog, other_lengths = Backlog(), _other_lengths(database)
     for run in runs:
         status, last_step = ended.get(run.id, (None, 0))
         if status == "diverged":
@@ -169,6 +169,6 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
                 targets.append(target)
         if targets or status is None:
             backlog.work[run.id] = Work(
-                run, not status, targets, relatives(run) if run.trains and not status else ()
+                run, not status, targets, other_lengths(run) if run.trains and not status else ()
             )
     return backlog

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from disbench.base.errors import listed
 from disbench.datasets import DatasetSpec
 from disbench.execution.backlog import Work
-from disbench.runs.restore import reads_steps
+from disbench.runs.restore import python_state, reads_steps
 from disbench.spec import RunSpec
 from disbench.store.files import publish
 from disbench.store.folders import ResultsFolder
@@ -14,7 +15,16 @@ from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
 from disbench.training.curves import Curves
 
 
-def take_over(work: Work, data: DatasetSpec, results: ResultsFolder, keep: Sequence[int]) -> str:
+def afresh(run: RunSpec, lost: list[str]) -> str:
+    return (
+        f"{run.model} trains afresh, and not from a checkpoint, because each step changes "
+        f"{listed(lost)} in Python. Count with batch.step, or keep it in a buffer"
+    )
+
+
+def continue_earlier(
+    work: Work, data: DatasetSpec, results: ResultsFolder, keep: Sequence[int]
+) -> str:
     """Copy the checkpoints that save the most training, and say whose they were, if any.
 
     The run must end up with a checkpoint at each step in `keep`, as it would if trained afresh.
@@ -23,7 +33,7 @@ def take_over(work: Work, data: DatasetSpec, results: ResultsFolder, keep: Seque
     own = folder.checkpoint_steps()
     offers: dict[int, RunSpec] = {
         step: other
-        for other in work.relatives
+        for other in work.other_lengths
         for step in results.run(other.id).checkpoint_steps()
         if max(own, default=0) < step < run.steps
     }
@@ -31,6 +41,8 @@ def take_over(work: Work, data: DatasetSpec, results: ResultsFolder, keep: Seque
     start = max((step for step in offers if step < lacking), default=0)
     if not start or reads_steps(run, data, results, start):
         return ""
+    if lost := python_state(run, data, results, start):
+        return afresh(run, lost)
     # Oldest first, so that whatever is copied before a failure is a sound place to resume from.
     with suppress(DamagedCheckpoint, FileNotFoundError):
         for step in sorted(s for s in offers if s == start or (s < start and s in keep)):

@@ -4,22 +4,30 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from disbench.execution.backlog import Target, Work
 from disbench.execution.jobs import Activity, Job, Outcome, Stop, claimed
 from disbench.metrics import Metric, evaluate
 from disbench.metrics.progress import Watcher, watched_by
-from disbench.runs.components import METRIC, stored_settings
-from disbench.spec import Estimator, RunSpec
+from disbench.runs.kinds import METRIC, stored_settings
+from disbench.runs.versions import require_same
+from disbench.runs.witnesses import of_metric
+from disbench.spec import WITNESS_KEY, Estimator, RunSpec
 from disbench.store.codes import CachedCodes
 from disbench.store.folders import ResultsFolder, RunFolder
 from disbench.store.records import EvaluationRecord, ScoresRecord
 
 
 def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
-    version, _, plugin = estimator.version.partition("+")
-    params = estimator.params | {"plugins": {estimator.name: plugin}}
-    metric = stored_settings(METRIC, estimator.name, params, results.code)
+    name, (version, *code) = estimator.name, estimator.version.split("+")
+    source, witness = [*code, "", ""][:2]
+    params = estimator.params | ({"plugins": {name: source}, WITNESS_KEY: witness} if code else {})
+    metric = stored_settings(METRIC, name, params, results.code)
+    plugins = results.code.plugins_of(params)
+    require_same(
+        results.code, witness, partial(of_metric, name, estimator.params, (), plugins), name
+    )
     if str(metric.version) != version:
         raise RuntimeError(f"{estimator.name} has changed version since this job was planned")
     return metric

@@ -11,13 +11,19 @@ import torch
 
 from disbench.base.errors import first_line, plural
 from disbench.execution.backlog import Work
-from disbench.execution.continuing import take_over
+from disbench.execution.continuing import afresh, continue_earlier
 from disbench.execution.jobs import Job, Outcome, Stop, Stopped, claimed
 from disbench.execution.model_scoring import ModelScorer
 from disbench.execution.stack_limit import StackLimit
 from disbench.models import Encoder
 from disbench.models.versions import run_version
-from disbench.runs.restore import Splits, latest_sound_step, untrained_model
+from disbench.runs.restore import (
+    Splits,
+    latest_sound_step,
+    python_state,
+    require_same_method,
+    untrained_model,
+)
 from disbench.spec import RunSpec
 from disbench.store.files import publish
 from disbench.store.records import DIVERGED, TrainingRecord
@@ -59,7 +65,9 @@ class _Session:
             folder.sweep()
             with self.outcome.catching(folder):
                 keep = self.job.checkpoints.at
-                if work.train and (note := take_over(work, self.job.data, self.job.results, keep)):
+                if work.train and (
+                    note := continue_earlier(work, self.job.data, self.job.results, keep)
+                ):
                     self.outcome.note([folder], note)
         for run in (work.run for work in mine if work.train and not work.run.trains):
             with self.outcome.catching(self.job.folder(run)):
@@ -103,6 +111,9 @@ class _Session:
                 step, problems = latest_sound_step(run, self.job.results)
                 for problem in problems:
                     self.outcome.note([self.job.folder(run)], problem)
+                if step and (lost := python_state(run, self.job.data, self.job.results, step)):
+                    self.note([run], afresh(run, lost))
+                    step = 0
                 by_step[step].append(run)
         for step, waiting in by_step.items():
             while waiting:
@@ -143,6 +154,8 @@ class _Session:
             supervision = self.splits.supervision(run, model)
             return Member(model, run.seed, self.splits.of(run).train, resume, supervision)
 
+        require_same_method(runs[0], self.job.data, self.job.results)
+        python_state(runs[0], self.job.data, self.job.results, step)  # no stack inherits another's
         like = untrained_model(runs[0], self.job.data, self.job.results)
         by_split = {self.splits.of(run): run for run in runs}
         rows = [self.splits.supervision(r, like).rows(split.train) for split, r in by_split.items()]

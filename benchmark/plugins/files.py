@@ -1,5 +1,6 @@
 """A plugin that is named as `file.py:Class`."""
 
+import hashlib
 import importlib.util
 import sys
 import tempfile
@@ -12,8 +13,19 @@ from types import ModuleType
 from typing import Any, Self
 
 from disbench.base.errors import UsageError, first_line
-from disbench.plugins.imports import hashes_elsewhere, sources_beside
+from disbench.base.paths import file_hash
+from disbench.plugins.imports import is_own, sources_beside, sources_elsewhere, syntax_hash
 from disbench.spec import digest
+
+_imported: dict[str, tuple[Path, str]] = {}
+"""The user's modules that plugins have left in this process, each with its file and hash."""
+
+
+def _forget_edited_modules() -> None:
+    """A notebook that runs a study again must see what a new worker will."""
+    if any(not path.exists() or file_hash(path) != then for path, then in _imported.values()):
+        while _imported:
+            sys.modules.pop(_imported.popitem()[0], None)
 
 
 @dataclass(frozen=True)
@@ -31,21 +43,36 @@ class FilePlugin:
     @classmethod
     def read(cls, path: Path) -> Self:
         sources, others = sources_beside(path)
-        return cls(path.name, sources, hashes_elsewhere(others))
+        imports = {name: syntax_hash(text) for name, text in sources_elsewhere(others).items()}
+        return cls(path.name, sources, imports)
 
     @cached_property
     def digest(self) -> str:
+        """Of its very text."""
         return digest([self.main, self.sources, *([self.imports] if self.imports else [])])
 
+    @cached_property
+    def syntax(self) -> dict[str, str]:
+        return {name: syntax_hash(text) for name, text in self.sources.items()}
+
+    @cached_property
+    def source_hash(self) -> str:
+        return digest([self.main, self.syntax, self.imports])
+
     def edited_imports(self) -> list[str]:
-        """The files elsewhere that have changed since the plugin was read."""
+        """The files elsewhere that have changed since. Release 2 hashed their very text."""
         then = self.imports or {}
-        now = hashes_elsewhere(name.removesuffix(".py").split("/") for name in then)
-        return [name for name in then if now.get(name, then[name]) != then[name]]
+        now = sources_elsewhere(name.removesuffix(".py").split("/") for name in then)
+        return [
+            name
+            for name, text in now.items()
+            if name in then
+            and then[name] not in (syntax_hash(text), hashlib.sha256(text.encode()).hexdigest())
+        ]
 
     def _stands_in(self, folder: Path) -> bool:
         with suppress(UsageError):
-            return self.read(folder / self.main).sources == self.sources
+            return self.read(folder / self.main).syntax == self.syntax
         return False
 
     def load(self, home: Path | None = None) -> dict[str, Any]:
@@ -67,7 +94,8 @@ class FilePlugin:
         def evict() -> dict[str, ModuleType]:
             return {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] in tops}
 
-        shadowed = evict()
+        _forget_edited_modules()
+        shadowed, before = evict(), set(sys.modules)
         sys.path.insert(0, str(root))
         # Cached bytecode would hide an edit that is made within the same second.
         uncached, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -84,6 +112,9 @@ class FilePlugin:
             sys.dont_write_bytecode = uncached
             sys.path.remove(str(root))
             evict()
+            for name in sys.modules.keys() - before - {entry}:
+                if is_own(file := getattr(sys.modules[name], "__file__", None)):
+                    _imported[name] = Path(str(file)), file_hash(Path(str(file)))
             sys.modules.update(shadowed)
         vars(module)["__scratch__"] = scratch  # tracebacks and torch.compile read the files
         return vars(module)

@@ -1,16 +1,19 @@
-"""A hash of what a live object does, which is the same in another process.
+"""The source of a live object, which may have no text: its code and the values that it names.
 
-A pickle will not do: it holds addresses, the cell's number and the order of sets.
+A hash of a pickle will not do: it holds addresses, the cell's number and the order of sets.
 """
 
 import copyreg
 import dis
 import hashlib
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import _lru_cache_wrapper, cached_property
 from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from disbench.base.errors import UsageError
 from disbench.plugins.imports import is_own, own_root
@@ -44,12 +47,30 @@ def _globals_used(code: CodeType) -> Iterator[str]:
             yield from _globals_used(step.argval)
 
 
-def _parts(value: Any) -> Any:
+def _instructions(code: CodeType) -> list[tuple[str, Any]]:
+    """Without what a docstring or the layout adds. A jump names its target by its place here."""
+    steps = [s for s in dis.get_instructions(code) if s.opname not in ("NOP", "EXTENDED_ARG")]
+    offsets = [step.offset for step in steps]
+    return [
+        (s.opname, bisect_left(offsets, s.argval) if s.opcode in dis.hasjrel else s.argval)
+        for s in steps
+    ]
+
+
+def _parts(value: Any, exact: bool) -> Any:
     """What the value consists of, one level down."""
+    torch = sys.modules.get("torch")
+    if not exact:
+        if isinstance(value, CodeType):
+            return [value.co_argcount, value.co_varnames, _instructions(value)]
+        if torch and isinstance(value, torch.Tensor) and value.is_floating_point():
+            return [str(value.dtype), list(value.shape)]
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f":
+            return [str(value.dtype), list(value.shape) or value.item()]
     if isinstance(value, dict | MappingProxyType):
         return [type(value).__name__, *value.items()]
     if isinstance(value, set | frozenset):
-        return sorted(map(identity, value))
+        return sorted(identity(item, exact) for item in value)
     if isinstance(value, CodeType):
         return [value.co_argcount, *(getattr(value, part) for part in _CODE)]
     if isinstance(value, CellType):
@@ -80,7 +101,7 @@ def _parts(value: Any) -> Any:
         fields = getattr(value, "model_fields", {})
         settings = {k: [f.annotation, f.default, f.metadata] for k, f in fields.items()}
         return [value.__name__, getattr(value, "__bases__", ()), members, settings]
-    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+    if torch and isinstance(value, torch.Tensor):
         data = value.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes()
         return [str(value.dtype), list(value.shape), data]
     if isinstance(value, _lru_cache_wrapper):
@@ -92,13 +113,19 @@ def _parts(value: Any) -> Any:
     return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 
-def identity(thing: Any) -> str:
-    """Follows classes, functions and every value that they name, as far as installed code."""
+def identity(thing: Any, exact: bool = False) -> str:
+    """Follows classes, functions and the values that they name, as far as installed code.
+
+    Docstrings and rounding do not count, and arrays of floats are left to the witness. With
+    `exact` they all count, which gives the hash that release 2 stored.
+    """
     total = hashlib.sha256()
     seen: dict[int, tuple[int, Any]] = {}  # holds each object, so that no other gets its id
 
     def add(value: Any) -> None:
-        if value is None or type(value) in (bool, int, float, complex, str):
+        if type(value) is float and not exact:
+            total.update(f"{value:.5e},".encode())
+        elif value is None or type(value) in (bool, int, float, complex, str):
             total.update(f"{value!r},".encode())
         elif type(value) is bytes:
             total.update(hashlib.sha256(value).digest())
@@ -110,7 +137,7 @@ def identity(thing: Any) -> str:
             total.update(f"@{seen[id(value)][0]}".encode())
         else:
             seen[id(value)] = len(seen), value
-            add(_parts(value))
+            add(_parts(value, exact))
 
     add(thing)
     return total.hexdigest()[:16]

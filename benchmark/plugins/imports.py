@@ -1,7 +1,6 @@
 """Which imports are a user's own code, and so part of what a plugin is."""
 
 import ast
-import hashlib
 import importlib.util
 import sysconfig
 from collections.abc import Iterable
@@ -10,8 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from disbench.base.errors import UsageError
+from disbench.spec import digest
 
-_OURS = Path(__file__).parents[1]
+_DISBENCH = Path(__file__).parents[1]
 
 
 @cache
@@ -20,7 +20,7 @@ def is_own(file: str | None) -> bool:
     path = Path(file or "<frozen>")
     installed = {"site-packages", "dist-packages"} & set(path.parts)
     standard = path.name.startswith("<frozen") or path.is_relative_to(sysconfig.get_path("stdlib"))
-    return not (installed or standard or path.is_relative_to(_OURS))
+    return not (installed or standard or path.is_relative_to(_DISBENCH))
 
 
 def own_root(module: str) -> Path | None:
@@ -72,17 +72,35 @@ def sources_beside(path: Path) -> tuple[dict[str, str], list[list[str]]]:
     return sources, others
 
 
-def hashes_elsewhere(modules: Iterable[list[str]]) -> dict[str, str]:
+def sources_elsewhere(modules: Iterable[list[str]]) -> dict[str, str]:
     """The user's files that these imports reach through PYTHONPATH or an editable install."""
-    hashes: dict[str, str] = {}
+    sources: dict[str, str] = {}
     pending = list(modules)
     while pending:
         module = pending.pop()
         if root := own_root(module[0]):
             for file in _files(module, root):
-                if (name := file.relative_to(root).as_posix()) not in hashes:
+                if (name := file.relative_to(root).as_posix()) not in sources:
                     with suppress(SyntaxError, ValueError):  # importing it will say so
                         source = importlib.util.decode_source(file.read_bytes())
-                        hashes[name] = hashlib.sha256(source.encode()).hexdigest()
                         pending += _imported(source, file, root)
-    return hashes
+                        sources[name] = source
+    return sources
+
+
+def syntax_hash(source: str) -> str:
+    """The same whatever the comments, the docstrings, the layout and the version of Python."""
+
+    def is_idle(node: object) -> bool:
+        text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        return text or isinstance(node, ast.Pass)
+
+    def shape(node: object) -> object:
+        if isinstance(node, list):
+            return [shape(item) for item in node if not is_idle(item)]
+        if not isinstance(node, ast.AST):
+            return repr(node)
+        parts = {key: shape(value) for key, value in ast.iter_fields(node) if key != "kind"}
+        return [type(node).__name__, {k: v for k, v in parts.items() if v not in ("None", [])}]
+
+    return digest(shape(ast.parse(source)))

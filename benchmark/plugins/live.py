@@ -49,6 +49,7 @@ class LivePlugin:
     digest: str
     python: str
     pickled: str
+    source_hash: str = ""  # known only where it was read from memory
 
     @classmethod
     def of(cls, thing: Any) -> Self:
@@ -60,13 +61,13 @@ class LivePlugin:
                     restore.callback(cloudpickle.unregister_pickle_by_value, module)
             try:
                 _Pickler(stream).dump(thing)
-                digest = identity(thing)
+                exact, source = identity(thing, exact=True), identity(thing)
             except (pickle.PicklingError, TypeError, RecursionError) as error:
                 raise UsageError(
                     f"{title} uses a value that cannot be sent to a worker "
                     f"({first_line(error)}). Create that value inside a method."
                 ) from error
-        return cls(title, digest, _PYTHON, base64.b64encode(stream.getvalue()).decode())
+        return cls(title, exact, _PYTHON, base64.b64encode(stream.getvalue()).decode(), source)
 
     def load(self) -> dict[str, Any]:
         if self.python != _PYTHON:

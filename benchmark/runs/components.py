@@ -1,108 +1,39 @@
 """From a name, a `file.py:Class` or a live class to a component, in one way for every kind."""
 
-import copyreg
-import json
-from collections.abc import Callable
 from contextlib import chdir, suppress
-from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
-from disbench.base.errors import UsageError, listed, suggest, unknown
+from disbench.base.errors import UsageError
 from disbench.base.paths import user_path
 from disbench.base.settings import shown
 from disbench.base.text import known_name
+from disbench.metrics import Metric
 from disbench.metrics.registry import usual_name
 from disbench.plugins import FilePlugin, LivePlugin, Plugin
 from disbench.plugins.live import name_of
-from disbench.spec import Params
+from disbench.runs import witnesses
+from disbench.runs.kinds import DATA, METRIC, MODEL, Kind, class_in, data_class
+from disbench.runs.kinds import _data_from as _data_from  # queued jobs name it here
+from disbench.runs.versions import Versions
+from disbench.store.folders import ResultsFolder
 from disbench.store.plugins import CodeFolder
-
-
-@dataclass(frozen=True)
-class Kind:
-    """Its package is imported late, so that a worker that only scores never loads torch."""
-
-    word: str
-    package: str
-    base_name: str
-    table_name: str
-
-    @property
-    def base(self) -> type:
-        return getattr(import_module(self.package), self.base_name)
-
-    @property
-    def built_in(self) -> dict[str, Any]:
-        return getattr(import_module(self.package), self.table_name)
-
-
-MODEL = Kind("model", "disbench.models", "Method", "MODELS")
-NETWORK = Kind("architecture", "disbench.models", "Architecture", "ARCHITECTURES")
-METRIC = Kind("metric", "disbench.metrics", "Metric", "METRICS")
-REGIME = Kind("regime", "disbench.datasets", "Regime", "REGIMES")
-DATA = Kind("data set", "disbench.datasets", "DatasetSpec", "DATASETS")
-
-_loaded: dict[str, dict[str, Any]] = {}
-
-
-def load(plugin: Plugin, on_edit: Callable[[str], None] | None = None) -> dict[str, Any]:
-    """Run the plugin's code, once. An edit to what it imports is an error, unless `on_edit`."""
-    if plugin.digest not in _loaded:
-        if isinstance(plugin, FilePlugin) and (edited := plugin.edited_imports()):
-            problem = (
-                f"{listed(edited)}, which {plugin.main} imports, changed after this run was planned"
-            )
-            if not on_edit:
-                raise UsageError(f"{problem}. Run the study again.")
-            on_edit(f"{problem}, so the model may not be the one that was scored.")
-        _loaded[plugin.digest] = plugin.load()
-    return _loaded[plugin.digest]
-
-
-def _class_of(kind: Kind, name: str, plugin: Plugin | None) -> Any:
-    if plugin is None:
-        if name not in kind.built_in:
-            raise UsageError(unknown(kind.word, name, kind.built_in))
-        return kind.built_in[name]
-    found = {key: value for key, value in load(plugin).items() if _derives(value, kind)}
-    if (wanted := name.rpartition(":")[2]) not in found:
-        own = [key for key in found if not found[key].__module__.startswith("disbench.")]
-        missing = f"{plugin.main} has no subclass of {kind.base_name} called '{wanted}'"
-        raise UsageError(f"{missing}. {suggest(wanted, own)}")
-    if kind == DATA and found[wanted] not in kind.built_in.values():
-        # Jobs carry their data's settings, and a worker has no module to find this class in.
-        copyreg.pickle(found[wanted], partial(_with_its_code, name, plugin))
-    return found[wanted]
-
-
-def _derives(thing: object, kind: Kind) -> bool:
-    return isinstance(thing, type) and issubclass(thing, kind.base)
-
-
-def _with_its_code(name: str, plugin: Plugin, data: BaseModel) -> tuple:
-    return _data_from, (name, plugin, data.model_dump_json())
-
-
-def _data_from(name: str, plugin: Plugin, settings: str) -> BaseModel:
-    return _class_of(DATA, name, plugin).model_validate_json(settings)
 
 
 class Catalog:
     """Looks up what a user names, and remembers the plugins that it has read.
 
-    Paths count from `folder`. `stored` is the code of earlier runs, whose ids are to be kept.
+    Paths count from `folder`. `stored` holds earlier runs, whose ids are to be kept.
     """
 
-    def __init__(self, folder: Path, stored: CodeFolder | None = None) -> None:
-        self.folder, self._stored = folder, stored
+    def __init__(self, folder: Path, stored: ResultsFolder | None = None) -> None:
+        self.folder, self.versions = folder, Versions(stored)
+        self.bystander = witnesses.Bystander()  # whoever witnesses a method closes it
         self.plugins: dict[str, Plugin] = {}  # by the name that runs store
         self.homes: dict[str, Path] = {}  # of encoders' weights, by their `revision`
         self._read: dict[Path | int, tuple[Plugin, object]] = {}
+        self._loaded: dict[str, dict[str, Any]] = {}
 
     def path(self, text: str) -> Path:
         """With either kind of slash."""
@@ -113,7 +44,7 @@ class Catalog:
         source: Any
         if isinstance(given, kind.base):
             raise UsageError(f"give the class {type(given).__name__}, and not an object of it")
-        if kind == MODEL and callable(given) and not _derives(given, kind):
+        if kind == MODEL and callable(given) and not kind.covers(given):
             name, source = name_of(given), given
             if name in kind.built_in:
                 raise UsageError(f"{name} is the name of a built-in model. Rename yours.")
@@ -135,76 +66,69 @@ class Catalog:
             name = f"{source.name}:{class_name}"
         else:
             name = known_name(usual_name(given) if kind == METRIC else given, kind.built_in)
-            return name, _class_of(kind, name, None)
-        plugin = self.read(name, source)
-        if kind == MODEL and (outside := self._outside(name, source, plugin)):
-            return name, outside
-        return name, _class_of(kind, name, plugin)
+            return name, class_in(kind, name, None)
+        plugin = self.read(source)
+        if kind == MODEL and (encoder := self._own_encoder(name, source, plugin)):
+            self.plugins[name] = plugin  # each encoder holds its own, so several may share a name
+            return name, encoder
+        if self.plugins.setdefault(name, plugin).digest != plugin.digest:
+            raise UsageError(f"two different plugins are called {name}. Rename one.")
+        if kind == DATA:
+            return name, data_class(name, plugin, self._names(plugin))
+        return name, self.known(kind, name)
 
-    def read(self, name: str, source: Any) -> Plugin:
-        """The plugin in a file, or of a live object, which runs will know as `name`."""
+    def read(self, source: Any) -> Plugin:
+        """The plugin in a file, or of a live object."""
         key = source if isinstance(source, Path) else id(source)  # it need not be hashable
         if key not in self._read:
             read = FilePlugin.read(source) if isinstance(source, Path) else LivePlugin.of(source)
             self._read[key] = read, source  # held, so that no other object gets its id
-        plugin = self._read[key][0]
-        if self._stored and isinstance(plugin, FilePlugin):
-            plugin = self._stored.known_as(plugin)
-        if self.plugins.setdefault(name, plugin).digest != plugin.digest:
-            raise UsageError(f"two different plugins are called {name}. Rename one.")
-        return plugin
+        return self._read[key][0]
 
-    def _outside(self, name: str, source: Any, plugin: Plugin) -> Any:
+    def _names(self, plugin: Plugin) -> dict[str, Any]:
+        if plugin.digest not in self._loaded:
+            self._loaded[plugin.digest] = plugin.load()
+        return self._loaded[plugin.digest]
+
+    def _own_encoder(self, name: str, source: Any, plugin: Plugin) -> Any:
         """The model that a function or an nn.Module makes. None for a `Method`."""
-        from disbench.runs.outside import declared
+        from disbench.runs.own_encoders import declared
 
         target = name.rpartition(":")[2]
         if not isinstance(plugin, FilePlugin):
-            is_method = _derives(source, MODEL)
+            is_method = MODEL.covers(source)
             return None if is_method else declared(name, plugin, Path.cwd(), {target: source})
-        if plugin.imports or any("disbench" in text for text in plugin.sources.values()):
-            with suppress(UsageError):  # an encoder may load only beside its weights
-                if _derives(load(plugin).get(target), MODEL):
-                    return None
+        with suppress(UsageError):  # an encoder may load only beside its weights
+            if MODEL.covers(self._names(plugin).get(target)):
+                return None
+        self._loaded.pop(plugin.digest, None)  # which may hold a large network
         home = source.parent.resolve()
         with chdir(home):
             names = plugin.load(home)
-        methods = any(_derives(value, MODEL) for value in names.values())
-        if _derives(names.get(target), MODEL) or (methods and target not in names):
+        methods = any(map(MODEL.covers, names.values()))
+        if MODEL.covers(names.get(target)) or (methods and target not in names):
             return None
         return declared(name, plugin, home, names)
 
     def known(self, kind: Kind, name: str) -> Any:
         """The class behind a name that `find` gave."""
-        return _class_of(kind, name, self.plugins.get(name))
+        plugin = self.plugins.get(name)
+        return class_in(kind, name, self._names(plugin) if plugin else None)
 
-    def code_of(self, *names: str) -> Params:
-        """What a run's settings say of the code behind these names: nothing, for built-ins."""
-        used = {name: self.plugins[name].digest for name in names if name in self.plugins}
-        return {"plugins": used} if used else {}
+    def own(self, *names: str) -> dict[str, Plugin]:
+        """Those of these names that are no built-ins."""
+        return {name: self.plugins[name] for name in names if name in self.plugins}
 
-    def version_of(self, name: str, metric: Any) -> str:
-        """A metric's version as its scores store it."""
-        return "+".join([str(metric.version), *self.code_of(name).get("plugins", {}).values()])
+    def version_of(self, name: str, metric: Metric, factors: tuple[str, ...]) -> str:
+        """A resolved metric's version, as its scores store it."""
+        settings = metric.model_dump(mode="json")
+        observe = partial(witnesses.of_metric, name, settings, factors)
+        code = self.versions.params({"metric": name, "settings": settings}, self.own(name), observe)
+        parts = [metric.version, *code.pop("plugins", {}).values(), *code.values()]
+        return "+".join(map(str, parts))
 
     def keep(self, code: CodeFolder) -> None:
         """Store the plugins, for workers and for later."""
-        for plugin in self.plugins.values():
-            code.keep(plugin)
+        self.versions.keep(code)
         for revision, folder in self.homes.items():
             code.note_home(revision, folder)
-        for read, _ in self._read.values():
-            if isinstance(read, FilePlugin) and code.known_as(read) != read:
-                code.note_imports(read)
-
-
-def stored_class(kind: Kind, name: str, params: Params, code: CodeFolder) -> Any:
-    """The class behind a name that a run has stored, with `params`. This runs a plugin's code."""
-    digest = params.get("plugins", {}).get(name)
-    return _class_of(kind, name, code.read(digest) if digest else None)
-
-
-def stored_settings(kind: Kind, name: str, params: Params, code: CodeFolder) -> Any:
-    """A metric, regime or data set, made from its stored settings."""
-    settings = {key: value for key, value in params.items() if key != "plugins"}
-    return stored_class(kind, name, params, code).model_validate_json(json.dumps(settings))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
@@ -12,25 +13,39 @@ import torch
 from disbench.base.errors import UsageError
 from disbench.datasets import Dataset, DatasetSpec, Split, split
 from disbench.models import Architecture, Encoder, Method, Setup, as_floats
-from disbench.runs import outside
-from disbench.runs.components import MODEL, NETWORK, REGIME, stored_class, stored_settings
-from disbench.spec import RunSpec, to_json
-from disbench.store.files import set_aside
+from disbench.plugins.witness import Witness, agree, condensed
+from disbench.runs import own_encoders, witnesses
+from disbench.runs.kinds import (
+    MODEL,
+    NETWORK,
+    REGIME,
+    forget_loaded,
+    own_settings,
+    stored_class,
+    stored_settings,
+)
+from disbench.runs.own_encoders import OwnEncoder
+from disbench.runs.versions import changed, require_same
+from disbench.spec import WITNESS_KEY, Params, RunSpec, to_json
+from disbench.store.codes import CachedCodes
+from disbench.store.files import read_json, set_aside
 from disbench.store.folders import ResultsFolder
 from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
+from disbench.training.python_state import lost_by_saving
 from disbench.training.recipe import Recipe
 from disbench.training.setup import make_setup
 from disbench.training.supervision import Supervision
 from disbench.training.trainer import build_model
-from disbench.training.trial import setup_read
+from disbench.training.trial import needs_steps
 
 
 def _encoder_builder(run: RunSpec, results: ResultsFolder) -> Callable[[Setup], Method]:
-    home = results.code.home(run.params.get("revision", ""))
-    plugins = {name: results.code.read(d) for name, d in run.params.get("plugins", {}).items()}
+    revision = run.params.get("revision", "")
+    home = results.code.home(revision)
     kind: Any
     if run.kind == "own_encoder":
-        kind = outside.bound(run.model, plugins, home or Path.cwd())
+        plugins = results.code.plugins_of(run.params, revision)
+        kind = own_encoders.bound(run.model, plugins, home or Path.cwd())
     else:
         kind = stored_class(MODEL, run.model, run.params, results.code)
     settings = kind.Settings.model_validate_json(json.dumps(run.settings))
@@ -58,7 +73,75 @@ def reads_steps(run: RunSpec, data: DatasetSpec, results: ResultsFolder, until: 
     """Whether the run's first `until` steps depend on how many it has in all."""
     if Recipe.of(run.params).lr_schedule != "constant":
         return True
-    return "steps" in setup_read(*_builder(run, data, results), until - 1)
+    return needs_steps(*_builder(run, data, results), until - 1)
+
+
+def python_state(run: RunSpec, data: DatasetSpec, results: ResultsFolder, step: int) -> list[str]:
+    """What a user's method changes at a step, and a checkpoint would not hold."""
+    if "plugins" not in run.params:
+        return []
+    if found := lost_by_saving(untrained_model(run, data, results), step):
+        forget_loaded()  # it may live in a class or a module
+    return found
+
+
+def require_same_method(run: RunSpec, data: DatasetSpec, results: ResultsFolder) -> None:
+    plugins = results.code.plugins_of(run.params)
+    observe = partial(witnesses.of_method, run.model, run.params, data, plugins)
+    require_same(results.code, run.params.get(WITNESS_KEY, ""), observe, " or ".join(plugins))
+
+
+def gives_cached_codes(
+    model: Encoder, run: RunSpec, data: DatasetSpec, results: ResultsFolder
+) -> bool:
+    """Release 2 kept no witness of an encoder, but its codes of the test rows serve as one."""
+    if not (path := results.run(run.id).codes(0, "test")).exists():
+        return False
+    cached, first = CachedCodes.read(path).arrays, slice(model.batch_size)
+    rows = torch.from_numpy(Splits(data, results).dataset(run).images(cached["rows"][first]))
+    with torch.no_grad():
+        codes = model.encode(as_floats(rows, torch.float32)).mean.numpy()
+    return agree(condensed({"": cached["codes"][first]}), condensed({"": codes}), 1e-3)
+
+
+def released_revision(
+    encoder: type[OwnEncoder],
+    params: Params,
+    data: DatasetSpec,
+    results: ResultsFolder | None,
+    sources: dict[str, str],
+) -> str | None:
+    """The `revision` under which release 2 stored an encoder that gives the same codes."""
+    assert results is not None
+    wanted, setup = params | {"plugins": sources}, make_setup(Architecture(), data, {})
+    for run_id in results.run_ids():
+        if stored := read_json(results.run(run_id).training):
+            run = RunSpec(**stored["run"])
+            same_data = run.dataset_params.get("fingerprint") == data.fingerprint()
+            if (
+                same_data
+                and run.params | {"revision": ""} == wanted
+                and data.params().items() <= run.dataset_params.items()
+            ):
+                settings = encoder.Settings.model_validate_json(json.dumps(run.settings))
+                model = cast(Encoder, build_model(encoder, settings, setup, run.seed))
+                if gives_cached_codes(model, run, data, results):
+                    return run.params["revision"]
+    return None
+
+
+def _require_same_encoder(
+    model: OwnEncoder, run: RunSpec, data: DatasetSpec, results: ResultsFolder
+) -> None:
+    def observe() -> Witness:
+        first = untrained_model(replace(run, seed=0), data, results) if run.seed else model
+        return cast(OwnEncoder, first).witness
+
+    slack = 20 if torch.cuda.is_initialized() else 1  # it may choose a GPU, and half precision
+    recorded = require_same(results.code, run.params["revision"], observe, model.target, slack)
+    cached = not recorded and results.run(run.id).codes(0, "test").exists()
+    if cached and run.random is None and not gives_cached_codes(model, run, data, results):
+        raise changed(model.target)
 
 
 def model_at(
@@ -94,8 +177,11 @@ def _encoder(
     run: RunSpec, data: DatasetSpec, results: ResultsFolder, device: torch.device
 ) -> Encoder:
     """One that learns from the training rows is fitted again if its checkpoint is not there."""
-    model, saved = untrained_model(run, data, results).to(device), results.run(run.id).checkpoint(0)
+    model, saved = untrained_model(run, data, results), results.run(run.id).checkpoint(0)
     assert isinstance(model, Encoder)
+    if isinstance(model, OwnEncoder):
+        _require_same_encoder(model, run, data, results)
+    model.to(device)
     if model.fits and saved.exists():
         model.load_state_dict(Checkpoint.read(saved).weights())
     elif model.fits:
@@ -135,13 +221,23 @@ class Splits:
         self._fitted: dict[Split, Dataset] = {}
 
     def of(self, run: RunSpec) -> Split:
-        if run.dataset_params["fingerprint"] != self._data.fingerprint():
-            raise UsageError(f"the data of {run.dataset} has changed since this run was planned")
-        key = to_json([run.regime, run.regime_params])
+        key = to_json([run.data_key, run.regime, run.regime_params])
         if key not in self._drawn:
+            self._require_same(run)
             regime = stored_settings(REGIME, run.regime, run.regime_params, self._code)
             self._drawn[key] = split(self._data, regime)
         return self._drawn[key]
+
+    def _require_same(self, run: RunSpec) -> None:
+        data, code, params = self._data, self._code, run.regime_params
+        then, observe = run.dataset_params["fingerprint"], partial(witnesses.of_data, data)
+        if then != data.fingerprint() and not (
+            "plugins" in run.dataset_params and require_same(code, then, observe, run.dataset, 0.02)
+        ):
+            raise UsageError(f"the data of {run.dataset} has changed since this run was planned")
+        plugins = code.plugins_of(params)
+        observe = partial(witnesses.of_regime, run.regime, own_settings(params), data, plugins)
+        require_same(code, params.get(WITNESS_KEY, ""), observe, run.regime, 0.02)
 
     @cached_property
     def _loaded(self) -> Dataset:

@@ -12,14 +12,15 @@ from sqlalchemy import select
 from disbench.base.errors import UsageError
 from disbench.datasets import DatasetSpec, Split, UserData
 from disbench.models import Method
-from disbench.runs.components import DATA, load, stored_class
-from disbench.runs.restore import Splits, model_at
-from disbench.spec import RunSpec
+from disbench.runs.kinds import DATA, load, stored_class
+from disbench.runs.restore import Splits, model_at, require_same_method
+from disbench.spec import WITNESS_KEY, RunSpec
 from disbench.store import schema
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_database
 from disbench.store.records import DamagedRecord, TrainingRecord, read_record
+from disbench.store.upgrades import ran_it_here
 from disbench.training.checkpoint import DamagedCheckpoint
 
 
@@ -65,14 +66,25 @@ def open_run(
     if record.status != "trained":
         raise UsageError(f"run {found[0]} has no model: its status is '{record.status}'")
     run, code = record.run, database.folder.code
-    settings = run.params, run.regime_params, run.dataset_params
-    digests = [digest for part in settings for digest in part.get("plugins", {}).values()]
-    for digest in [] if trust else digests:
-        code.require_trust(digest, folder.training)
-    outside = run.params["plugins"] if run.kind == "own_encoder" else {}
-    for digest in set(digests) - set(outside.values()):  # those load beside their weights
-        load(code.read(digest), logging.getLogger("disbench").warning)
-    return TrainedRun(run, _data_of(record, database.folder, data), database.folder)
+    parts = [
+        (run.params, run.params.get("revision" if run.kind == "own_encoder" else WITNESS_KEY, "")),
+        (run.regime_params, run.regime_params.get(WITNESS_KEY, "")),
+        (run.dataset_params, run.dataset_params["fingerprint"]),
+    ]
+    for params, witness in parts:
+        for copy in code.copies_of(params, witness).values():
+            if not (trust or ran_it_here(code, copy, folder.training)):
+                code.require_trust(copy)
+    warn = logging.getLogger("disbench").warning
+    for params, witness in parts[run.kind == "own_encoder" :]:  # that loads beside its weights
+        for plugin in code.plugins_of(params, witness).values():
+            load(plugin, witness, warn)
+    opened = TrainedRun(run, _data_of(record, database.folder, data), database.folder)
+    try:
+        require_same_method(run, opened.data, opened.results)
+    except UsageError:
+        warn(f"{run.model} computes other numbers now, so it may not be the model that was scored.")
+    return opened
 
 
 def _data_of(
@@ -82,7 +94,8 @@ def _data_of(
     if run.dataset != "user":
         if moved_to:
             raise UsageError(f"run {run.id} trained on {run.dataset}, and not on a file of yours.")
-        kind = stored_class(DATA, run.dataset, run.dataset_params, results.code)
+        params = run.dataset_params | {WITNESS_KEY: run.dataset_params["fingerprint"]}
+        kind = stored_class(DATA, run.dataset, params, results.code)
         return kind.model_validate_json(json.dumps(source))
     if moved_to:
         source = source | {"path": os.fspath(moved_to)}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from disbench.store.database import Database
-from disbench.store.skips import OUTDATED
+from disbench.store.upgrades import OUTDATED
 
 # Two trainings of one run differ by rounding, so their results are never mixed.
 _STATEMENTS = f"""

@@ -24,7 +24,7 @@ from disbench.store.records import (
     TrainingRecord,
     read_record,
 )
-from disbench.store.skips import Place, is_outdated, outdated_skips
+from disbench.store.upgrades import Place, is_outdated, outdated_skips
 
 logger = logging.getLogger("disbench")
 _BATCH = 500  # files per transaction, so that readers never wait long

@@ -2,29 +2,45 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from datetime import datetime
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import platformdirs
 
 from disbench.base.errors import StorageError, UsageError
 from disbench.plugins import FilePlugin, LivePlugin, Plugin
-from disbench.store.files import publish, read_json
+from disbench.plugins.witness import Witness
+from disbench.spec import WITNESS_KEY, Params
+from disbench.store.files import publish, publish_json, read_json
 
 
 class UntrustedCode(UsageError):
     """Stored code that this user has never run."""
 
 
+def _content(plugin: Plugin) -> Params:
+    return {key: value for key, value in asdict(plugin).items() if key != "source_hash"}
+
+
 def _checksum(plugin: Plugin) -> str:
-    return hashlib.sha256(json.dumps(asdict(plugin), sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(_content(plugin), sort_keys=True).encode()).hexdigest()
 
 
 def _mark_of_trust(plugin: Plugin) -> Path:
     return platformdirs.user_state_path("disbench") / "trusted" / _checksum(plugin)
+
+
+@dataclass(frozen=True)
+class Version:
+    """What some plugins computed in one `case`: one set of settings, on one shape of data."""
+
+    case: str
+    name: str  # as runs store it
+    sources: dict[str, str]
+    witness: Witness
+    released: bool  # the name is an earlier release's
+    copies: dict[str, str] = field(default_factory=dict)  # the stored files that workers load
 
 
 @dataclass(frozen=True)
@@ -38,56 +54,71 @@ class CodeFolder:
 
     def read(self, digest: str) -> Plugin:
         """Runs nothing."""
-        with suppress(TypeError, AttributeError, KeyError):
+        with suppress(TypeError, AttributeError, KeyError, SyntaxError):
             data = read_json(self.file(digest))
             checksum = data.pop("checksum", None)
             plugin = LivePlugin(**data) if "pickled" in data else FilePlugin(**data)
             unsealed = checksum is None and isinstance(plugin, FilePlugin)
-            if plugin.digest == digest and (unsealed or checksum == _checksum(plugin)):
+            named = digest in (plugin.digest, plugin.source_hash)
+            if named and (unsealed or checksum == _checksum(plugin)):
                 return plugin
         raise UsageError(
             f"the stored code {self.file(digest)} is missing, or does not match its hash, so it "
             "is not run. Running its study again restores it."
         )
 
-    def known_as(self, plugin: FilePlugin) -> FilePlugin:
-        """Release 1's runs keep their ids until the files that it did not hash are next edited."""
-        earlier = replace(plugin, imports=None)
-        with suppress(UsageError):
-            if plugin.imports and self.read(earlier.digest) == earlier:
-                first_seen = read_json(self.path / f"{earlier.digest}.imports") or plugin.imports
-                return earlier if first_seen == plugin.imports else plugin
-        return plugin
+    def copies_of(self, params: Params, witness: str = "") -> dict[str, str]:
+        """The files that hold the plugins of these stored settings, by the plugins' names."""
+        witness = witness or params.get(WITNESS_KEY, "")
+        sources = params.get("plugins", {})
+        for version in self.versions(witness) if witness and sources else ():
+            if version.sources == sources:
+                return version.copies
+        later = {name: self.successor(source) for name, source in sources.items()}
+        return sources | {name: now for name, now in later.items() if self.file(now).exists()}
 
-    def keep(self, plugin: Plugin) -> None:
+    def plugins_of(self, params: Params, witness: str = "") -> dict[str, Plugin]:
+        return {name: self.read(copy) for name, copy in self.copies_of(params, witness).items()}
+
+    def keep(self, plugin: Plugin) -> str:
         """Store a plugin of the user's own, who may from now on run it from any results folder."""
-        content = asdict(plugin) | {"checksum": _checksum(plugin)}
-        publish(self.file(plugin.digest), json.dumps(content).encode())
+        name = plugin.source_hash if isinstance(plugin, FilePlugin) else plugin.digest
+        publish_json(self.file(name), _content(plugin) | {"checksum": _checksum(plugin)})
         with suppress(StorageError):  # a read-only home only means that `--trust` is needed
             publish(_mark_of_trust(plugin), b"", durable=False)
+        return name
+
+    def versions(self, name: str = "*") -> list[Version]:
+        found = map(read_json, sorted(self.path.glob(f"*-{name}.witness")))
+        return [Version(**version) for version in found if version]
+
+    def note(self, version: Version) -> None:
+        path = self.path / f"{version.case}-{version.name}.witness"
+        if read_json(path) != asdict(version):
+            publish_json(path, asdict(version))
+
+    def note_successor(self, released: str, source_hash: str) -> None:
+        """Record that code which an earlier release stored has this source."""
+        publish_json(self.path / f"{released}.source", source_hash)
+
+    def successor(self, released: str) -> str:
+        return read_json(self.path / f"{released}.source") or ""
 
     def note_home(self, revision: str, folder: Path) -> None:
         """Record where an encoder's weights are. They may be large, so they are not copied."""
-        publish(self.path / f"{revision}.home", json.dumps(str(folder)).encode())
+        publish_json(self.path / f"{revision}.home", str(folder))
 
     def home(self, revision: str) -> Path | None:
         folder = read_json(self.path / f"{revision}.home")
         return Path(folder) if folder else None
 
-    def note_imports(self, plugin: FilePlugin) -> None:
-        """Record the files that `known_as` let pass for release 1's."""
-        earlier = replace(plugin, imports=None).digest
-        publish(self.path / f"{earlier}.imports", json.dumps(plugin.imports).encode())
-
-    def require_trust(self, digest: str, training: Path) -> None:
-        """Refuse code that may be someone else's. `training` records a run that used it."""
+    def require_trust(self, digest: str) -> None:
+        """Refuse code that may be someone else's."""
         plugin = self.read(digest)
         if _mark_of_trust(plugin).exists():
             return
-        if isinstance(plugin, FilePlugin):
-            from_release_1 = "checksum" not in read_json(self.file(digest))
-            if self._in_working_folder(plugin) or (from_release_1 and _written_here(training)):
-                return
+        if isinstance(plugin, FilePlugin) and self._in_working_folder(plugin):
+            return
         raise UntrustedCode(
             f"this run needs the code of {plugin.main}, stored in {self.file(digest)}, which you "
             "have not run before. It could do anything that you can. If you trust its source, "
@@ -104,11 +135,3 @@ class CodeFolder:
                 if FilePlugin.read(folder / plugin.main).sources == plugin.sources:
                     return True
         return False
-
-
-def _written_here(training: Path) -> bool:
-    """This user trained the run in place: no copy or archive can set a file's change time."""
-    status, record = training.stat(), read_json(training)
-    mine = not hasattr(os, "getuid") or status.st_uid == os.getuid()
-    written = datetime.fromisoformat(record["written_at"]).timestamp()
-    return mine and 0 <= status.st_ctime - written < 3

@@ -2,14 +2,13 @@
 
 import math
 from contextlib import suppress
-from functools import partial
-from inspect import isfunction
+from unittest.mock import patch
 
 import torch
 
 from disbench.base.errors import first_line, listed
 from disbench.datasets import DataError, DatasetInfo, DatasetSpec
-from disbench.models import ARCHITECTURES, LabelSettings, MethodSettings, PairSettings
+from disbench.models import ARCHITECTURES, LabelSettings, MethodSettings, PairSettings, densities
 from disbench.models.networks.mlp import MLP
 from disbench.spec import Params
 from disbench.study.nodes import StudyError
@@ -18,7 +17,8 @@ from disbench.study.outline import ModelEntry, Outline
 from disbench.training.footprint import least_bytes
 from disbench.training.setup import make_setup
 from disbench.training.supervision import pairing_of
-from disbench.training.trial import setup_read
+from disbench.training.trainer import build_model
+from disbench.training.trial import trial_values
 
 LARGEST_DEVICE = 300e9
 """Bytes. No run is allowed more, wherever it is to train."""
@@ -108,12 +108,16 @@ def _check_likelihood(
     if chosen is None or (chosen.name == "bernoulli" and suits_bernoulli):
         return
     setup = make_setup(outline.architectures[settings.architecture](), data, params)
+    place = entry.settings.values.get("likelihood", entry.settings.entry)
+    other = "gaussian" if chosen.name == "laplace" else "laplace"
     try:
-        read = setup_read(partial(entry.method, settings), setup)
+        with patch.object(densities, "_pixel_nll", wraps=densities._pixel_nll) as bernoulli:
+            losses = trial_values(build_model(entry.method, settings, setup, 0))
+        changed = settings.model_copy(update={"likelihood": other})
+        heeded = losses != trial_values(build_model(entry.method, changed, setup, 0))
     except Exception:
         return  # its runs will fail, and say why
-    place = entry.settings.values.get("likelihood", entry.settings.entry)
-    if chosen.name == "bernoulli" and ("likelihood" in read or _names_pixel_nll(entry)):
+    if chosen.name == "bernoulli" and (heeded or bernoulli.called):
         values = (
             "is standardised" if 0 <= low <= high <= 1 else f"runs from {low:.4g} to {high:.4g}"
         )
@@ -121,16 +125,9 @@ def _check_likelihood(
             f"the Bernoulli loss of {entry.name} needs data from 0 to 1, and this {values}. "
             "Set `likelihood: gaussian` or `laplace`."
         )
-    if chosen.name != "bernoulli" and "likelihood" not in read:
-        advice = " Compute the loss with self.setup.likelihood.nll." if "plugins" in params else ""
+    if chosen.name != "bernoulli" and not heeded:
+        own = entry.name in outline.catalog.plugins
+        advice = " Compute the loss with self.setup.likelihood.nll." if own else ""
         raise place.error(
             f"{entry.name} does not use `likelihood`, so '{chosen.name}' would do nothing.{advice}"
         )
-
-
-def _names_pixel_nll(entry: ModelEntry) -> bool:
-    """Whether a plug-in computes a Bernoulli loss of its own."""
-    codes = [
-        f.__code__ for kind in entry.method.__mro__ for f in vars(kind).values() if isfunction(f)
-    ]
-    return any("pixel_nll" in code.co_names for code in codes)

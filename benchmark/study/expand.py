@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from disbench.datasets import DatasetSpec, UserData
+from disbench.datasets import DatasetSpec, GeneratedData, UserData
 from disbench.models import Architecture, Encoder
 from disbench.models.versions import run_version
+from disbench.plugins.witness import agree
 from disbench.provenance import git_commit
+from disbench.runs import witnesses
 from disbench.runs.components import Catalog
-from disbench.runs.outside import Outside
-from disbench.spec import Estimator, Params, RunKind, RunSpec, Wanted, digest
+from disbench.runs.own_encoders import OwnEncoder
+from disbench.runs.restore import released_revision
+from disbench.spec import WITNESS_KEY, Estimator, Params, RunKind, RunSpec, Wanted, digest
 from disbench.store.labels import Labels, data_label, variant
 from disbench.study.building import for_data, try_building
 from disbench.study.nodes import Node
@@ -59,8 +63,7 @@ def expand(outline: Outline, memory: float) -> Study:
     for name, grid in outline.datasets:
         for spec in grid:
             with grid.blame():
-                dataset_params = spec.params() | {"fingerprint": spec.fingerprint()}
-            dataset_params |= outline.catalog.code_of(name)
+                dataset_params = spec.params() | _data_code(outline.catalog, name, spec)
             _label(labels, outline.labels.get(grid), "dataset", name, dataset_params)
             if isinstance(spec, UserData):
                 defaults.setdefault(variant("dataset", name, dataset_params), data_label(spec.path))
@@ -102,6 +105,28 @@ def expand(outline: Outline, memory: float) -> Study:
     )
 
 
+def _data_code(catalog: Catalog, name: str, spec: DatasetSpec) -> Params:
+    """What a class generates is its witness, and the name of that is its fingerprint."""
+    if not (plugins := catalog.own(name)):
+        return {"fingerprint": spec.fingerprint()}
+    exact, generated = spec.fingerprint(), isinstance(spec, GeneratedData)
+    sources, fingerprint = catalog.versions.name(
+        {"dataset": name, "settings": spec.params()},
+        plugins,
+        lambda _: witnesses.of_data(spec) if generated else {exact: []},
+        lambda _: exact,
+    )
+    return {"fingerprint": fingerprint, "plugins": sources}
+
+
+def _about(spec: DatasetSpec, **more: Any) -> Params:
+    """All of the data that a witness can depend on."""
+    info = spec.info()
+    return more | {
+        "data": [info.image_shape, info.factor_names, info.factor_sizes, spec.sizes()[0]]
+    }
+
+
 def _label(labels: Labels, given: Node | None, kind: str, name: str, params: Params) -> None:
     key, text = variant(kind, name, params), given and " ".join(given.value.split())
     if given and labels.get(key) not in (None, text):
@@ -115,12 +140,15 @@ def _label(labels: Labels, given: Node | None, kind: str, name: str, params: Par
 def _regimes(
     outline: Outline, spec: DatasetSpec, labels: Labels, withholding: set[str]
 ) -> Iterator[tuple[str, Params]]:
-    info = spec.info()
+    info, catalog = spec.info(), outline.catalog
     for name, grid in outline.regimes:
         for regime in grid:
             with grid.blame():
                 resolved = regime.resolve(info)
-                params = resolved.model_dump(mode="json") | outline.catalog.code_of(name)
+                params = resolved.model_dump(mode="json")
+                observe = partial(witnesses.of_regime, name, params, spec)
+                about = _about(spec, regime=name, settings=params)
+                params = params | catalog.versions.params(about, catalog.own(name), observe)
                 row = np.zeros((1, len(info.factor_names)), np.int64)
                 if name != "held_out" and resolved.withholds(row, info) is not None:
                     withholding.add(name)
@@ -133,8 +161,9 @@ def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
     for name, grid in outline.metrics:
         for metric in grid:
             with grid.blame():
-                params = metric.resolve(info.name, info.factor_names).model_dump(mode="json")
-            estimator = Estimator(name, params, outline.catalog.version_of(name, metric))
+                resolved = metric.resolve(info.name, info.factor_names)
+            version = outline.catalog.version_of(name, resolved, info.factor_names)
+            estimator = Estimator(name, resolved.model_dump(mode="json"), version)
             found[estimator.key] = estimator
     return list(found.values())
 
@@ -144,7 +173,9 @@ def _models(outline: Outline, spec: DatasetSpec, labels: Labels, memory: float) 
     for entry in outline.models:
         if entry.method.needs_images and spec.info().vectors:
             raise entry.settings.entry.error(f"{entry.name} needs images, and the data is vectors.")
-        if issubclass(entry.method, Encoder):
+        if issubclass(entry.method, OwnEncoder):
+            found = _own_encoders(outline, entry, spec)
+        elif issubclass(entry.method, Encoder):
             found = _encoders(outline, entry, spec)
         else:
             found = _trained(outline, entry, spec, memory, tried)
@@ -160,26 +191,53 @@ def _trained(
     for given in entry.settings:
         with entry.settings.blame():
             settings = for_data(entry, given.resolve(info.factor_names), info)
-        code = outline.catalog.code_of(entry.name, settings.architecture)
-        code["version"] = run_version(entry.method, outline.architectures[settings.architecture])
+        plugins = outline.catalog.own(entry.name, settings.architecture)
+        version = run_version(entry.method, outline.architectures[settings.architecture])
+        own = settings.model_dump(mode="json")
         for train in trainings:
-            params = settings.model_dump(mode="json") | train | code
+            params = own | train | {"version": version}
             shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])
             if shape not in tried:
                 tried.add(shape)
                 try_building(outline, entry, settings, spec, params, memory)
-            yield _Model(entry.name, params, shape)
+            sizes = {key: train[key] for key in ("steps", "batch_size")}
+            about = _about(spec, model=entry.name, settings=own, **sizes)
+            observe = partial(outline.catalog.bystander.of_method, entry.name, params, spec)
+            code = outline.catalog.versions.params(about, plugins, observe)
+            # Without a witness, a run loads the copy that an earlier release stored.
+            shape += digest([code.get("plugins"), WITNESS_KEY in code]) if code else ""
+            yield _Model(entry.name, params | code, shape)
 
 
 def _encoders(outline: Outline, entry: ModelEntry, spec: DatasetSpec) -> Iterator[_Model]:
     assert issubclass(entry.method, Encoder)
     catalog, setup = outline.catalog, make_setup(Architecture(), spec, {})
-    code = catalog.code_of(entry.name, *getattr(entry.method, "plugins", ()))
     for given in entry.settings:
         with entry.settings.blame():
             found = entry.method.examine(given, setup, catalog.folder)
-        params = found.settings.model_dump(mode="json") | code | {"version": entry.method.version}
+        params = found.settings.model_dump(mode="json") | {"version": entry.method.version}
+        about = _about(spec, model=entry.name, settings=params)
+        observe = partial(witnesses.of_encoder, entry.name, found, setup)
+        params = params | catalog.versions.params(about, catalog.own(entry.name), observe)
         if found.home:
             catalog.homes[str(params["revision"])] = found.home
-        kind: RunKind = "own_encoder" if issubclass(entry.method, Outside) else "encoder"
-        yield _Model(entry.name, params, digest([entry.name, params]), kind, found.random)
+        yield _Model(entry.name, params, digest([entry.name, params]), "encoder", found.random)
+
+
+def _own_encoders(outline: Outline, entry: ModelEntry, spec: DatasetSpec) -> Iterator[_Model]:
+    assert issubclass(entry.method, OwnEncoder)
+    catalog, setup, encoder = outline.catalog, make_setup(Architecture(), spec, {}), entry.method
+    for given in entry.settings:
+        params = given.model_dump(mode="json") | {"version": encoder.version}
+        with entry.settings.blame():
+            witness, other = (encoder.witnessed(given, setup, seed) for seed in (0, 1))
+        sources, revision = catalog.versions.name(
+            {"model": entry.name, "settings": params, "data": setup.image_shape},
+            encoder.plugins,
+            lambda _: encoder.witnessed(given, setup),  # noqa: B023 - it is called at once
+            partial(released_revision, encoder, params, spec, catalog.versions.results),
+            witness,
+        )
+        params = params | {"plugins": sources, "revision": revision}
+        catalog.homes[revision], is_random = encoder.folder, not agree(witness, other)
+        yield _Model(entry.name, params, digest([entry.name, params]), "own_encoder", is_random)

@@ -8,7 +8,7 @@ from typing import Any
 
 from disbench.base.errors import suggest
 from disbench.runs.components import Catalog
-from disbench.store.plugins import CodeFolder
+from disbench.store.folders import ResultsFolder
 from disbench.study.building import LARGEST_DEVICE
 from disbench.study.expand import Study, expand
 from disbench.study.locate import find_study
@@ -25,7 +25,7 @@ def load_study(
     profile: str | None = None,
     overrides: Sequence[str] = (),
     site: Path | None = None,
-    stored: CodeFolder | None = None,
+    stored: ResultsFolder | None = None,
     memory: float = LARGEST_DEVICE,
 ) -> Study:
     """Read and check a study. Raises `StudyError`, which names the file and line.
@@ -33,7 +33,8 @@ def load_study(
     The `slurm` section of a `site` file lies under the study's own. A run may need `memory` bytes.
     """
     outline = load_outline(given, profile, overrides, site, stored)
-    return expand(outline, min(memory, LARGEST_DEVICE))
+    with outline.catalog.bystander:
+        return expand(outline, min(memory, LARGEST_DEVICE))
 
 
 def load_outline(
@@ -41,7 +42,7 @@ def load_outline(
     profile: str | None,
     overrides: Sequence[str],
     site: Path | None = None,
-    stored: CodeFolder | None = None,
+    stored: ResultsFolder | None = None,
     models_needed: bool = True,
 ) -> Outline:
     path = Path("study") if isinstance(given, Mapping) else find_study(given)

@@ -12,8 +12,9 @@ from disbench.datasets import DatasetSpec, Regime, UserData
 from disbench.metrics import Metric
 from disbench.models import Architecture, Encoder, Method, MethodSettings
 from disbench.plugins.live import name_of
-from disbench.runs.components import DATA, METRIC, MODEL, NETWORK, REGIME, Catalog, Kind
-from disbench.runs.outside import Outside
+from disbench.runs.components import Catalog
+from disbench.runs.kinds import DATA, METRIC, MODEL, NETWORK, REGIME, Kind
+from disbench.runs.own_encoders import OwnEncoder
 from disbench.spec import CODE_KEYS, TRAINING_KEYS, whole_numbers
 from disbench.study.grid import Grid, validate
 from disbench.study.nodes import Node
@@ -169,11 +170,11 @@ class Outline:
         values, fields = entry.mapping(name), dict(method.Settings.model_fields)
         for key in values.keys() & {"train", "steps", "precision"}:
             raise values[key].error(f"{name} is not trained, so it takes no `{key}`")
-        if issubclass(method, Outside):
+        if issubclass(method, OwnEncoder):
             del fields["revision"]
             if "decoder" in values and callable(live := values["decoder"].value):
                 values["decoder"] = Node(title := name_of(live), entry.where)
-                method.plugins[title] = self.catalog.read(title, live)
+                method.plugins[title] = self.catalog.read(live)
         if taken := sorted({"name", "train", "steps", *CODE_KEYS} & set(fields)):
             raise entry.error(f"{name} has an argument called '{taken[0]}', which is reserved")
         entry.mapping(name, ["name", *fields, "label"])

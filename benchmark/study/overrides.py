@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from disbench.base.errors import UsageError, suggest
-from disbench.runs.components import METRIC, Catalog
+from disbench.runs.components import Catalog
+from disbench.runs.kinds import METRIC
 from disbench.study.grid import Grid
 from disbench.study.nodes import Node
 from disbench.study.yamlfile import parse_yaml

@@ -6,14 +6,14 @@ from disbench.datasets import UserData, split
 from disbench.datasets.factors import UNKNOWN
 from disbench.metrics import METRICS
 from disbench.metrics.supervised import MIN_ROWS, SupervisedMetric
-from disbench.runs.components import REGIME
+from disbench.runs.kinds import REGIME, own_settings
 from disbench.spec import to_json
 from disbench.study.expand import Study
 
 
 def remarks(study: Study) -> list[str]:
     supervised = {name for name, kind in METRICS.items() if issubclass(kind, SupervisedMetric)}
-    lines = []
+    lines = list(study.catalog.versions.remarks)
     for key, data in study.data.items():
         if isinstance(data, UserData):
             lines.append(f"Read {data.path.name}: {data.summary()}.")
@@ -34,7 +34,7 @@ def _unlabelled(study: Study, key: str, data: UserData) -> Iterator[str]:
     runs = {(r.regime, to_json(r.regime_params)): r for r in study.runs if r.data_key == key}
     for run in runs.values():
         kind = study.catalog.known(REGIME, run.regime)
-        settings = {k: v for k, v in run.regime_params.items() if k != "plugins"}
+        settings = own_settings(run.regime_params)
         summary = split(data, kind.model_validate_json(to_json(settings))).summary
         if lost := summary.get("rows_without_the_regimes_labels"):
             yield f"{run.regime} cannot train on {lost:,} rows, which lack a label that it needs."

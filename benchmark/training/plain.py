@@ -17,7 +17,7 @@ from disbench.training.checkpoint import Checkpoint
 from disbench.training.curves import Curves
 from disbench.training.feed import Feed, ImagePool
 from disbench.training.recipe import PLAIN, Recipe
-from disbench.training.trainer import Member, seed_torch
+from disbench.training.trainer import Member, seed_step
 from disbench.training.trial import noise_shares
 from disbench.training.weights import owner
 
@@ -55,7 +55,7 @@ def train_plainly(
 
     for step in range(resume.step if resume else 0, until):
         feed.load(step)
-        seed_torch(member.seed, step, device)
+        seed_step(member.seed, step, device)
         images = as_floats(feed.images[0], dtype)
         kept: dict[str, Tensor] = {}
         log: dict[str, Tensor] = {}

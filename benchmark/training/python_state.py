@@ -1,4 +1,4 @@
-"""Values that a loss keeps in Python, which a CUDA graph or compiled code would freeze."""
+"""Values that a loss keeps in Python, which no checkpoint holds and a CUDA graph would freeze."""
 
 import inspect
 import itertools
@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from disbench.models import Method
+from disbench.training.trial import trial_values
 
 _BOOKKEEPING = set(vars(nn.Module()))
 
@@ -54,16 +57,35 @@ def _values(model: nn.Module) -> Iterator[tuple[str, Any]]:
                     yield from getattr(inspect.unwrap(value), "__globals__", {}).items()
 
 
-def _state(model: nn.Module) -> dict[str, Any]:
+def generators() -> dict[str, Any]:
     return {
         "Python's random generator": random.getstate(),
         "NumPy's random generator": _summary(np.random.get_state()),
         "torch's CPU generator": _summary(torch.default_generator),
-    } | {f"`{name}`": _summary(value) for name, value in _values(model) if "__" not in name}
+    }
+
+
+def _changed(state: Callable[[], dict[str, Any]], step: Callable[[], object]) -> list[str]:
+    before = state()
+    step()
+    return sorted(name for name, value in state().items() if before.get(name) != value)
+
+
+def _held(model: nn.Module) -> dict[str, Any]:
+    return {f"`{name}`": _summary(value) for name, value in _values(model) if "__" not in name}
 
 
 def changed_by(step: Callable[[], object], model: nn.Module) -> list[str]:
     """Take the step, and name the Python values that it changed."""
-    before = _state(model)
-    step()
-    return sorted(name for name, value in _state(model).items() if before.get(name) != value)
+    return _changed(lambda: generators() | _held(model), step)
+
+
+def lost_by_saving(model: Method, step: int) -> list[str]:
+    """What a step changes besides the `state_dict` and the generators, which each step seeds."""
+    trial_values(model, step)  # which may fill caches, once
+    saved = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+    first = trial_values(model, step)
+    model.load_state_dict(saved)
+    again: list[float] = []
+    named = _changed(lambda: _held(model), lambda: again.extend(trial_values(model, step)))
+    return named or ([] if np.array_equal(first, again, equal_nan=True) else ["a value"])

@@ -4,7 +4,6 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Sized
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -22,15 +21,14 @@ from disbench.training.divergence import GRADIENT, first_broken
 from disbench.training.feed import BLOCK, Feed, ImagePool
 from disbench.training.graphs import GraphedStep
 from disbench.training.hooks import GradientHooks
-from disbench.training.interrupt import Interrupted, interruptible
 from disbench.training.memory import is_out_of_memory
 from disbench.training.modes import Mode, compiling_pays, first_mode, resolve_precision, verified
-from disbench.training.python_state import changed_by
+from disbench.training.python_state import changed_by, generators
 from disbench.training.recipe import PLAIN, Recipe
 from disbench.training.saving import Writer
 from disbench.training.step import Losses, Step, make_step
 from disbench.training.supervision import NONE, Supervision
-from disbench.training.trial import Share, noise_shares
+from disbench.training.trial import Share, noise_shares, seed_globals, seeded
 from disbench.training.weights import StackedWeights
 
 
@@ -40,23 +38,18 @@ class CannotStack(Exception):
 
 def build_model(method: type[Method], settings: MethodSettings, setup: Setup, seed: int) -> Method:
     """A model whose first weights depend on its seed alone."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         return method(settings, setup)
 
 
 @lru_cache(maxsize=1)
-def _torch_seeds(seed: int, block: int) -> list[int]:
+def _step_seeds(seed: int, block: int) -> list[int]:
     steps = range(block * BLOCK, (block + 1) * BLOCK)
     return [int(np.random.SeedSequence([seed, step]).generate_state(1)[0]) for step in steps]
 
 
-def seed_torch(seed: int, step: int, device: torch.device) -> None:
-    """Keep a method reproducible even if it uses torch's own generator, as dropout does."""
-    number = _torch_seeds(seed, step // BLOCK)[step % BLOCK]
-    torch.default_generator.manual_seed(number)
-    if device.type == "cuda":
-        torch.cuda.manual_seed(number)
+def seed_step(seed: int, step: int, device: torch.device) -> None:
+    seed_globals(_step_seeds(seed, step // BLOCK)[step % BLOCK], device.type == "cuda")
 
 
 @dataclass(frozen=True)
@@ -122,8 +115,11 @@ class Trainer:
 
         rows = self._take_in(members, len(members) if isinstance(members, Sized) else count, dtype)
         model = self._model.to(device, dtype).train()
+        before = generators()
         with chains_used(model) as chains, GradientHooks(model) as hooks:
             shares = noise_shares(model, device, dtype)
+        if len(rows) > 1 and before != generators():
+            raise CannotStack("it draws from a global generator, which the runs would share")
         if hooks.found:
             if len(rows) > 1:
                 raise CannotStack("it has gradient hooks")
@@ -196,7 +192,7 @@ class Trainer:
     ) -> None:
         """Train to step `until`, for about `seconds` at most, unless every member has diverged.
 
-        `stop()` ends it sooner, even while it compiles.
+        `stop()` ends it sooner, though not while it compiles.
         """
         deadline = time.monotonic() + seconds
 
@@ -208,10 +204,7 @@ class Trainer:
                 self._span, self._timed, self._run_step = self._same_phases(), False, None
                 self._weigh_compiling(pace=0)
             if self._run_step is None:
-                with suppress(Interrupted):
-                    self._run_step = self._fastest_step(stop)
-            if self._run_step is None:
-                return
+                self._run_step = self._fastest_step()
             first, began = self.step, time.perf_counter()
             self._train(min(until, (self.step // BLOCK + 1) * BLOCK, self._span.stop), pause)
             if not self._timed and self.step - first >= BLOCK // 2:
@@ -245,7 +238,7 @@ class Trainer:
         while self.step < end and not (logs and stop()):
             self._feed.load(self.step)
             if len(self._seeds) == 1:  # vmap refuses torch's generator
-                seed_torch(self._seeds[0], self.step, self._device)
+                seed_step(self._seeds[0], self.step, self._device)
             log = self._run_step()
             logs.append(torch.stack(list(log.values()), dim=-1))
             self.step += 1
@@ -273,7 +266,7 @@ class Trainer:
         for term in terms:
             self.curves[run].add(names[term], first, history[term])
 
-    def _fastest_step(self, stop: Callable[[], bool]) -> Step:
+    def _fastest_step(self) -> Step:
         """The step in the fastest mode that works here."""
         self.finish_saving()  # another thread's copies would spoil a graph's capture
         began, failures = time.perf_counter(), []
@@ -282,10 +275,7 @@ class Trainer:
         while True:
             mode = ladder.pop(0)
             try:
-                with (
-                    self._weights.undoing(),
-                    interruptible(stop) if mode.compiled else nullcontext(),
-                ):
+                with self._weights.undoing():
                     if frozen := self._would_freeze(mode):
                         failures.append(f"{mode} would freeze {frozen}, which each step changes")
                         ladder, self._may_compile = Mode(mode.kernels).fallbacks(), False

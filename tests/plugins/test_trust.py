@@ -11,7 +11,7 @@ import pytest
 
 import disbench
 from disbench.provenance import now
-from disbench.runs import components
+from disbench.runs import kinds
 from disbench.spec import digest
 from disbench.store.folders import ResultsFolder
 from disbench.study.load import load_study
@@ -42,7 +42,7 @@ def inbox(theirs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("IT_RAN", "no")
-    monkeypatch.setattr(components, "_loaded", {})
+    kinds.forget_loaded()
     return tmp_path / "inbox"
 
 
@@ -138,20 +138,21 @@ def lab(project, tmp_path, monkeypatch):
 
 
 def planned(project):
-    code = ResultsFolder.beside(project.db).code
-    study = load_study(project.path / "study.yaml", stored=code)
-    study.catalog.keep(code)
-    return study.runs[0], code
+    results = ResultsFolder.beside(project.db)
+    study = load_study(project.path / "study.yaml", stored=results)
+    study.catalog.keep(results.code)
+    return study.runs[0], results.code
 
 
-def test_an_edit_to_a_package_on_the_path_makes_new_runs(project, lab, monkeypatch):
+def test_an_edit_to_a_package_on_the_path_makes_new_runs(project, lab):
     before, code = planned(project)
+    lab.write_text("WEIGHT = 1  # a comment")
     assert planned(project)[0] == before
     lab.write_text("WEIGHT = 2")
     assert planned(project)[0].id != before.id
-    monkeypatch.setattr(components, "_loaded", {})  # as in a job that was queued before the edit
+    kinds.forget_loaded()  # as in a job that was queued before the edit
     with pytest.raises(disbench.UsageError, match=r"lab_package/terms\.py.*changed"):
-        components.stored_class(components.MODEL, before.model, before.params, code)
+        kinds.stored_class(kinds.MODEL, before.model, before.params, code)
 
 
 def test_release_1_runs_keep_their_ids_until_that_package_is_edited(project, lab):

@@ -24,6 +24,8 @@ class Odd(BetaVAE):
         trouble: str = "none"
 
     def regulariser(self, kl, q, z, batch):
+        if batch.images.is_meta or (batch.images % 1).any():  # made up, and no dots
+            return super().regulariser(kl, q, z, batch)
         step, trouble = int(batch.step), self.settings.trouble
         here = pathlib.Path(os.environ["TEST_FOLDER"])
         with (here / "steps.log").open("a") as log:
@@ -55,6 +57,8 @@ def work_at_once(worker, job, train):
 
 class Project:
     """A user's folder, with a small data set of dots, a study and a database."""
+
+    work_at_once = staticmethod(work_at_once)
 
     def __init__(self, path):
         self.path, self.db = path, path / "results.db"
@@ -160,7 +164,7 @@ class Project:
         return {p: p.stat().st_mtime_ns for p in sorted(self.folder.glob(f"runs/*/{pattern}"))}
 
     def steps_taken(self):
-        """By the `Odd` plugin. Starting a run takes two steps more, to try it out."""
+        """By the `Odd` plugin. Starting a run takes one step more, to try it out."""
         log = self.path / "steps.log"
         return [int(n) for n in log.read_text().split()] if log.exists() else []
 

@@ -3,7 +3,6 @@
 import itertools
 import random
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -92,23 +91,6 @@ def test_each_loss_is_traced_once_whichever_phases_use_it(lab, monkeypatch):
     member = lab.member("infogan_cr", steps=4, switch=0.5, architecture="mlp_small")
     trainer = lab.train([member], mode=Mode(compiled=True))
     assert (trainer.step, trainer.notes, len(graphs)) == (4, [], 4)
-
-
-def test_a_stop_is_heard_while_compiling_and_harms_nothing(lab, monkeypatch):
-    compiling = []
-
-    def endless(*args, **options):
-        compiling.append(True)
-        for _ in range(6000):
-            time.sleep(0.01)
-        pytest.fail("it was not interrupted")
-
-    monkeypatch.setattr(torch, "compile", endless)
-    trainer = lab.trainer([lab.member("vae")], mode=Mode(compiled=True))
-    before = trainer.checkpoint(0).state
-    trainer.advance(8, stop=lambda: bool(compiling))
-    assert (trainer.step, trainer.notes) == (0, [])
-    torch.testing.assert_close(trainer.checkpoint(0).state, before, rtol=0, atol=0)
 
 
 CALLS = []

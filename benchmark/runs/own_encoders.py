@@ -1,10 +1,9 @@
 """A user's function or nn.Module, from images to codes, as a model."""
 
 import inspect
-import random
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,13 +12,14 @@ import numpy as np
 import torch
 from pydantic import ConfigDict, Field, PositiveInt, create_model
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from disbench.base.errors import UsageError, first_line, suggest
-from disbench.models import Codes, Encoder, EncoderSettings, Examined, Setup
+from disbench.models import Codes, Encoder, EncoderSettings, Setup
 from disbench.models.blocks import equal_blocks
 from disbench.plugins import FilePlugin, Plugin
-from disbench.plugins.weights import array_hashes, file_hashes, files_opened, reachable
-from disbench.spec import digest
+from disbench.plugins.witness import Witness, condensed
+from disbench.training.trial import made_up_rows, seeded
 
 _BATCH, _PROBE = 128, 3
 _UNSET = "its own default"
@@ -28,20 +28,11 @@ _UNSET = "its own default"
 @contextmanager
 def _as_a_script(home: Path, *seed: int) -> Iterator[None]:
     """In the encoder's own folder, with every global random generator seeded."""
-    number = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    states = random.getstate(), np.random.get_state()
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-    try:
-        with chdir(home), torch.random.fork_rng(gpus):
-            for set_seed in random.seed, np.random.seed, torch.manual_seed:
-                set_seed(number)
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+    with chdir(home), seeded(int(np.random.SeedSequence(seed).generate_state(1)[0]), gpus=True):
+        yield
 
 
-class OutsideSettings(EncoderSettings):
+class OwnSettings(EncoderSettings):
     """Any other setting is an argument of the function, or of the class."""
 
     model_config = ConfigDict(extra="allow")
@@ -50,17 +41,17 @@ class OutsideSettings(EncoderSettings):
     """A function or module in the same file. By default the `decode` that goes with `encode`."""
     batch_size: PositiveInt = Field(_BATCH, exclude_if=lambda size: size == _BATCH)
     revision: str = ""
-    """A hash of its code and of the weights that it reads."""
+    """The name of its witness."""
 
     def arguments(self) -> dict[str, Any]:
-        own = OutsideSettings.model_fields
+        own = OwnSettings.model_fields
         return {key: value for key, value in self.model_dump().items() if key not in own}
 
 
-class Outside(Encoder):
+class OwnEncoder(Encoder):
     """`bound` makes the subclass for one function."""
 
-    Settings: ClassVar[Any] = OutsideSettings
+    Settings: ClassVar[Any] = OwnSettings
     target: ClassVar[str]
     plugins: ClassVar[dict[str, Plugin]]  # the encoder's, and any live decoder's, by name
     folder: ClassVar[Path]
@@ -70,31 +61,21 @@ class Outside(Encoder):
         self.home, self.batch_size = home or self.folder, settings.batch_size
         if not self.home.is_dir():
             raise UsageError(f"{self.home}, where {self.target} was, is gone. Run its study again.")
-        with files_opened() as opened, _as_a_script(self.home, self.seed):
+        self.networks = nn.ModuleList()
+        # Networks that it names or calls become this model's, to follow it to the device.
+        with _as_a_script(self.home, self.seed):
             self._functions = self._load(settings)  # a tuple, so that torch leaves them alone
             self.decodes = self._functions[1] is not None
-            self._hold(settings)
-            self.probed = self._probe()
-            held = self._hold(settings)  # some load their weights when they are first called
-        files = file_hashes(opened, held, self.home)
-        code = sorted(plugin.digest for plugin in self.plugins.values())
-        self.revisions = digest([code, files, array_hashes(held)]), digest([code, files])
-        if settings.revision and settings.revision not in self.revisions:
-            raise UsageError(
-                f"the weights that {self.target} reads changed after this run was planned. "
-                "Run the study again."
-            )
+            with register_module_forward_pre_hook(lambda network, _: self._hold(network)):
+                self._probe()  # some load their networks when they are first called
+            self.witness = condensed(self._probe())
 
     @classmethod
-    def examine(cls, settings: Any, setup: Setup, folder: Path) -> Examined:
-        def build(seed: int) -> tuple[Tensor, tuple[str, str]]:
-            with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(seed)
-                model = cls(settings, setup)
-            return model.probed, model.revisions
-
+    def witnessed(cls, settings: Any, setup: Setup, seed: int = 0) -> Witness:
+        """What it gives on made-up rows. Raises ValueError if it fails on them."""
         try:
-            (codes, revisions), (others, again) = build(0), build(1)
+            with seeded(seed):
+                return cls(settings, setup).witness
         except UsageError:
             raise
         except Exception as error:
@@ -105,9 +86,6 @@ class Outside(Encoder):
             raise ValueError(
                 f"{cls.target} failed on a batch of shape {shape}{place}: {first_line(error)}"
             ) from error
-        is_random = not torch.allclose(codes, others, atol=1e-5 * float(codes.abs().max()))
-        revision = revisions[0] if revisions[0] == again[0] else revisions[1]
-        return Examined(settings.model_copy(update={"revision": revision}), is_random, cls.folder)
 
     def _load(self, settings: Any) -> tuple[Callable, Callable | None]:
         names: dict[str, Any] = {}
@@ -122,22 +100,34 @@ class Outside(Encoder):
             decoder = decoder() if isinstance(decoder, type) else decoder
         elif self.target == "encode":
             decoder = names.get("decode")
+        for function in target, getattr(target, "__self__", None), decoder:
+            scopes = getattr(function, "__dict__", {}), getattr(function, "__globals__", {})
+            for value in function, *scopes[0].values(), *scopes[1].values():
+                if isinstance(value, nn.Module):
+                    self._hold(value)
         encode = _given(getattr(target, "encode", target), arguments)
         return encode, None if decoder is None else _given(decoder, arguments)
 
-    def _hold(self, settings: Any) -> list[Any]:
-        """Its networks become this model's, so that they follow it to the device, in eval mode."""
-        held = reachable(*self._functions, settings.arguments())
-        self.networks = nn.ModuleList(v for v in held if isinstance(v, nn.Module)).eval()
-        return held
+    def _hold(self, network: nn.Module) -> None:
+        if not any(network is held for held in self.networks.modules()):
+            self.networks.append(network.eval())
 
     @torch.no_grad()
-    def _probe(self) -> Tensor:
-        noise = torch.Generator().manual_seed(0)
-        images = torch.rand(_PROBE, *self.setup.image_shape, generator=noise)
-        codes = self.encode(images).mean
+    def _probe(self) -> dict[str, Any]:
+        noise, shape = torch.Generator().manual_seed(0), self.setup.image_shape
+        images = torch.rand(_PROBE, *shape, generator=noise)
+        codes, logvar = self.encode(images)
+        seen = {
+            "codes": codes.unflatten(1, self._code_shape),
+            "logvar": [] if logvar is None else logvar,
+        }
+        more = made_up_rows(13, shape, 0).float()
+        with suppress(Exception):  # vectors may have any range, but not every encoder takes any
+            seen["more codes"] = self.encode(
+                more if len(shape) > 1 else torch.special.ndtri(more) * 4
+            ).mean
         if self.decodes:
-            drawn = self._decoded(codes)
+            drawn = seen["decoded"] = self._decoded(codes)
             if drawn.shape != images.shape:
                 raise UsageError(
                     f"the decoder of {self.target} must return {[*images.shape]}, like the data, "
@@ -148,7 +138,7 @@ class Outside(Encoder):
                     f"the decoder of {self.target} must return images from 0 to 1, and gave "
                     f"{drawn.min():.3g} to {drawn.max():.3g}. If those are logits, take a sigmoid"
                 )
-        return codes
+        return seen
 
     def _call(self, function: Any, batch: Tensor) -> Any:
         # Seeded by the batch, so that its result does not depend on what was encoded before.
@@ -210,13 +200,13 @@ def _named(names: dict[str, Any], name: str, where: str) -> Any:
     return found
 
 
-def bound(name: str, plugins: dict[str, Plugin], folder: Path) -> type[Outside]:
+def bound(name: str, plugins: dict[str, Plugin], folder: Path) -> type[OwnEncoder]:
     """The model that the stored `name` stands for."""
     target = name.rpartition(":")[2]
-    return type(target, (Outside,), {"target": target, "plugins": plugins, "folder": folder})
+    return type(target, (OwnEncoder,), {"target": target, "plugins": plugins, "folder": folder})
 
 
-def declared(name: str, plugin: Plugin, folder: Path, names: dict[str, Any]) -> type[Outside]:
+def declared(name: str, plugin: Plugin, folder: Path, names: dict[str, Any]) -> type[OwnEncoder]:
     """`bound`, with a setting for each argument. `names` are what the plugin defines."""
     model = bound(name, {name: plugin}, folder)
     target = _named(names, model.target, plugin.main)
@@ -228,7 +218,7 @@ def declared(name: str, plugin: Plugin, folder: Path, names: dict[str, Any]) -> 
     fields: dict[str, Any] = {
         key: (Any, ... if p.default is p.empty else Field(_UNSET, exclude_if=lambda v: v == _UNSET))
         for key, p in _parameters(target).items()
-        if key not in OutsideSettings.model_fields
+        if key not in OwnSettings.model_fields
     }
-    model.Settings = create_model("Settings", __base__=OutsideSettings, **fields)
+    model.Settings = create_model("Settings", __base__=OwnSettings, **fields)
     return model
