@@ -32,6 +32,17 @@ profiles:
     train: {steps: 300000}
     metrics: [mig, kim_mnih, higgins, dci, sap, irs, translation, reconstruction]
 
+  # The same question, of the papers' network. The learning rate is that of Burgess et al. (2018).
+  conv:
+    name: correlated_dsprites_conv
+    note: The published network and images, with a thirtieth of the published training.
+    dataset: {resolution: 64}
+    models:
+      - {name: beta_vae, beta: 4, lr: 5e-4}
+      - {name: beta_tcvae, beta: 4, lr: 5e-4}
+    seeds: 5
+    train: {steps: 10000}
+
   # The intervention model against a plain autoencoder.
   ablation:
     name: intervention_ablation

@@ -82,7 +82,8 @@ def asked_for(project, db):
         JOIN studies ON name = study
         WHERE "current" AND split = 'test' AND instr(wanted, '"' || metric_version || '"')
     """
-    assert len(rows := project.sql(query)) == 2
+    rows = project.sql(query)
+    assert len(rows) == 2
     return dict(rows)
 
 
