@@ -1,6 +1,8 @@
 """Arrays in .npz and HDF5 files, read a block of rows at a time."""
 
+import glob
 import math
+import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,7 +40,7 @@ class ArrayFile:
         self._is_npz = not h5py.is_hdf5(path)
         if self._is_npz and not zipfile.is_zipfile(path):
             refuse_unread(path)
-            cut = "is cut short, or " * (path.suffix.lower() in (".npz", ".h5", ".hdf5"))
+            cut = "is cut short, or " if path.suffix.lower() in (".npz", ".h5", ".hdf5") else ""
             raise DataError(
                 f"{path} {cut}is neither an .npz nor an HDF5 file. Save the arrays with "
                 "numpy.savez.",
@@ -76,7 +78,8 @@ class ArrayFile:
             group = self.read(name)
             return group.shape, group.dtype
         if not self._is_npz:
-            return self._file[name].shape, self._file[name].dtype
+            _refuse_lost_sources(array := self._file[name])
+            return array.shape, array.dtype
         with self._member(name) as member:
             shape, _, dtype = _read_header(member)
         if dtype.hasobject:
@@ -98,7 +101,9 @@ class ArrayFile:
                     f"Choose from what it holds: {inside}.",
                     "path",
                 )
-            return records({key: member[()] for key, member in members.items()})
+            return records(
+                {key: _refuse_lost_sources(member)[()] for key, member in members.items()}
+            )
         self.header(name)
         return np.asarray(self._file[name][()])
 
@@ -137,6 +142,50 @@ class ArrayFile:
         return archive.open(f"{name}.npy")
 
 
+def linked_files(path: Path) -> list[Path]:
+    """The file, and all that HDF5 may read for it through links, virtual or external storage."""
+    import h5py
+
+    found = [path]
+    for parent in filter(h5py.is_hdf5, found):  # `found` grows on the way
+        with h5py.File(parent, "r") as file:
+            links: dict[str, Any] = {}
+            file.visititems_links(links.__setitem__)
+            names = {link.filename for link in links.values() if hasattr(link, "filename")}
+            for item in (file[n] for n, link in links.items() if isinstance(link, h5py.HardLink)):
+                if isinstance(item, h5py.Dataset):
+                    names |= {name for name, _, _ in item.external or ()} | _sources(item)
+        found += sorted({place for name in names for place in _places(name, parent)} - {*found})
+    return found
+
+
+def _sources(array: Any) -> set[str]:
+    """The other files that a virtual array is made of."""
+    layout = array.id.get_create_plist()
+    count = layout.get_virtual_count() if array.is_virtual else 0
+    return {layout.get_virtual_filename(k) for k in range(count)} - {"."}
+
+
+def _places(name: str, parent: Path) -> set[Path]:
+    """The files that HDF5 could take a name in `parent` for. Its `%b` stands for a number."""
+    folders = [".", str(parent.parent), str(parent.resolve().parent)]
+    for kind in ("EXT", "VDS", "EXTFILE"):
+        prefixes = os.environ.get(f"HDF5_{kind}_PREFIX", "").replace("${ORIGIN}", folders[1])
+        folders += prefixes.split(os.pathsep)
+    places = {Path(folder, end).absolute() for folder in folders for end in (name, Path(name).name)}
+    numbered = glob.escape(Path(name).name).replace("%b", "[0-9]*").replace("%%", "%")
+    places |= {file for place in places if "%" in name for file in place.parent.glob(numbered)}
+    return {place.resolve() for place in places if place.is_file()}
+
+
+def _refuse_lost_sources(array: Any) -> Any:
+    """HDF5 would give zeros for the part of a virtual array whose file is not there."""
+    for name in sorted(_sources(array)):
+        if not _places(name, parent := Path(array.file.filename)):
+            raise DataError(f"'{array.name}' in {parent} is kept in {name}, which is gone.", "path")
+    return array
+
+
 def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     if np.lib.format.read_magic(member) == (1, 0):
         return np.lib.format.read_array_header_1_0(member)
@@ -146,11 +195,3 @@ def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 def records(vectors: dict[str, np.ndarray]) -> np.ndarray:
     """Equally long vectors as one record array."""
     return np.rec.fromarrays([*vectors.values()], [(k, v.dtype) for k, v in vectors.items()])
-
-
-def texts(values: np.ndarray) -> list[str]:
-    """An array's strings, which HDF5 gives as bytes."""
-    return [
-        (v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip()
-        for v in values.ravel().tolist()
-    ]

@@ -1,43 +1,29 @@
-"""Factor values become factor indices."""
+"""Factor values become the factor indices of a data set."""
+
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
-UNKNOWN = -1
-"""The index of a label that is missing."""
+from disbench.base.errors import suggest
+from disbench.base.factors import (
+    CONTINUOUS_BINS,
+    Column,
+    Factor,
+    is_continuous,
+    ranks,
+    read_factors,
+)
+from disbench.base.text import matching
+from disbench.datasets.errors import DataError
+
+_SPLITS = {"train", "training", "val", "valid", "validation", "test"}
+_FEW = 100  # so many values are kept as they are, however few the rows
 
 
 def grid_factors(sizes: tuple[int, ...]) -> np.ndarray:
     """[prod(sizes), K]: every combination of factor indices, the last factor fastest."""
     return np.ascontiguousarray(np.indices(sizes, dtype=np.int64).reshape(len(sizes), -1).T)
-
-
-def ranks(values: np.ndarray) -> np.ndarray:
-    """[N]: each value's position among the sorted distinct values.
-
-    Fractions that differ only by rounding, like 0.3 and 0.1 + 0.2, are one value.
-    """
-    distinct, positions = np.unique(values, return_inverse=True)
-    if values.dtype.kind == "f" and np.any(distinct % 1):
-        distinct = distinct.astype(np.float64)
-        span = np.ptp(distinct)
-        apart = np.diff(distinct) > 1e-6 * np.abs(distinct[1:]).clip(1e-8 * span, span)
-        return np.concatenate([[0], np.cumsum(apart)])[positions]
-    return positions
-
-
-def one_hot_groups(factors: np.ndarray) -> list[range]:
-    """The runs of two or more columns of [N, K] in which each row has one 1, and else 0."""
-    groups: list[range] = []
-    binary = [bool(np.isin(column, (0, 1)).all()) for column in factors.T]
-    for start, first in enumerate(factors.T):
-        if not binary[start] or not first.any() or first.all() or (groups and start in groups[-1]):
-            continue
-        end, total = start + 1, first
-        while end < len(binary) and binary[end] and total.max() == 1 and not total.all():
-            end, total = end + 1, total + factors[:, end]
-        if (total == 1).all():
-            groups.append(range(start, end))
-    return groups
 
 
 def equal_bins(values: np.ndarray, count: int) -> np.ndarray:
@@ -46,3 +32,71 @@ def equal_bins(values: np.ndarray, count: int) -> np.ndarray:
     # Twice the middle position of a value's ties, so that a common value keeps a bin to itself.
     middle = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
     return ranks(middle * count // (2 * len(values)))
+
+
+def chosen_factors(
+    columns: Mapping[str, Column],
+    wanted: Sequence[str] | None,
+    categorical: Sequence[str],
+    missing: float | str | None,
+    notes: list[str],
+) -> list[Factor]:
+    """The `wanted` columns of a user's data, in its own order, without those that never vary."""
+    names = list(columns)
+    names = names if wanted is None else [names[k] for k in _places(wanted, names, "factors")]
+    declared = _places(categorical, names, "categorical")
+    chosen = [(name, columns[name]) for name in names]
+    factors = []
+    for factor in read_factors(chosen, declared, missing, notes, order_only=True):
+        if not factor.varies:
+            notes.append(f"the factor '{factor.name}' never varies, so it is left out")
+            continue
+        cells = getattr(columns.get(factor.name), "cells", ())
+        words = set(map(str.lower, compress(cells, factor.known)))
+        if wanted is None and words and words <= _SPLITS:
+            notes.append(
+                f"the column '{factor.name}' is a factor, and does not split the rows. To leave it "
+                "out, list the others under factors"
+            )
+        if words == {"true", "false"}:  # stored as categorical, which is part of its runs' ids
+            factor = Factor(
+                factor.name, np.where(factor.values, "true", "false"), factor.known, True
+            )
+        factors.append(factor)
+    return factors
+
+
+def _places(patterns: Sequence[str], names: list[str], setting: str) -> list[int]:
+    for pattern in patterns:
+        if not matching(pattern, names):
+            raise DataError(f"There is no factor '{pattern}'. {suggest(pattern, names)}", setting)
+    return sorted({k for pattern in patterns for k in matching(pattern, names)})
+
+
+def indexed(factor: Factor, bins: int | None, notes: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Indices [N], and for each index the value that it stands for, or the range of its bin."""
+    indices = ranks(factor.values)
+    size = int(indices.max()) + 1
+    many = size > _FEW and not (bins or factor.categorical)
+    if many and is_continuous(factor.values, len(indices) // 5):  # by default, a fifth are scored
+        if not np.any(factor.values % 1):
+            raise DataError(
+                f"The factor '{factor.name}' has {size:,} values in {len(indices):,} rows, too "
+                "many for the metrics. If it is continuous, set bins (20, say). If it is an "
+                "identifier, list the real factors under factors. If it is a class, list it under "
+                "categorical.",
+                "path",
+            )
+        bins = CONTINUOUS_BINS
+        notes.append(
+            f"the factor '{factor.name}' is continuous, so it is cut into {bins} bins of equal "
+            "count. Set bins for another number"
+        )
+    if bins and size > bins and not factor.categorical:
+        indices = equal_bins(indices, bins)
+    ordered = np.sort(factor.values)
+    ends = (
+        part[[0, -1]].tolist() for part in np.split(ordered, np.bincount(indices).cumsum()[:-1])
+    )
+    spelt = (dict.fromkeys(v if factor.worded else f"{v:g}" for v in pair) for pair in ends)
+    return factor.filled(indices), list(map(" to ".join, spelt))

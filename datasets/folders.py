@@ -13,7 +13,7 @@ from disbench.base.paths import user_path
 from disbench.base.text import decode
 from disbench.datasets.arrays import refuse_unread
 from disbench.datasets.errors import DataError, reading
-from disbench.datasets.labels import read_labels
+from disbench.datasets.sheets import read_sheet
 from disbench.datasets.sources import Source
 
 _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
@@ -37,12 +37,14 @@ class ImageFolder:
     def source(self, any_sizes: bool, wanted: Collection[str]) -> Source:
         """The factor `folder`, and `folder_1`, ... for each level, exist only if `wanted`."""
         if not self.images:
-            fix = " Set path to the images' folder, and labels to this table." * self.chosen
+            fix = (
+                " Set path to the images' folder, and labels to this table." if self.chosen else ""
+            )
             raise DataError(f"{self.root} holds no images ({', '.join(_IMAGES)}).{fix}", "path")
         names, notes = self.images, []
         columns: dict[str, TextColumn] = {}
         if self.sheet:
-            names, columns = read_labels(self.sheet, self.root, self.images)
+            names, columns = read_sheet(self.sheet, self.root, self.images)
         if unlisted := sorted(set(self.images) - set(names)):
             lack = (
                 f"{self.sheet} has no row for {len(unlisted):,} of the images, such as "
@@ -72,8 +74,11 @@ class ImageFolder:
             notes.append(
                 f"Passed over {plural(len(unused), 'file')} in {self.root}: {listed(unused, 6)}. "
                 f"Images must end in {', '.join(_IMAGES)}."
-                + " If one holds the factors, set labels to it, saved as text."
-                * (not self.sheet)
+                + (
+                    ""
+                    if self.sheet
+                    else " If one holds the factors, set labels to it, saved as text."
+                )
             )
         paths = [self.root / name for name in names]
         mode = _common_mode(paths, any_sizes, notes)
@@ -144,7 +149,8 @@ def _common_mode(paths: list[Path], any_sizes: bool, notes: list[str]) -> str:
     for path in paths:
         with reading(path, "Replace or remove it."), Image.open(path) as image:
             sizes.setdefault(image.size, path)
-            paged += [path.name] * getattr(image, "is_animated", False)
+            if getattr(image, "is_animated", False):
+                paged.append(path.name)
             if (
                 image.has_transparency_data
                 and np.asarray(image.convert("RGBA"))[..., 3].min() < 255

@@ -8,10 +8,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from disbench.base.factors import UNKNOWN, Factor
 from disbench.datasets.cache import Progress
 from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError
-from disbench.datasets.factors import UNKNOWN, ranks
 from disbench.datasets.spec import Contents, DatasetSpec
 from disbench.datasets.vectors import checked_vectors
 
@@ -64,7 +64,7 @@ def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.n
     for k, (name, values) in enumerate(columns.items()):
         if values.shape != (len(images),) or not (known := values == values).any():
             raise DataError(f"the factor '{name}' needs a value for each of {len(images)} images.")
-        factors[known, k] = ranks(values[known])
+        factors[:, k] = Factor.of(name, values, known).indices()
     contents = Contents(
         name=kind.__name__,
         image_shape=images.shape[1:],

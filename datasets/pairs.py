@@ -1,19 +1,22 @@
 """Pairs of rows that share most of their factors, for weakly supervised methods."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from disbench.base.factors import UNKNOWN
 from disbench.datasets.dataset import Dataset, DatasetInfo
 from disbench.datasets.errors import DataError
-from disbench.datasets.factors import UNKNOWN
 from disbench.datasets.splits import Split
 
 PairingName = Literal["observational", "interventional", "laplace", "given"]
 
 _PROPOSALS = 128  # for a partner that differs in several factors, among which weights choose
 _ROUNDS, _SAME_FACTORS = 24, 6
+_AT_ONCE = 1 << 21  # numbers in a temporary array. The pairs do not depend on it
 
 
 @dataclass(frozen=True)
@@ -121,32 +124,58 @@ class PairSampler:
         self, rows: np.ndarray, changed: np.ndarray, weigh: bool, rng: np.random.Generator
     ) -> np.ndarray:
         """One try for each row, and -1 where it found none."""
+        cells = []
+        for own, keys in self._proposals(rows, changed, weigh, rng):
+            found = np.searchsorted(self._cells, keys).clip(max=len(self._cells) - 1)
+            exists = (self._cells[found] == keys) & (keys != self._keys[own, None])
+            merit = np.where(exists, self._weights[found] + rng.gumbel(size=keys.shape), -np.inf)
+            best = np.arange(len(own)), merit.argmax(axis=1)
+            cells.append((found[best], exists[best]))
+        cell, exists = map(np.concatenate, zip(*cells, strict=True))
+        partners = self._members[self._starts[cell] + rng.integers(self._counts[cell])]
+        return np.where(exists, partners, -1)
+
+    def _proposals(
+        self, rows: np.ndarray, changed: np.ndarray, weigh: bool, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some rows [n] at a time, with the keys [n, P] that their partners could have."""
         old, sizes = self._factors[rows], self._sizes
         if self._pairing.name == "laplace":
-            keys = (self._laplace_steps(old, rng) @ self._strides)[:, None]
+            yield rows, (self._laplace_steps(old, rng) @ self._strides)[:, None]
         elif weigh and self._pairing.changed == 1:  # every other value, so the choice is exact
-            k, values = changed.argmax(axis=1)[:, None], np.arange(sizes[self._tied].max())
-            moves = values - np.take_along_axis(old, k, axis=1)
-            keys = self._keys[rows, None] + moves * self._strides[k]
+            values = np.arange(sizes[self._tied].max())
+            for part in _parts(len(rows), len(values)):
+                k = changed[part].argmax(axis=1)[:, None]
+                moves = values - np.take_along_axis(old[part], k, axis=1)
+                yield rows[part], self._keys[rows[part], None] + moves * self._strides[k]
         else:
-            steps = rng.integers(1, sizes, (len(rows), _PROPOSALS if weigh else 1, len(sizes)))
-            keys = (old[:, None] + steps * changed[:, None]) % sizes @ self._strides
-        cells = np.searchsorted(self._cells, keys).clip(max=len(self._cells) - 1)
-        exists = (self._cells[cells] == keys) & (keys != self._keys[rows, None])
-        merit = np.where(exists, self._weights[cells] + rng.gumbel(size=keys.shape), -np.inf)
-        cell = cells[np.arange(len(rows)), merit.argmax(axis=1)]
-        partners = self._members[self._starts[cell] + rng.integers(self._counts[cell])]
-        return np.where(exists.any(axis=1), partners, -1)
+            shape = (_PROPOSALS if weigh else 1, len(sizes))
+            parts, again = _parts(len(rows), shape[0] * shape[1]), rng
+            if len(parts) > 1:
+                # All steps precede all choices in the stream, so pass over them and draw them anew.
+                again = deepcopy(rng)
+                for part in parts:
+                    rng.integers(1, sizes, (len(rows[part]), *shape))
+            for part in parts:
+                steps = again.integers(1, sizes, (len(rows[part]), *shape))
+                new = (old[part, None] + steps * changed[part, None]) % sizes
+                yield rows[part], new @ self._strides
 
     def _laplace_steps(self, old: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Klindt et al. (2021): each ordered factor moves on its grid, and one at least must."""
         new, forced = old.copy(), old.copy()
         chosen = rng.choice(np.flatnonzero(self._ordered), len(old))
         for k in np.flatnonzero(self._ordered):
-            distance = np.abs(np.arange(self._sizes[k]) - old[:, k, None])
-            merit = -distance * self._pairing.step_rate / np.log(self._sizes[k])
-            first, second = merit + rng.gumbel(size=(2, *merit.shape))
-            new[:, k] = first.argmax(axis=1)
-            moved = np.where(distance > 0, second, -np.inf).argmax(axis=1)
-            forced[:, k] = np.where(chosen == k, moved, old[:, k])
+            for moved, least in (new, 0), (forced, 1):
+                for part in _parts(len(old), self._sizes[k]):
+                    distance = np.abs(np.arange(self._sizes[k]) - old[part, k, None])
+                    merit = -distance * self._pairing.step_rate / np.log(self._sizes[k])
+                    merit += rng.gumbel(size=merit.shape)
+                    moved[part, k] = np.where(distance >= least, merit, -np.inf).argmax(axis=1)
+            forced[:, k] = np.where(chosen == k, forced[:, k], old[:, k])
         return np.where((new == old).all(axis=1, keepdims=True), forced, new)
+
+
+def _parts(rows: int, width: int) -> list[slice]:
+    step = max(1, _AT_ONCE // width)
+    return [slice(start, start + step) for start in range(0, rows, step)]

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from disbench.base.cells import TextColumn
+from disbench.base.cells import TextColumn, text_column, texts
 from disbench.base.errors import listed
 from disbench.base.text import known_name
-from disbench.datasets.arrays import ArrayFile, texts
+from disbench.datasets.arrays import ArrayFile
 from disbench.datasets.errors import DataError
 
 
@@ -119,4 +119,4 @@ def _array_columns(file: ArrayFile, key: str, rows: int) -> dict[str, np.ndarray
 
 def _column(name: str, values: np.ndarray, file: ArrayFile) -> np.ndarray | TextColumn:
     numbers = values.dtype.kind in "biuf"
-    return values if numbers else TextColumn(name, texts(values), str(file.path))
+    return values if numbers else text_column(name, values, str(file.path))

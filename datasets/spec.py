@@ -105,7 +105,8 @@ class DatasetSpec(BaseModel):
             f"{n} ({size})" for n, size in zip(info.factor_names, info.factor_sizes, strict=True)
         ]
         rows = f"vectors of {info.image_shape[0]:,}" if info.vectors else "images"
-        rows += ", standardised by the training rows" * info.standardised
+        if info.standardised:
+            rows += ", standardised by the training rows"
         return f"{len(self.contents()):,} {rows}; {listed(factors) or 'no factors'}"
 
     def params(self) -> dict[str, Any]:

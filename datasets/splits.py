@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from disbench.base.factors import UNKNOWN
 from disbench.datasets.dataset import DatasetInfo
 from disbench.datasets.errors import DataError
-from disbench.datasets.factors import UNKNOWN
 from disbench.datasets.regimes import Pair, Regime
 from disbench.datasets.spec import DatasetSpec
 

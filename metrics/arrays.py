@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 
 from disbench.base.errors import unknown
+from disbench.base.factors import LARGEST, Column
 from disbench.base.text import known_name
 from disbench.metrics.errors import InputError
-
-# scikit-learn's trees and SVMs refuse anything much larger.
-LARGEST = 1e30
 
 
 def _is_pandas(data: Any) -> bool:
@@ -73,12 +71,6 @@ def _refuse_any(bad: np.ndarray, what: str, problem: str) -> None:
         )
 
 
-def _refuse_unusable(array: np.ndarray, what: str) -> None:
-    _refuse_any(np.isnan(array), what, "NaN (not finite, or missing)")
-    _refuse_any(np.isinf(array), what, "infinite (not finite)")
-    _refuse_any(np.abs(array) > LARGEST, what, f"too large (beyond {LARGEST:g})")
-
-
 def real_matrix(data: Any, what: str) -> np.ndarray:
     """A finite float64 copy [N, D] of `data`; a vector becomes one column."""
     array = as_matrix(data, what)
@@ -88,47 +80,38 @@ def real_matrix(data: Any, what: str) -> np.ndarray:
         array = np.array(array, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be numbers: {error}") from None
-    _refuse_unusable(array, what)
+    _refuse_any(np.isnan(array), what, "NaN (not finite, or missing)")
+    _refuse_any(np.isinf(array), what, "infinite (not finite)")
+    _refuse_any(np.abs(array) > LARGEST, what, f"too large (beyond {LARGEST:g})")
     return array
 
 
-def _factor_column(column: Any, what: str) -> tuple[np.ndarray, bool]:
-    """One factor as numbers [N], and whether its values are unordered labels."""
-    if _is_pandas(column):
-        _refuse_any(column.isna().to_numpy(), what, "NaN (missing)")
-        if hasattr(column, "cat") and column.cat.ordered:
-            return column.cat.codes.to_numpy(np.float64), False
-    unordered = hasattr(column, "cat")
-    values = as_matrix(column, what)[:, 0]
-    try:
-        numbers = values.astype(np.float64)
-    except (TypeError, ValueError):
-        absent = [v is None or (isinstance(v, float) and np.isnan(v)) for v in values]
-        _refuse_any(np.array(absent), what, "NaN (missing)")
-        return np.unique(values.astype(str), return_inverse=True)[1].astype(np.float64), True
-    _refuse_unusable(numbers, what)
-    return numbers, unordered
-
-
-def factor_matrix(data: Any) -> tuple[np.ndarray, tuple[str, ...], set[int]]:
-    """Factors as [N, K] (int64 if all are whole), their names, and which of them are labels."""
+def factor_columns(
+    data: Any, names: Sequence[str] | None, codes: tuple[int, ...]
+) -> list[tuple[str, Column]]:
+    """The columns of [N, K] under `names` or their own, if they fit codes of that shape."""
+    matrix = as_matrix(data, "factors")
+    check_same_rows(codes, matrix.shape, "factors")
+    if matrix.shape[1] == codes[1] > codes[0]:
+        raise InputError(
+            f"codes and factors look transposed: both have shape {codes}, "
+            "and each row must be one example"
+        )
     if _is_pandas(data):
-        frame = data.to_frame() if data.ndim == 1 else data
-        as_matrix(frame, "factors")
-        columns = [frame.iloc[:, k] for k in range(frame.shape[1])]
-        labels = list(frame.columns)
-    else:
-        columns = list(as_matrix(data, "factors").T)
-        labels = list(range(len(columns)))
-    names = tuple(f"factor_{n}" if isinstance(n, Integral) else str(n) for n in labels)
-    converted = [
-        _factor_column(column, f"factors ({name})")
-        for column, name in zip(columns, names, strict=True)
-    ]
-    values = np.stack([numbers for numbers, _ in converted], axis=1)
-    if np.all(values == np.rint(values)) and np.abs(values).max() < 2**53:
-        values = values.astype(np.int64)
-    return values, names, {k for k, (_, unordered) in enumerate(converted) if unordered}
+        return named(list((data.to_frame() if data.ndim == 1 else data).items()), names)
+    return named(list(enumerate(matrix.T)), names)
+
+
+def named(
+    columns: Sequence[tuple[object, Column]], names: Sequence[str] | None
+) -> list[tuple[str, Column]]:
+    """The columns under `names`, if any. One that has only a number is called `factor_N`."""
+    if names is None:
+        names = [f"factor_{own}" if isinstance(own, Integral) else str(own) for own, _ in columns]
+    if isinstance(names, str) or not len(columns) == len(names) == len(set(names)):
+        count = len(columns)
+        raise InputError(f"{count} factors need {count} different names, got {names!r}")
+    return [(str(name), column) for name, (_, column) in zip(names, columns, strict=True)]
 
 
 def check_same_rows(codes: tuple[int, ...], other: tuple[int, ...], what: str) -> None:

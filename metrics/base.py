@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.progress import running
-from disbench.metrics.sample import Sample
+from disbench.metrics.sample import OPTIONAL, Sample
 
 Direction = Literal["higher", "lower"]
 
@@ -40,6 +40,8 @@ class Metric(BaseModel):
     """Raised whenever the same settings would give other numbers."""
     outputs: ClassVar[dict[str, Direction]] = {"": "higher"}
     """Part ("" for the bare name) -> the better direction. The first is the headline."""
+    needs: ClassVar[tuple[str, ...]]
+    """The optional fields of `Sample` that it reads. Not inherited: a subclass may read more."""
     needs_decoder: ClassVar[bool] = False
     label_free: ClassVar[bool] = False
     quicker: ClassVar[str] = ""
@@ -48,6 +50,17 @@ class Metric(BaseModel):
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         """Settle the settings that depend on the data set; raise ValueError for wrong ones."""
         return self
+
+    def needed(self) -> set[str]:
+        """The optional fields that it gets. Without `needs`, all that there are in any study."""
+        declared = vars(type(self)).get("needs", set(OPTIONAL) - {"training"})
+        if strays := sorted(set(declared) - set(OPTIONAL)):
+            raise TypeError(f"{type(self).__name__}.needs has {strays}. Choose from {OPTIONAL}")
+        implied = {
+            "decoder": self.needs_decoder,
+            "training": getattr(self, "fit_on", "") == "train",
+        }
+        return {*declared, *filter(implied.get, implied)}
 
     def all_outputs(self) -> dict[str, Direction]:
         """`outputs`, then any parts that are named after the settings."""
@@ -122,7 +135,7 @@ def evaluate_together(
         try:
             if metric.needs_decoder and sample.decoder is None:
                 raise NotApplicable("needs a decoder, and there is none")
-            ready[n] = metric.prepared(sample)
+            ready[n] = metric.prepared(sample.only(metric.needed()))
         except NotApplicable as reason:
             results[n] = reason
     labelled = [sample for sample, _ in ready.values() if sample.factors is not None]

@@ -9,7 +9,7 @@ from disbench.metrics.base import Direction, Result
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import class_entropies, information_of
 from disbench.metrics.sample import Sample
-from disbench.metrics.supervised import SupervisedMetric, keep_factors, widen
+from disbench.metrics.supervised import SupervisedMetric, widen
 
 
 def _matched(guesses: np.ndarray, truth: np.ndarray, sample: Sample) -> tuple[float, float, float]:
@@ -32,6 +32,7 @@ class ClassRecovery(SupervisedMetric):
     the accuracy. `information` is that variable's share of the factor's entropy.
     """
 
+    needs = ()
     by_factor = True
     outputs: ClassVar[dict[str, Direction]] = {"": "higher", "information": "higher"}
     fits_on_split = True
@@ -42,7 +43,7 @@ class ClassRecovery(SupervisedMetric):
             raise NotApplicable("needs a discrete variable: a block of class probabilities")
         if not categorical.any():
             raise NotApplicable("needs a categorical factor")
-        return widen(super().compute(keep_factors(sample, categorical), rng), categorical)
+        return widen(super().compute(sample.with_factors(categorical), rng), categorical)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         blocks = (sample.codes[:, variable] for variable in sample.discrete)

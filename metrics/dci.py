@@ -138,6 +138,7 @@ class _DciFamily(SupervisedMetric):
 class Dci(_DciFamily):
     """DCI from random forest regressors; informativeness is 1 − NRMSE on the test rows."""
 
+    needs = ()
     checks = (diagnostics.outliers, diagnostics.ordered_labels)
 
     trees: int = Field(100, ge=1, le=10_000)
@@ -201,6 +202,7 @@ class Dci(_DciFamily):
 class DciLasso(_DciFamily):
     """DCI from lasso coefficients; informativeness is 1 − NRMSE on the test rows."""
 
+    needs = ()
     checks = (diagnostics.outliers, diagnostics.ordered_labels)
 
     alpha: float = Field(0.02, gt=0, le=1)
@@ -218,6 +220,7 @@ class DciLasso(_DciFamily):
 class DciBoosted(_DciFamily):
     """DCI from boosted classifiers, as in disentanglement_lib (slow)."""
 
+    needs = ()
     checks = (diagnostics.outliers, diagnostics.binned_factors)
 
     stages: int = Field(100, ge=1, le=10_000)

@@ -9,8 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from disbench.base.errors import listed
+from disbench.base.factors import CONTINUOUS_BINS
 from disbench.metrics.numerics import joint_counts, standardise, varies
-from disbench.metrics.sample import CONTINUOUS_BINS, Sample
+from disbench.metrics.sample import Sample
 
 SMALL_SD = 0.1
 

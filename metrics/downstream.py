@@ -32,6 +32,7 @@ class Downstream(SupervisedMetric):
     rows are the model's own training rows, with their bias.
     """
 
+    needs = ()
     by_factor = True
     checks = (diagnostics.binned_factors,)
     quicker = "Give it fewer `sizes`, or `reduce: pca`."
@@ -50,7 +51,9 @@ class Downstream(SupervisedMetric):
 
     def all_outputs(self) -> dict[str, Direction]:
         parts = ["", "worst", *(f"at_{size}" for size in self.sizes)]
-        return dict.fromkeys(parts + ["efficiency"] * (_FEW in self.sizes[:-1]), "higher")
+        if _FEW in self.sizes[:-1]:
+            parts.append("efficiency")
+        return dict.fromkeys(parts, "higher")
 
     def expected_seconds(self, sample: Sample) -> float:
         rows, latents = min(sample.train_rows, self.sizes[-1]), sample.codes.shape[1]

@@ -63,6 +63,7 @@ class Fairness(Metric):
     all attributes define together, and `raw_` is with nothing hidden.
     """
 
+    needs = ("sensitive", "training_factors")
     version = 2
     outputs: ClassVar[dict[str, Direction]] = {
         "parity_gap": "lower",

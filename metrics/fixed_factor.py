@@ -119,6 +119,8 @@ class Higgins(_FixedFactor):
     each pair agreeing on the factor.
     """
 
+    needs = ()
+
     group_size: int = Field(64, ge=1, le=10_000)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
@@ -142,6 +144,8 @@ class KimMnih(_FixedFactor):
     block's variance is the sum of its latents'. The matrix [D, K] is each factor's share of the
     training votes.
     """
+
+    needs = ()
 
     min_std: float = Field(0.05, ge=0, le=1e6)
     """Latents with a smaller standard deviation count as collapsed, and do not vote."""

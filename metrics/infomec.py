@@ -35,6 +35,7 @@ class InfoMec(SupervisedMetric):
     counts if its range exceeds a twentieth of the largest range.
     """
 
+    needs = ()
     by_factor = True
     outputs: ClassVar[dict[str, Direction]] = {
         "modularity": "higher",

@@ -20,6 +20,8 @@ class Minimality(BinnedInformation):
     not count against a perfect code. A constant latent scores 0.
     """
 
+    needs = ()
+
     def join(self, sample: Sample, columns: Result) -> Result:
         information = np.asarray(columns.matrix)
         entropies = np.array([entropy(np.bincount(z)) for z in binned_variables(sample, self.bins)])
@@ -32,6 +34,8 @@ class Sufficiency(BinnedInformation):
 
     Almudévar et al. (2024): mean_k max_j I_jk / H(v_k).
     """
+
+    needs = ()
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         information = binned_information(sample, self.bins)
@@ -46,6 +50,7 @@ class Med(BinnedInformation):
     latents of each factor.
     """
 
+    needs = ()
     outputs: ClassVar[dict[str, Direction]] = {"": "higher", "top": "higher"}
 
     bins: int = Field(20, ge=2, le=10_000)

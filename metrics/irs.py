@@ -26,6 +26,7 @@ class Irs(SupervisedMetric):
     maxima, weighted by m_j. A block's distances are Euclidean.
     """
 
+    needs = ()
     by_factor = True
     checks = (diagnostics.outliers,)
 

@@ -27,6 +27,7 @@ def posterior_std(sample: Sample) -> np.ndarray:
 class Reconstruction(Metric):
     """Negative log-likelihood of an image given one posterior sample, in nats."""
 
+    needs = ("extras",)
     label_free = True
     outputs: ClassVar[dict[str, Direction]] = {"": "lower"}
 
@@ -40,6 +41,7 @@ class Elbo(Metric):
     The bound of Kingma and Welling (2014).
     """
 
+    needs = ("extras",)
     label_free = True
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:

@@ -16,6 +16,7 @@ class Mcc(SupervisedMetric):
     of the matrix [D, K]. A factor that is left without a latent scores 0.
     """
 
+    needs = ()
     by_factor = True
     handles_blocks = False
     checks = (diagnostics.ordered_labels,)

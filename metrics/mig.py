@@ -52,6 +52,8 @@ class Mig(BinnedInformation):
     discrete variable is one row of it, and counts as its most likely class.
     """
 
+    needs = ()
+
     bins: int = Field(20, ge=2, le=10_000)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:

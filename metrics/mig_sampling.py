@@ -20,7 +20,7 @@ from disbench.metrics.numerics import (
     varies,
 )
 from disbench.metrics.sample import Sample
-from disbench.metrics.supervised import SupervisedMetric, keep_factors, mean_over_factors, widen
+from disbench.metrics.supervised import SupervisedMetric, mean_over_factors, widen
 
 ROWS_AT_ONCE = 256
 POOL_PER_DRAW = 64
@@ -69,6 +69,7 @@ class MigSampling(SupervisedMetric):
     points, whose mixture would identify every row, so its I is from nearest neighbours (Ross 2014).
     """
 
+    needs = ("logvar", "partial_logvar")
     by_factor = True
     handles_blocks, handles_discrete = False, True
     checks = (diagnostics.binned_factors,)
@@ -87,7 +88,7 @@ class MigSampling(SupervisedMetric):
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         chosen = np.full(sample.labels.shape[1], self.factors is None)
         chosen[[factor_index(factor, sample.factor_names) for factor in self.factors or ()]] = True
-        return widen(super().compute(keep_factors(sample, chosen), rng), chosen)
+        return widen(super().compute(sample.with_factors(chosen), rng), chosen)
 
     def expected_seconds(self, sample: Sample) -> float:
         return 1e-8 * self.draws * sample.codes.size

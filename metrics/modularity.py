@@ -19,6 +19,8 @@ class Modularity(BinnedInformation):
     1 − (Σ_k I_jk² − t_j) / (t_j (K − 1)), or 0 if t_j = 0. The score is the mean over latents.
     """
 
+    needs = ()
+
     bins: int = Field(20, ge=2, le=10_000)
 
     def join(self, sample: Sample, columns: Result) -> Result:
@@ -38,6 +40,7 @@ class Explicitness(SupervisedMetric):
     AUC and is left out.
     """
 
+    needs = ()
     by_factor = True
     fits_on_split = True
     checks = (diagnostics.outliers, diagnostics.binned_factors)

@@ -13,7 +13,7 @@ from disbench.metrics.scoring import Scored, flatten
 def summary(sample: Sample, latent_names: list[str] | None) -> str:
     """One line on what is about to be scored, so that a misread file shows."""
     factors = [
-        name + " (categorical)" * (k in sample.categorical)
+        f"{name} (categorical)" if k in sample.categorical else name
         for k, name in enumerate(sample.factor_names)
     ]
     rows, latents = sample.codes.shape

@@ -33,6 +33,7 @@ class PairwiseEntanglement(SupervisedMetric):
     a pair's score is the weight of the edge that first connects it.
     """
 
+    needs = ("tied_pairs",)
     outputs: ClassVar[dict[str, Direction]] = {"": "lower", "others": "lower", "largest": "lower"}
     by_factor = fits_on_split = True
     checks = (diagnostics.outliers, diagnostics.binned_factors)

@@ -1,18 +1,31 @@
 """The arrays that a metric sees, and their one validating constructor."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
+from disbench.base.errors import UsageError
+from disbench.base.factors import CONTINUOUS_BINS, Factor, is_continuous, read_factor
 from disbench.metrics import arrays
-from disbench.metrics.errors import InputError, NotApplicable
+from disbench.metrics.errors import InputError, MetricWarning, NotApplicable
 from disbench.metrics.numerics import dense_ranks
 
-CONTINUOUS_BINS = 20
+OPTIONAL = (
+    "logvar",
+    "partial_logvar",
+    "extras",
+    "sensitive",
+    "decoder",
+    "training_factors",
+    "tied_pairs",
+    "training",
+)
+"""The fields of a sample that a metric gets only if it `needs` them."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,7 +35,7 @@ class Sample:
     codes: np.ndarray
     """[N, D] float64. A latent that varies only by rounding is exactly constant."""
     factors: np.ndarray | None
-    """[N, K]: int64 if every value is whole, else float64. None for unlabelled data."""
+    """[N, K]: int64 or float64, with -1 where a label is not `known`. None for unlabelled data."""
     factor_names: tuple[str, ...]
     categorical: tuple[int, ...]
     """The factors whose values have no order."""
@@ -80,14 +93,8 @@ class Sample:
     @cached_property
     def continuous(self) -> tuple[int, ...]:
         """The ordered factors with too many distinct values to treat each as a class."""
-        rows, found = len(self.codes), []
-        for k, column in enumerate(self.labels.T):
-            values, limit = np.unique(column), min(256, rows // 2)
-            if np.all(values == np.rint(values)):
-                limit = max(limit, rows // 10)
-            if len(values) > limit and k not in self.categorical:
-                found.append(k)
-        return tuple(found)
+        columns, rows = enumerate(self.labels.T), len(self.codes)
+        return tuple(k for k, v in columns if k not in self.categorical and is_continuous(v, rows))
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -105,6 +112,11 @@ class Sample:
     def split(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training rows and the test rows of a per-row array."""
         return array[: self.train_rows], array[self.train_rows :]
+
+    def only(self, needs: Collection[str]) -> Self:
+        """A sample of its own for one metric, without the optional fields that it does not need."""
+        names = (f.name for f in fields(self) if f.name in needs or f.name not in OPTIONAL)
+        return type(self)(**{name: _own(getattr(self, name)) for name in names})
 
     def take(self, rows: np.ndarray, train_rows: int) -> Self:
         """The sample made of `rows`, in that order."""
@@ -139,6 +151,16 @@ class Sample:
         )
 
 
+def _own(value: Any) -> Any:
+    """One sample serves many metrics, so none of them may change it for the next."""
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    elif isinstance(value, Sample):
+        value = value.only(OPTIONAL)
+    return {key: _own(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
 def make_sample(
     codes: Any,
     factors: Any,
@@ -152,11 +174,17 @@ def make_sample(
     sensitive: Mapping[str, int] | None = None,
     decoder: Any = None,
     seed: int = 0,
+    partial_logvar: np.ndarray | None = None,
+    discrete: Iterable[Iterable[int]] | None = None,
+    training_factors: np.ndarray | None = None,
+    tied_pairs: Iterable[Sequence[str]] = (),
+    training: Sample | None = None,
 ) -> Sample:
     """Check and convert codes [N, D] and factors [N, K] (arrays, tensors or DataFrames).
 
-    Codes may also be [N, blocks, width]. Text factors become categorical. Without `train_rows` the
-    rows are shuffled by `seed`, and two thirds of them train. Raises `InputError`, a ValueError.
+    Codes may also be [N, blocks, width]. Text factors become categorical, and NaN is a missing
+    label. Without `train_rows` the rows are shuffled by `seed`, and two thirds of them train. By
+    default, the blocks that sum to 1 are `discrete`. Raises `InputError`, a ValueError.
     """
     if not _is_whole(seed) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or more, got {seed!r}")
@@ -167,24 +195,12 @@ def make_sample(
     z = _flatten_rounding(arrays.real_matrix(codes, "codes"))
     rows, latents = z.shape
 
-    values: np.ndarray | None = None
-    names: tuple[str, ...] = ()
-    unordered: set[int] = set()
-    text: tuple[str, ...] = ()
-    if factors is not None:
-        values, names, unordered = arrays.factor_matrix(factors)
-        arrays.check_same_rows(z.shape, values.shape, "factors")
-        if values.shape[1] == latents > rows:
-            raise InputError(
-                f"codes and factors look transposed: both have shape {z.shape}, "
-                "and each row must be one example"
-            )
-        arrays.check_same_index(codes, factors, "factors")
-        names = _checked_names(names if factor_names is None else factor_names, len(names))
-        text = tuple(names[k] for k in sorted(unordered))
-        chosen = [categorical] if isinstance(categorical, str | Integral) else categorical
-        unordered |= {arrays.factor_index(factor, names) for factor in chosen}
-
+    table = [] if factors is None else _table(factors, factor_names, z.shape)
+    arrays.check_same_index(codes, factors, "factors")
+    names = tuple(factor.name for factor in table)
+    chosen = [categorical] if isinstance(categorical, str | Integral) else categorical
+    unordered = {arrays.factor_index(factor, names) for factor in chosen if table}
+    known = np.transpose([factor.known for factor in table])
     if train_rows is not None and not (_is_whole(train_rows) and 0 < train_rows < rows):
         raise InputError(
             f"train_rows must be a whole number from 1 to {rows - 1}, so that some of the "
@@ -196,27 +212,53 @@ def make_sample(
 
     arrays.check_same_index(codes, logvar, "logvar")
     units = None if blocks is None else _partition(blocks, latents)
+    if discrete is None:
+        discrete = [unit for unit in units or () if _are_probabilities(z[:, unit])]
     sample = Sample(
         codes=z,
-        factors=values,
+        factors=_matrix(table) if table else None,
         factor_names=names,
-        categorical=tuple(sorted(unordered)),
+        categorical=tuple(k for k, f in enumerate(table) if f.categorical or k in unordered),
         train_rows=2 * rows // 3 if train_rows is None else int(train_rows),
         logvar=None if logvar is None else _checked_logvar(logvar, z.shape),
         blocks=units,
-        discrete=tuple(unit for unit in units or () if _are_probabilities(z[:, unit])),
+        discrete=tuple(map(tuple, discrete)),
         extras={key: _per_row(value, key, z.shape) for key, value in (extras or {}).items()},
         sensitive=dict(sensitive or {}),
         decoder=decoder,
-        text_factors=text,
+        text_factors=tuple(factor.name for factor in table if factor.worded),
+        partial_logvar=None if partial_logvar is None else partial_logvar.astype(float),
+        training_factors=training_factors,
+        known=None if known.all() else known,
+        tied_pairs=tuple((first, second) for first, second in tied_pairs),
+        training=training,
     )
     if train_rows is None:
         sample = sample.take(_shuffled_rows(sample, seed), sample.train_rows)
-    # One sample serves many metrics, so none of them may change it for the next.
-    for array in (sample.codes, sample.factors, sample.logvar, *sample.extras.values()):
-        if array is not None:
-            array.flags.writeable = False
-    return sample
+    return sample.only(OPTIONAL)
+
+
+def _table(factors: Any, names: Sequence[str] | None, shape: tuple[int, ...]) -> list[Factor]:
+    """Each column as one factor, unless they have been read already."""
+    if isinstance(factors, list) and factors and isinstance(factors[0], Factor):
+        arrays.check_same_rows(shape, (len(factors[0].known), len(factors)), "factors")
+        return factors
+    columns = arrays.factor_columns(factors, names, shape)
+    notes: list[str] = []
+    try:
+        table = [read_factor(name, column, notes) for name, column in columns]
+    except UsageError as error:
+        raise InputError(str(error)) from None
+    for note in notes:
+        warnings.warn(note, MetricWarning, stacklevel=3)
+    return table
+
+
+def _matrix(table: Sequence[Factor]) -> np.ndarray:
+    values = np.stack([factor.numbers() for factor in table], axis=1, dtype=np.float64)
+    whole = np.all(values == np.rint(values)) and np.abs(values).max() < 2**53
+    # The ids of stored runs hash these bytes, which are floats where columns were one-hot.
+    return values.astype(np.int64) if whole and not any(f.one_hot for f in table) else values
 
 
 def _is_whole(value: object) -> bool:
@@ -236,12 +278,6 @@ def _flatten_rounding(codes: np.ndarray) -> np.ndarray:
     flat = np.ptp(codes, axis=0) <= np.maximum(2 * unit, 1e-150)
     codes[:, flat] = codes[:, flat].min(axis=0)
     return codes
-
-
-def _checked_names(names: Sequence[str], count: int) -> tuple[str, ...]:
-    if isinstance(names, str) or len(names) != count or len(set(names)) != count:
-        raise InputError(f"{count} factors need {count} different names, got {names!r}")
-    return tuple(map(str, names))
 
 
 def _checked_logvar(logvar: Any, shape: tuple[int, ...]) -> np.ndarray:

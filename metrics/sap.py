@@ -71,6 +71,7 @@ class Sap(SupervisedMetric):
     is taken on the test rows, and R² on the training rows.
     """
 
+    needs = ()
     by_factor = True
     fits_on_split = True
     checks = (diagnostics.outliers, _below_guard, _small_for_classifier)
@@ -89,6 +90,7 @@ class Sap(SupervisedMetric):
 class SapR2(SupervisedMetric):
     """SAP: squared correlation over all rows, for every factor."""
 
+    needs = ()
     by_factor = True
     checks = (diagnostics.outliers, diagnostics.ordered_labels, _below_guard)
 
@@ -100,6 +102,7 @@ class SapR2(SupervisedMetric):
 class SapSvc(SupervisedMetric):
     """SAP: test accuracy of a linear SVM for every factor, as in disentanglement_lib."""
 
+    needs = ()
     by_factor = True
     fits_on_split = True
     checks = (diagnostics.outliers, diagnostics.small_scale, diagnostics.binned_factors)

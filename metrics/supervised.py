@@ -15,17 +15,15 @@ from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Metric, Result
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import varies
-from disbench.metrics.partly_labelled import factor_by_factor
-from disbench.metrics.reduction import by_pca
 from disbench.metrics.sample import Sample
 
-MIN_ROWS = 100
+MIN_ROWS, FLAT_COMPONENTS = 100, 10
 NO_BLOCKS = "is not defined for these blocks of latents, unless with `reduce: pca`"
 ONE_FACTOR = "needs two factors that vary, and there is one"
 ALL_CONSTANT = "every latent is constant"
 # Instance 3 of the cars has nothing in common with instance 3 of the animals.
 UNSCORED = {"smallnorb": ("instance",)}
-_OURS = "not redefined by the metric"
+_INHERITED = "not redefined by the metric"
 
 Check = Callable[[Sample], Iterator[str]]
 
@@ -42,7 +40,7 @@ class SupervisedMetric(Metric):
 
     leave_out: tuple[str, ...] | None = Field(None, exclude_if=lambda names: not names)
     """Factors not to score. By default SmallNORB's `instance`, as in disentanglement_lib."""
-    reduce: Annotated[Literal["pca"] | None, _OURS] = Field(
+    reduce: Annotated[Literal["pca"] | None, _INHERITED] = Field(
         default=None, exclude_if=lambda how: how is None
     )
     """Score principal components: the first of each block, or the first 10 of a flat code."""
@@ -57,7 +55,7 @@ class SupervisedMetric(Metric):
 
     def prepared(self, sample: Sample) -> tuple[Sample, list[str]]:
         # A plug-in may have a setting of its own with this name.
-        if not self.reduce or _OURS not in type(self).model_fields["reduce"].metadata:
+        if not self.reduce or _INHERITED not in type(self).model_fields["reduce"].metadata:
             return sample, []
         sample, note = by_pca(sample, self.reduce_to)
         return sample, [note]
@@ -118,7 +116,7 @@ class SupervisedMetric(Metric):
                 f"every factor is {'' if wanted.all() else 'left out or '}constant{where}"
             )
 
-        narrowed = keep_factors(sample, usable)
+        narrowed = sample.with_factors(usable)
         result = self.measure(narrowed, rng)
         checks: list[Check] = [
             diagnostics.few_rows,
@@ -134,11 +132,87 @@ class SupervisedMetric(Metric):
         return widen(replace(result, warnings=[*warnings, *result.warnings]), usable)
 
 
-keep_factors = Sample.with_factors
+def factor_by_factor(
+    sample: Sample,
+    factors: list[int],
+    score: Callable[[int, Sample], Result],
+    join: Callable[[Sample, Result], Result],
+) -> tuple[Result, np.ndarray]:
+    """`score` each factor on the rows where it is known, and `join` the columns that this gives.
+
+    Also returns the mask [K] of the factors that had a score.
+    """
+    assert sample.known is not None
+    results, refused = {}, {}
+    for k in factors:
+        try:
+            results[k] = score(k, sample.where(sample.known[:, k]))
+        except NotApplicable as reason:
+            refused[sample.factor_names[k]] = str(reason)
+    if not results:
+        raise NotApplicable(next(iter(refused.values()), "every factor is left out"))
+    scored = np.isin(np.arange(len(sample.factor_names)), [*results])
+    first = next(iter(results.values()))
+    per_factor = {
+        part: np.array([r.per_factor[part][k] for k, r in results.items()])
+        for part in first.per_factor
+        if all(part in r.per_factor for r in results.values())
+    }
+    matrices = [r.matrix[:, k] for k, r in results.items() if r.matrix is not None]
+    columns = Result(
+        {part: scores.mean() for part, scores in per_factor.items()},
+        np.transpose(matrices) if matrices else None,
+        per_factor,
+        first.missing,
+    )
+    joined = join(sample.with_factors(scored), columns)
+    counts = [f"{sample.factor_names[k]} {sample.known[:, k].sum():,}" for k in results]
+    warnings = [
+        f"labels are missing, so each factor has rows of its own: {listed(counts)}",
+        *(f"{name} was left out: {reason}" for name, reason in refused.items()),
+        *dict.fromkeys(warning for r in (*results.values(), joined) for warning in r.warnings),
+    ]
+    return replace(joined, warnings=warnings), scored
+
+
+def by_pca(sample: Sample, components: int | None) -> tuple[Sample, str]:
+    """Keep the first components of each block, or of a code without blocks, and say so.
+
+    As in DisDiff, they are fitted on all rows and are not whitened. A sample with codes of the
+    training rows is fitted on those.
+    """
+    from sklearn.decomposition import PCA
+
+    groups = sample.units if sample.blocks else [list(range(sample.codes.shape[1]))]
+    wanted = components or (1 if sample.blocks else FLAT_COMPONENTS)
+    fitted_on = (sample.training or sample).codes
+    with np.errstate(invalid="ignore"):  # a constant block has no shares of variance
+        fits = [
+            PCA(min(wanted, len(group), len(fitted_on)), random_state=0).fit(fitted_on[:, group])
+            for group in groups
+        ]
+    ends = np.cumsum([fit.n_components_ for fit in fits]).tolist()
+    blocks = tuple(tuple(range(*span)) for span in zip([0, *ends], ends, strict=False))
+
+    def reduced(rows: Sample) -> Sample:
+        parts = [fit.transform(rows.codes[:, g]) for fit, g in zip(fits, groups, strict=True)]
+        return replace(
+            rows,
+            codes=np.hstack(parts),
+            blocks=blocks if sample.blocks and ends[-1] > len(blocks) else None,
+            logvar=None,
+            partial_logvar=None,
+            discrete=(),
+            sensitive={},
+            training=rows.training and reduced(rows.training),
+        )
+
+    each = f"each of {len(groups)} blocks" if sample.blocks else f"{len(groups[0])} latents"
+    return reduced(sample), f"reduce: pca kept {fits[0].n_components_} of the components of {each}"
 
 
 def widen(result: Result, keep: np.ndarray) -> Result:
-    """Undo `keep_factors` in a result's arrays, with NaN for the factors that were left out."""
+    """Undo `with_factors` in a result's arrays, with NaN for the factors that were left out."""
 
     def fill(array: np.ndarray) -> np.ndarray:
         wide = np.full((*array.shape[:-1], len(keep)), np.nan)

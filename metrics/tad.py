@@ -21,6 +21,7 @@ class Tad(SupervisedMetric):
     attribute explains more than `max_overlap` of its entropy. `attributes` is how many count.
     """
 
+    needs = ()
     outputs: ClassVar[dict[str, Direction]] = {"": "higher", "attributes": "higher"}
     by_factor = True
     handles_blocks = False

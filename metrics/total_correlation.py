@@ -56,6 +56,7 @@ class TotalCorrelation(Metric):
     posteriors. Their densities are not used: a mixture of sharp ones looks dependent.
     """
 
+    needs = ("logvar",)
     label_free = True
     version: ClassVar[int] = 2
     outputs: ClassVar[dict[str, Direction]] = {"": "lower"}

@@ -22,6 +22,7 @@ class Translation(Metric):
     in nats, and `relative` is Σ_k [CE(v, M(u)) − CE(v, v)] / Σ_k [CE(v, u) − CE(v, v)].
     """
 
+    needs = ()
     label_free = True
     version: ClassVar[int] = 2
     outputs: ClassVar[dict[str, Direction]] = {

@@ -50,7 +50,7 @@ def shuffled_scores(name: str, metric: Metric, sample: Sample, seed: int) -> dic
 
     def shuffled(rng: np.random.Generator) -> Sample:
         mixed = sample.take(rng.permutation(len(sample.codes)), sample.train_rows)
-        return replace(mixed, factors=sample.factors)
+        return replace(mixed, factors=sample.factors, known=sample.known)
 
     values = _repeat(name, metric, shuffled, SHUFFLES, named_rng(seed, f"{name} shuffled"))
     return {key: float(np.mean(runs)) for key, runs in values.items()}

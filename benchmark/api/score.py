@@ -15,8 +15,16 @@ from disbench.base.text import known_name
 from disbench.datasets import DATASETS
 from disbench.inputs.columns import Columns
 from disbench.inputs.reading import read_inputs
-from disbench.inputs.samples import sample_of
-from disbench.metrics import InputError, MetricWarning, Sample, Scored, output, score_sample
+from disbench.metrics import (
+    InputError,
+    MetricWarning,
+    Sample,
+    Scored,
+    make_sample,
+    output,
+    score_sample,
+)
+from disbench.metrics.arrays import flatten_blocks
 from disbench.metrics.numerics import forests_on_all_cores
 from disbench.metrics.scoring import DEFAULT_METRICS, MetricSpec, flatten, notes
 from disbench.runs.components import Catalog
@@ -116,11 +124,14 @@ def score_codes(
     dataset = dataset and known_name(dataset, DATASETS)
     unordered = [categorical] if isinstance(categorical, str | Integral) else list(categorical)
     try:
-        inputs = read_inputs(codes, factors, logvar, columns, unordered)
-        if factor_names is not None:
-            inputs.factor_names = factor_names
-        sample = sample_of(
-            inputs, dataset, unordered, block_size, train_rows=train_rows, blocks=blocks, seed=seed
+        inputs = read_inputs(codes, factors, logvar, columns, unordered, factor_names, dataset)
+        sample = make_sample(
+            inputs.codes,
+            inputs.factors,
+            logvar=inputs.logvar,
+            train_rows=train_rows,
+            blocks=blocks if block_size == 1 else _blocks(inputs.codes, block_size),
+            seed=seed,
         )
         catalog = Catalog(Path())
         with forests_on_all_cores():
@@ -137,6 +148,14 @@ def score_codes(
         raise InputError(str(error)) from None
     summary = output.summary(sample, inputs.latent_names)
     return ScoredCodes(sample, scored, dataset, seed, summary, inputs.notes, catalog)
+
+
+def _blocks(codes: Any, size: int) -> list[range]:
+    if flatten_blocks(codes)[1]:
+        raise UsageError("codes of [rows, blocks, width] have their blocks: drop --block-size")
+    if size < 1 or codes.shape[1] % size:
+        raise UsageError(f"--block-size {size} does not divide the {codes.shape[1]} latents")
+    return [range(start, start + size) for start in range(0, codes.shape[1], size)]
 
 
 def score(

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
@@ -19,6 +18,8 @@ _NUMERAL = {
     mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([{other}' ]\d{{3}})+|\d*)([{mark}]\d*)?([eE].+)?")
     for mark, other in (".,", ",.")
 }
+_DRESSED = re.compile(r"([-+−$€£'\[]|[\w.]*\()* ?\d")  # such as $5, 1st or tensor(3)
+_DIGITS = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _PLAIN = str.maketrans("−’", "-'")
 
 
@@ -42,68 +43,86 @@ class TextColumn:
         for cell in dict.fromkeys(self.cells):
             if cell not in numerals or units[cell]:
                 raise self.refuse(cell, "is not a number")
-        return self._read(numerals, order_only=False)
+        return self._spread(self._read(numerals))
 
     def factor(
         self, categorical: bool = False, order_only: bool = False
     ) -> tuple[np.ndarray, list[str]]:
-        """[N] floats, or else strings, and notes on how they were read.
+        """[N] floats, or else strings, and notes on how they were read. No cell may be missing.
 
-        Numbers may share a unit, and true and false are 1 and 0. Only a `categorical` factor may
-        mix numbers with words, or have `-` or `?` as a class. With `order_only`, numbers that can
-        be read in two ways pass if both give one order.
+        Numbers may share a unit, and true and false are 1 and 0. With `order_only`, numbers that
+        can be read in two ways pass if both give one order.
         """
         numerals, units = self._split()
         words = [cell for cell in dict.fromkeys(self.cells) if cell not in numerals]
-        if (blank := self.missing(categorical)).any():
-            raise self.refuse(self.cells[int(blank.argmax())], "")
-        if not words and len(set(units.values())) == 1:
-            values = self._read(numerals, order_only)
+        if not words and len(set(units.values())) <= 1:
+            values, notes = self._spread(self._read(numerals, order_only)), []
         else:
             plain = [cell for cell in numerals if not units[cell] and cell.lower() not in _TRUTH]
-            if plain and not categorical:
-                raise self.refuse(
-                    [*words, *filter(units.get, units)][0],
-                    f"is not a number, though '{plain[0]}' is. If these are labels, list the "
-                    "factor as categorical",
-                )
-            values = self.labels()
+            odd = [*words, *filter(units.get, units)][0]
+            values = self._labels()
+            notes = [] if categorical else self._doubts(plain, odd, order_only)
         spellings: dict[object, str] = {}
         for cell, value in dict(zip(self.cells, values.tolist(), strict=True)).items():
             other = spellings.setdefault(value, cell)
             if other != cell and (categorical or isinstance(value, str)):
-                return values, [f"in {self.name}, '{other}' and '{cell}' were taken as one class"]
+                notes.append(f"in {self.name}, '{other}' and '{cell}' were taken as one class")
+                return values, notes
         alike: dict[str, str] = {}
         for label in dict.fromkeys(values.tolist() if values.dtype.kind == "U" else ()):
             other = alike.setdefault(fold(label).strip(".,;:!") or label, label)
             if other != label and len(label) > 1:
-                return values, [f"in {self.name}, '{other}' and '{label}' are two classes. A typo?"]
-        return values, []
+                notes.append(f"in {self.name}, '{other}' and '{label}' are two classes. A typo?")
+                break
+        return values, notes
 
-    def missing(self, categorical: bool = False) -> np.ndarray:
-        """[N]: which cells hold no value."""
-        cells = {cell for cell in set(self.cells) if cell.casefold() in MISSING}
-        cells = {cell for cell in cells if not (categorical and len(cell) == 1)}
-        return np.array([cell in cells for cell in self.cells], bool)
+    def _doubts(self, plain: list[str], odd: str, order_only: bool) -> list[str]:
+        """Labels may be numbers gone wrong. In an array, text is no accident of the format."""
+        dressed = all(_DRESSED.match(cell) for cell in set(self.cells))
+        if self.lines is not None and (plain or (dressed and not order_only)):
+            problem = (
+                f"number, though '{plain[0]}' is" if plain else "plain number, yet looks numeric"
+            )
+            raise self.refuse(
+                odd, f"is not a {problem}. If these are labels, list the factor as categorical"
+            )
+        note = f"{self.name} holds text such as '{odd}', so it is taken to have no order"
+        return [note] if plain or dressed else []
 
-    def rows(self, keep: np.ndarray) -> "TextColumn":
-        """The cells in the mask `keep` [N]."""
-        if keep.all():
-            return self
-        lines = None if self.lines is None else list(compress(self.lines, keep))
-        return replace(self, cells=list(compress(self.cells, keep)), lines=lines)
+    def missing(self, categorical: bool = False, marker: float | str | None = None) -> np.ndarray:
+        """[N]: which cells hold no value. `-` and `?` may be classes of a `categorical` factor."""
+        blanks = {cell for cell in set(self.cells) if cell.casefold() in MISSING}
+        if categorical or "+" in self.cells:
+            blanks = {cell for cell in blanks if len(cell) != 1}
+        return self._spread({c: c in blanks for c in set(self.cells)}) | self.marked(marker)
 
-    def labels(self) -> np.ndarray:
+    def marked(self, marker: float | str | None) -> np.ndarray:
+        """[N]: which cells spell the marker: a word in any case, or a number in any notation."""
+        if marker is None:
+            return np.zeros(len(self.cells), bool)
+        numerals, units = self._split()
+        one_unit = len(set(units.values()) - {""}) <= 1
+        found = {cell: _class_of(cell) == _class_of(tidy(str(marker))) for cell in set(self.cells)}
+        for cell, numeral in numerals.items():
+            if cell.lower() not in _TRUTH and (one_unit or not units[cell]):
+                readings = [_value(numeral, m) for m in self.decimal or ".," if _fits(numeral, m)]
+                hits = is_marker(np.array(readings), marker)
+                if hits.any() and not hits.all():  # 9.999 is 9999 only if the column says so
+                    hits = is_marker(np.array([self._read(numerals)[cell]]), marker)
+                found[cell] |= bool(hits.any())
+        return self._spread(found)
+
+    def take(self, rows: Iterable[int]) -> "TextColumn":
+        rows = list(rows)
+        lines = self.lines and [self.lines[row] for row in rows]
+        return replace(self, cells=[self.cells[row] for row in rows], lines=lines)
+
+    def _labels(self) -> np.ndarray:
         """[N] strings. Those that differ only in letter case take their commonest spelling."""
         counts = Counter(self.cells)
-        # Single letters keep their case: in a set of characters, "a" and "A" are two classes.
-        classes = {cell: cell.casefold() if len(cell) > 1 else cell for cell in counts}
+        classes = {cell: _class_of(cell) for cell in counts}
         usual = {classes[cell]: cell for cell in sorted(counts, key=lambda c: (counts[c], c))}
         return np.array([usual[classes[cell]] for cell in self.cells])
-
-    def looks_numeric(self) -> bool:
-        """Whether every cell is a number in some dress, such as $5, 1st or tensor(3)."""
-        return all(re.match(r"([-+−$€£'\[]|[\w.]*\()* ?\d", cell) for cell in set(self.cells))
 
     def refuse(self, cell: str, problem: str) -> UsageError:
         """The error about the first such cell."""
@@ -124,15 +143,17 @@ class TextColumn:
                 numerals[cell], units[cell] = match.groups()
         return numerals, units
 
-    def _read(self, numerals: dict[str, str], order_only: bool) -> np.ndarray:
-        """One decimal mark must fit the whole column."""
+    def _spread(self, by_cell: Mapping[str, object]) -> np.ndarray:
+        return np.array([by_cell[cell] for cell in self.cells])
+
+    def _read(self, numerals: dict[str, str], order_only: bool = False) -> dict[str, float]:
+        """Each cell's number. One decimal mark must fit the whole column."""
         readings, misfits = {}, []
         for mark in self.decimal or ".,":
             if misfit := next((c for c, n in numerals.items() if not _fits(n, mark)), None):
                 misfits.append(misfit)
                 continue
-            table = str.maketrans(mark, ".", ".,' ".replace(mark, ""))
-            readings[mark] = np.array([float(n.translate(table)) for n in numerals.values()])
+            readings[mark] = np.array([_value(n, mark) for n in numerals.values()])
         fix = "Write numbers like 1234 or 1.2340" if order_only else "Give --decimal . or ,"
         if not readings:
             cells = dict.fromkeys(misfits)
@@ -149,13 +170,43 @@ class TextColumn:
                 raise self.refuse(cell, f"is ambiguous: '{mark}' may separate thousands. {fix}")
         if np.isinf(numbers).any():
             raise self.refuse(list(numerals)[np.isinf(numbers).argmax()], "is infinite")
-        lookup = dict(zip(numerals, numbers.tolist(), strict=True))
-        return np.array([lookup[cell] for cell in self.cells])
+        return dict(zip(numerals, numbers.tolist(), strict=True))
+
+
+def texts(values: np.ndarray) -> list[str]:
+    """An array's strings, which HDF5 gives as bytes. None is blank."""
+    cells = ("" if cell is None else cell for cell in values.ravel().tolist())
+    return [(c.decode(errors="replace") if isinstance(c, bytes) else str(c)).strip() for c in cells]
+
+
+def text_column(name: str, values: np.ndarray, source: str = "") -> TextColumn:
+    return TextColumn(name, list(map(tidy, texts(values))), source)
+
+
+def is_marker(numbers: np.ndarray, marker: float | str | None) -> np.ndarray:
+    """[N]: which numbers are the marker, which may have been rounded to 32 or 16 bits."""
+    try:
+        value = float(str(marker).translate(_PLAIN))
+    except ValueError:
+        return np.zeros(len(numbers), bool)
+    with np.errstate(over="ignore"):
+        if numbers.dtype != np.float64 or (value % 1 == 0 and abs(value) < 2**53):
+            return numbers == value  # at the array's own precision
+        return numbers.astype(np.float32) == np.float32(value)
+
+
+def _class_of(cell: str) -> str:
+    """Single letters keep their case: in a set of characters, "a" and "A" are two classes."""
+    return cell.casefold() if len(cell) > 1 else cell
 
 
 def tidy(cell: str) -> str:
     """Without padding, with single spaces, and with accents in one encoding."""
     return " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+def _value(numeral: str, mark: str) -> float:
+    return float(numeral.translate(_DIGITS[mark]))
 
 
 def _fits(numeral: str, mark: str) -> bool:

@@ -102,14 +102,16 @@ def _find_header(text: str, headings: Recogniser, keys: Recogniser | None) -> tu
                 # The rows between are left to be reported, so that a row of units, or one with a
                 # misspelt key, is never taken for the header.
                 wide, named = row.width >= rows[keyed[0]].width, bool(headings(names))
-                ranks.append((place < keyed[0], wide, wide and named, place * (named or not wide)))
+                ranks.append(
+                    (place < keyed[0], wide, wide and named, place if named or not wide else 0)
+                )
             else:
                 fits = len(names) > 1 and abs(below - len(names)) <= 1 and below > 1
                 ranks.append((headings(names), fits, min(sum(map(bool, names)), below - 1)))
         if ranks:
             place = ranks.index(rank := max(ranks))
             # Decimal commas split the rows too, but not the header, so they explain one row less.
-            explained = 0 if keyed else sizes[place + 1 :].count(sizes[place + 1]) * rank[1]
+            explained = 0 if keyed or not rank[1] else sizes[place + 1 :].count(sizes[place + 1])
             best[delimiter, place] = (len(keyed), *rank[:2], explained, *rank[2:])
     if not best:
         raise UsageError(": the file is empty")
@@ -140,7 +142,7 @@ def _body(
     width, needed = len(header), _Row(0, ["#", *header]).width - 1
     for line, cells in rows:
         if any(cells[width:]) or (len(cells) < needed and not keys):
-            hint = f". Quote values that hold '{delimiter}'" * (len(cells) > width)
+            hint = f". Quote values that hold '{delimiter}'" if len(cells) > width else ""
             raise UsageError(f", line {line}: {len(cells)} cells under a header of {needed}{hint}")
         cells[:] = cells[:width] + [""] * (width - len(cells))
     for k, cell in enumerate(rows[-1].cells):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
+from fnmatch import fnmatchcase
 
 
 def decode(data: bytes) -> str:
@@ -23,6 +24,22 @@ def known_name(given: str, known: Iterable[str]) -> str:
     """The one known name that `given` spells, or else `given` itself."""
     found = [name for name in known if fold(name) == fold(given)]
     return found[0] if len(found) == 1 else given
+
+
+def matching(pattern: str, header: Sequence[str]) -> list[int]:
+    """The columns that a name or a pattern stands for. `z` may stand for `z_0`, `z_1`, ..."""
+    names, wanted = list(map(fold, header)), fold(pattern)
+    return (
+        [i for i, name in enumerate(header) if name == pattern]
+        or [i for i, name in enumerate(names) if name and name == wanted]
+        or [i for i, name in enumerate(header) if name and fnmatchcase(_even(name), _even(pattern))]
+        or [i for i, name in enumerate(header) if fold(re.sub(r"_\d+$", "", name)) == wanted]
+    )
+
+
+def _even(name: str) -> str:
+    """For patterns, a separator counts: `f_*` must not catch `file`."""
+    return name.strip().casefold().replace(" ", "_").replace("-", "_")
 
 
 def aligned(rows: Sequence[Sequence[str]], gap: int = 2, right: Container[int] = ()) -> list[str]:

@@ -38,6 +38,9 @@ def score(
     categorical: Annotated[
         list[str] | None, _names("Factors that have no order, by name or position from 0.")
     ] = None,
+    missing: Annotated[
+        str | None, _option("A value that stands for a missing label.", "Input", metavar="VALUE")
+    ] = None,
     decimal: Annotated[
         str | None, _option("The decimal mark, where it is ambiguous.", "Input", metavar="MARK")
     ] = None,
@@ -111,6 +114,7 @@ def score(
             logvar=_split(logvar),
             ignore=_split(ignore),
             decimal=decimal,
+            missing=missing,
         ),
         categorical=_split(categorical),
         block_size=block_size,

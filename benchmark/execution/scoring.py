@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 
 from disbench.execution.backlog import Target, Work
@@ -71,10 +70,10 @@ def _score_run(job: Job, work: Work, outcome: Outcome, stop: Stop) -> None:
 
 def _score_target(job: Job, work: Work, target: Target, outcome: Outcome, stop: Stop) -> None:
     run, folder = work.run, job.folder(work.run)
-    sample = CachedCodes.read(folder.codes(target.step, target.split)).sample()
     training = None
     if target.fits_on_train:
         training = CachedCodes.read(folder.codes(target.step, "train")).sample()
+    sample = CachedCodes.read(folder.codes(target.step, target.split)).sample(training=training)
     evaluations = []
     for estimator in target.on_codes:
         if stop():
@@ -82,8 +81,7 @@ def _score_target(job: Job, work: Work, target: Target, outcome: Outcome, stop: 
             break
         with outcome.catching(folder):  # one broken metric loses no other's score
             metric, began = metric_of(estimator, job.results), time.perf_counter()
-            given = replace(sample, training=training) if estimator.fits_on_train else sample
-            found = evaluate(estimator.name, metric, given, run.seed)
+            found = evaluate(estimator.name, metric, sample, run.seed)
             seconds = time.perf_counter() - began
             evaluations.append(EvaluationRecord.of(estimator, metric, found, seconds))
     if evaluations:

@@ -3,23 +3,19 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
-from disbench.base.cells import TextColumn, is_number, tidy
+from disbench.base.cells import TextColumn, is_number, text_column
 from disbench.base.errors import UsageError, unknown
-from disbench.base.text import fold
-from disbench.datasets.arrays import texts
+from disbench.base.factors import Column
+from disbench.base.text import fold, matching
 from disbench.metrics.arrays import as_matrix
 
 _PRINTED = re.compile(
     r"\b(?:tensor|array|np\.\w+)\((\[.*\]|[^,()]+)(?:, ?\w+=[^()]*(?:\([^()]*\))?)?\)"
 )
-
-Column = Any
-"""A `TextColumn`, or a pandas Series of anything but text. Both have a `name`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +30,8 @@ class Columns:
     ignore: Sequence[str] = ()
     decimal: str | None = None
     """The decimal mark of a text table, where it is ambiguous."""
+    missing: float | str | None = None
+    """A value that stands for a missing label, besides NaN and an empty cell."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -42,7 +40,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class InputTable:
-    """A text table, a Parquet file or a DataFrame."""
+    """A text table, a Parquet file or a DataFrame. Its columns are `TextColumn`s or Series."""
 
     columns: Sequence[Column]
     index: Sequence[Column] = ()
@@ -94,7 +92,7 @@ def frame_table(frame: Any, source: str, chosen: Columns) -> InputTable:
     def column(label: object, series: Any) -> Column:
         name = "" if label is None else str(label)
         if series.dtype != "category" and all(isinstance(cell, str | bytes) for cell in series):
-            return TextColumn(name, list(map(tidy, texts(series.to_numpy()))), source)
+            return text_column(name, series.to_numpy(), source)
         return series.reset_index(drop=True).rename(name)
 
     levels = enumerate(frame.index.names)
@@ -106,23 +104,8 @@ def frame_table(frame: Any, source: str, chosen: Columns) -> InputTable:
     return input_table(columns, [] if counting else index)
 
 
-def renamed(column: Column, name: str) -> Column:
-    return replace(column, name=name) if isinstance(column, TextColumn) else column.rename(name)
-
-
 def values(column: Column) -> Sequence[Any]:
     return column.cells if isinstance(column, TextColumn) else column.array
-
-
-def matching(pattern: str, header: Sequence[str]) -> list[int]:
-    """The columns that a name or a pattern stands for. `z` may stand for `z_0`, `z_1`, ..."""
-    names, wanted = list(map(fold, header)), fold(pattern)
-    return (
-        [i for i, name in enumerate(header) if name == pattern]
-        or [i for i, name in enumerate(names) if name and name == wanted]
-        or [i for i, name in enumerate(header) if name and fnmatchcase(_even(name), _even(pattern))]
-        or [i for i, name in enumerate(header) if fold(re.sub(r"_\d+$", "", name)) == wanted]
-    )
 
 
 def factor_positions(factor: Any, names: Sequence[str]) -> list[Any]:
@@ -130,11 +113,6 @@ def factor_positions(factor: Any, names: Sequence[str]) -> list[Any]:
     if not isinstance(factor, str):
         return [factor]
     return [int(factor)] if factor.isdecimal() and factor not in names else matching(factor, names)
-
-
-def _even(name: str) -> str:
-    """For patterns, a separator counts: `f_*` must not catch `file`."""
-    return name.strip().casefold().replace(" ", "_").replace("-", "_")
 
 
 def select(patterns: Sequence[str], header: Sequence[str], kind: str = "column") -> list[int]:

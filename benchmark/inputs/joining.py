@@ -1,12 +1,8 @@
 """Pair the rows of codes with the rows of factors that were kept apart."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from disbench.base.cells import TextColumn
 from disbench.base.errors import UsageError, listed
 from disbench.base.text import fold
 from disbench.inputs.columns import Column, InputTable, values
@@ -68,12 +64,7 @@ def _rows(ours: Column, theirs: Column) -> list[int] | None:
 
 
 def take(data: Any, rows: list[int]) -> Any:
-    """Those rows of an array, a table or a column."""
-    if isinstance(data, np.ndarray):
-        return data[rows]
+    """Those rows of an array or a table."""
     if isinstance(data, InputTable):
-        return InputTable([take(column, rows) for column in data.columns])
-    if isinstance(data, TextColumn):
-        lines = data.lines and [data.lines[row] for row in rows]
-        return replace(data, cells=[data.cells[row] for row in rows], lines=lines)
-    return data.iloc[rows].reset_index(drop=True)
+        return InputTable([column.take(rows) for column in data.columns])
+    return data[rows]

@@ -8,25 +8,33 @@ from typing import Any
 
 import numpy as np
 
-from disbench.base.cells import TextColumn
+from disbench.base.cells import TextColumn, texts
 from disbench.base.errors import UsageError, listed
+from disbench.base.factors import Factor, read_factors
 from disbench.base.paths import user_path
-from disbench.datasets.arrays import texts
+from disbench.base.text import matching
 from disbench.inputs import roles
+from disbench.inputs.built_in import as_in_dataset
 from disbench.inputs.columns import (
     Column,
     Columns,
     InputTable,
     factor_positions,
     frame_table,
-    matching,
-    renamed,
     select,
+    values,
 )
-from disbench.inputs.files import open_file
+from disbench.inputs.files import NamedArrays, open_file
 from disbench.inputs.joining import paired, take
-from disbench.inputs.named import NamedArrays
-from disbench.metrics.arrays import as_matrix, check_same_index, flatten_blocks, real_matrix
+from disbench.metrics.arrays import (
+    as_matrix,
+    check_same_index,
+    factor_columns,
+    factor_index,
+    flatten_blocks,
+    named,
+    real_matrix,
+)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -35,6 +43,7 @@ class Inputs:
 
     codes: Any
     factors: Any
+    """In the end a list of `Factor`s, or None."""
     logvar: Any
     factor_names: Sequence[str] | None = None
     latent_names: list[str] | None = None
@@ -47,10 +56,13 @@ def read_inputs(
     logvar: Any = None,
     columns: Columns | None = None,
     categorical: Sequence[int | str] = (),
+    factor_names: Sequence[str] | None = None,
+    dataset: str | None = None,
 ) -> Inputs:
     """Each of the first three is a path, a DataFrame, an array or a tensor.
 
     A table or a file of named arrays may hold all three, and a torch Dataset the first two.
+    A built-in `dataset` names the factors and says which are categorical, unless the user did.
     """
     chosen = columns or Columns()
     if getattr(getattr(codes, "index", None), "name", None) is None:  # a named one is an id
@@ -88,8 +100,9 @@ def read_inputs(
         _choose_factors(inputs, chosen)
         chosen = replace(chosen, factors=())
     _choose_latents(inputs, chosen)
-    if isinstance(inputs.factors, InputTable):
-        _read_factors(inputs, categorical)
+    if inputs.factors is not None:
+        labels = _columns(inputs, inputs.factor_names if factor_names is None else factor_names)
+        inputs.factors = _typed(labels, categorical, chosen.missing, dataset, inputs.notes)
     return inputs
 
 
@@ -194,8 +207,8 @@ def _choose_factors(inputs: Inputs, chosen: Columns) -> None:
     kept = [k for k in kept if not any(k in matching(p, names) for p in chosen.ignore)]
     if not kept:
         raise UsageError("no columns are left for the factors")
-    names = ["factor_" * name.isdecimal() + name for name in names]
-    inputs.factors = InputTable([renamed(labels.columns[k], names[k]) for k in kept])
+    inputs.factors = InputTable([labels.columns[k] for k in kept])
+    inputs.factor_names = [f"factor_{n}" if (n := names[k]).isdecimal() else n for k in kept]
 
 
 def _choose_latents(inputs: Inputs, chosen: Columns) -> None:
@@ -231,31 +244,36 @@ def _matrix(columns: Sequence[Column]) -> tuple[np.ndarray, list[str]]:
     return np.hstack(parts), [column.name for column in columns]
 
 
-def _read_factors(inputs: Inputs, categorical: Sequence[int | str]) -> None:
-    """Turn a table of factors into a DataFrame of numbers and labels."""
-    import pandas as pd
-
-    header, values = inputs.factors.header, {}
-    unordered = [k for name in categorical for k in factor_positions(name, header)]
-    for k, column in enumerate(inputs.factors.columns):
-        values[k] = column
-        if isinstance(column, TextColumn):
-            # Text in a DataFrame is no accident of the format, so it may be any label.
-            values[k], notes = column.factor(k in unordered or column.lines is None)
-            inputs.notes += notes
-            if values[k].dtype.kind == "U" and k not in unordered and column.looks_numeric():
-                if column.lines is None:
-                    inputs.notes.append(f"{column.name} is text, so it is taken to have no order")
-                    continue
-                raise column.refuse(
-                    column.cells[0],
-                    "is not a plain number, in a column that looks numeric. If these are labels, "
-                    "list the factor as categorical",
-                )
-    inputs.factors = pd.DataFrame(values).set_axis(header, axis="columns")
-    inputs.factor_names = header
-    if len(inputs.factors) + 1 == len(inputs.codes) and "factor_0" in header:
+def _columns(inputs: Inputs, names: Sequence[str] | None) -> list[tuple[str, Column]]:
+    """The factors' columns by name, which must fit the codes."""
+    shape = np.shape(flatten_blocks(inputs.codes)[0])
+    if not isinstance(inputs.factors, InputTable):
+        return factor_columns(inputs.factors, names, shape)
+    columns = named([(column.name, column) for column in inputs.factors.columns], names)
+    if len(values(columns[0][1])) + 1 == shape[0] and "factor_0" in dict(columns):
         raise UsageError(
-            f"mismatched lengths: codes have {len(inputs.codes)} rows, and factors one less. If "
-            "the factors' file has no header, add a line of names"
+            f"mismatched lengths: codes have {shape[0]} rows, and factors one less. If the "
+            "factors' file has no header, add a line of names"
         )
+    return columns
+
+
+def _typed(
+    columns: list[tuple[str, Column]],
+    categorical: Sequence[int | str],
+    missing: float | str | None,
+    dataset: str | None,
+    notes: list[str],
+) -> list[Factor]:
+    # A position counts in the user's columns, so it is settled before any is dropped.
+    header = [name for name, _ in columns]
+    declared = {factor_index(k, header) for c in categorical for k in factor_positions(c, header)}
+    later = [c for c in categorical if not factor_positions(c, header)]
+    if not (factors := read_factors(columns, declared, missing, notes)):
+        raise UsageError("every label is missing")
+    if dataset:
+        factors, usual = as_in_dataset(factors, dataset, notes)
+        later += [] if categorical else usual
+    names = [factor.name for factor in factors]
+    declared = {factor_index(k, names) for c in later for k in factor_positions(c, names) or [c]}
+    return [replace(f, categorical=True) if k in declared else f for k, f in enumerate(factors)]

@@ -9,8 +9,8 @@ import numpy as np
 
 from disbench.base.cells import MISSING
 from disbench.base.errors import UsageError, listed
-from disbench.base.text import fold
-from disbench.inputs.columns import Column, Columns, InputTable, matching, select, values
+from disbench.base.text import fold, matching
+from disbench.inputs.columns import Column, Columns, InputTable, select, values
 
 _INDEX = re.compile(
     r"|unnamed:\d+(\.\d+)?|indexlevel\d+|\.\.\.1|index|idx|id|row(id|number)?|level0|#|no\.?"

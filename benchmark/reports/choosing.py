@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import UsageError, plural, suggest
-from disbench.datasets.factors import UNKNOWN, equal_bins
+from disbench.base.factors import UNKNOWN
+from disbench.datasets.factors import equal_bins
 from disbench.metrics import METRICS, evaluate
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import representative, udr, unit_ranks

@@ -4,12 +4,13 @@ import io
 import json
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from disbench.base.factors import UNKNOWN, Factor
 from disbench.metrics import Sample, make_sample
 from disbench.store.files import publish, set_aside
 
@@ -31,30 +32,26 @@ class CachedCodes:
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in self.arrays.values())
 
-    def sample(self, decoder: Any = None) -> Sample:
+    def sample(self, decoder: Any = None, training: Sample | None = None) -> Sample:
         """The rows are in random order. Two thirds fit predictors, and the rest test them."""
         arrays, layout = self.arrays, dict(self.layout)
-        discrete, tied = layout.pop("discrete", None), layout.pop("tied_pairs", ())
-        sample = make_sample(
+        columns = zip(
+            layout.pop("factor_names"), np.transpose(arrays.get("factors", ())), strict=True
+        )
+        trained_on = arrays.get("training_factors")
+        if trained_on is not None:
+            trained_on = trained_on[(trained_on != UNKNOWN).all(axis=1)]
+        return make_sample(
             arrays["codes"],
-            arrays.get("factors"),
+            [Factor.of(name, column, column != UNKNOWN) for name, column in columns] or None,
             train_rows=2 * len(arrays["codes"]) // 3,
             logvar=arrays.get("logvar"),
+            partial_logvar=arrays.get("partial_logvar"),
             extras={k.removeprefix(_EXTRA): v for k, v in arrays.items() if k.startswith(_EXTRA)},
             decoder=decoder,
-            **layout,
-        )
-        logvar, trained_on = arrays.get("partial_logvar"), arrays.get("training_factors")
-        known = arrays.get("factors", np.zeros(0)) >= 0
-        if trained_on is not None:
-            trained_on = trained_on[(trained_on >= 0).all(axis=1)]
-        return replace(
-            sample,
-            discrete=sample.discrete if discrete is None else tuple(map(tuple, discrete)),
-            partial_logvar=None if logvar is None else logvar.astype(float),
             training_factors=trained_on,
-            tied_pairs=tuple(map(tuple, tied)),
-            known=None if known.all() else known,
+            training=training,
+            **layout,
         )
 
     def publish(self, path: Path) -> None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from disbench.base.factors import UNKNOWN
 from disbench.datasets import UserData, split
-from disbench.datasets.factors import UNKNOWN
 from disbench.metrics import METRICS
 from disbench.metrics.supervised import MIN_ROWS, SupervisedMetric
 from disbench.runs.kinds import REGIME, own_settings

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from disbench.base.factors import UNKNOWN
 from disbench.datasets import DataError, Dataset, Split
-from disbench.datasets.factors import UNKNOWN
 from disbench.datasets.pairs import Pairing, PairSampler
 from disbench.models import Method
 

@@ -7,12 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from disbench.base.factors import ranks
 from disbench.datasets.archives import archive_members
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.cache import Progress, read_array
 from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError
-from disbench.datasets.factors import grid_factors, ranks
+from disbench.datasets.factors import grid_factors
 from disbench.datasets.files import OfficialFile
 from disbench.datasets.spec import Contents
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from disbench.base.factors import ranks
 from disbench.datasets.arrays import ArrayFile
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.cache import Progress
 from disbench.datasets.errors import DataError
-from disbench.datasets.factors import ranks
 from disbench.datasets.files import OfficialFile
 from disbench.datasets.spec import Contents
 

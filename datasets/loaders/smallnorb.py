@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from disbench.base.factors import ranks
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.cache import Progress
 from disbench.datasets.errors import DataError
-from disbench.datasets.factors import ranks
 from disbench.datasets.files import OfficialFile, open_unpacked
 from disbench.datasets.resize import area_resize
 from disbench.datasets.spec import Contents

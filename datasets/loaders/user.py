@@ -14,9 +14,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from disbench.base.errors import listed
+from disbench.base.errors import listed, suggest
+from disbench.base.factors import UNKNOWN, Column, read_factor
 from disbench.base.paths import user_path
-from disbench.datasets.arrays import ArrayFile
+from disbench.base.text import known_name
+from disbench.datasets.arrays import ArrayFile, linked_files
 from disbench.datasets.cache import (
     Progress,
     build_once,
@@ -27,15 +29,15 @@ from disbench.datasets.cache import (
 )
 from disbench.datasets.dataset import Dataset, Reader
 from disbench.datasets.errors import DataError, reading
-from disbench.datasets.factors import UNKNOWN
+from disbench.datasets.factors import chosen_factors, indexed
 from disbench.datasets.folders import find_folder
 from disbench.datasets.resize import area_resize
 from disbench.datasets.sources import Source, array_source
 from disbench.datasets.spec import Contents, DatasetSpec
-from disbench.datasets.user_factors import FactorReader
 from disbench.datasets.vectors import ScalingName, checked_vectors
 
-_RECIPE = 1
+_RECIPE = 2
+"""Raised whenever some file would be read differently, so that it is converted again."""
 
 
 class UserData(DatasetSpec):
@@ -117,7 +119,7 @@ class UserData(DatasetSpec):
 
     def summary(self) -> str:
         ignored = listed(self._about().get("ignored", []), 6)
-        return super().summary() + f"; ignored: {ignored}" * bool(ignored)
+        return super().summary() + (f"; ignored: {ignored}" if ignored else "")
 
     def source_rows(self) -> np.ndarray:
         """[N]: each row's position in the user's file or CSV, before the sorting by factors."""
@@ -166,7 +168,7 @@ class UserData(DatasetSpec):
         if path not in self._stamps_seen:
             self._stamps_seen[path] = self._stamp(path)
         settings = self.model_dump_json(exclude={"path", "train_size", "test_size", "split_seed"})
-        source = hashlib.sha256(ascii((str(path), settings, _RECIPE)).encode()).hexdigest()[:16]
+        source = hashlib.sha256(ascii((str(path), settings, 1)).encode()).hexdigest()[:16]
         cache = data_home() / "user" / source / self._stamps_seen[path]
         if not cache.exists():
             cache = cache.with_name(self._stamp(path))
@@ -193,14 +195,14 @@ class UserData(DatasetSpec):
 
     def _stamp(self, path: Path) -> str:
         """A hash of the files' names, sizes and times of change, which tells when to read again."""
-        stamp = hashlib.sha256()
-        with reading(path, "Check its permissions, and look for broken links."):
+        stamp = hashlib.sha256(bytes(_RECIPE))
+        with reading(path, "Is it damaged? Check its permissions too, and look for broken links."):
             if not path.exists():
                 raise DataError(
                     f"{path} does not exist. Give an .npz or HDF5 file, or a folder.", "path"
                 )
             folder = find_folder(path, self.labels)
-            for file in folder.files() if folder else [path]:
+            for file in folder.files() if folder else linked_files(path):
                 stat = file.stat()
                 stamp.update(
                     ascii((str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode()
@@ -219,10 +221,14 @@ class UserData(DatasetSpec):
     def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
         """Write the cache, and return what the user should be told."""
         shape, convert = self._conversion(source)
-        reader = FactorReader(self.path, self.factors, self.categorical, self.bins, self.missing)
-        source, groups = reader.groups(source, self.pair_by) if self.pair_by else (source, None)
-        found = reader.read(source)
-        factors, names = found.indices, list(found.values)
+        columns = dict(source.columns)
+        notes: list[str] = []
+        groups = self._groups(self.pair_by, columns, notes) if self.pair_by else None
+        found = chosen_factors(columns, self.factors, self.categorical, self.missing, notes)
+        cut = [indexed(factor, self.bins, notes) for factor in found]
+        factors = np.array([indices for indices, _ in cut], np.int64).reshape(-1, source.rows).T
+        names = [factor.name for factor in found]
+        used = {name for factor in found for name in factor.one_hot or [factor.name]}
         digests: list[bytes] = []
         extremes: list[float] = []
 
@@ -252,12 +258,23 @@ class UserData(DatasetSpec):
             "rows": source.rows,
             "image_shape": shape,
             "range": [min(extremes), max(extremes)],
-            "values": found.values,
-            "categorical": found.categorical,
-            "ignored": [*(name for name in source.columns if name not in names), *source.unused],
+            "values": {name: values for name, (_, values) in zip(names, cut, strict=True)},
+            "categorical": [factor.name for factor in found if factor.categorical],
+            "ignored": [*(name for name in columns if name not in used), *source.unused],
         }
         (folder / "about.json").write_text(json.dumps(about))
-        return [*source.notes, *reader.notes]
+        return [*source.notes, *(f"{self.path}: {note}" for note in notes)]
+
+    def _groups(self, pair_by: str, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
+        """Take that column out of `columns`, and number its values."""
+        if (name := known_name(pair_by, columns)) not in columns:
+            hint = suggest(pair_by, columns)
+            raise DataError(f"{self.path} has no column '{pair_by}'. {hint}", "pair_by")
+        ids = read_factor(name, columns.pop(name), notes, True, self.missing, order_only=True)
+        distinct, groups = np.unique(ids.values, return_inverse=True)
+        if len(distinct) == len(groups):
+            raise DataError(f"No two rows of {self.path} have the same '{name}'.", "pair_by")
+        return ids.filled(groups)
 
     def _conversion(
         self, source: Source

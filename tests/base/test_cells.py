@@ -49,10 +49,6 @@ def test_classes_that_are_one_number_are_pointed_out():
 @pytest.mark.parametrize(
     ("cells", "options", "message"),
     [
-        (["egg", "--"], {}, "line 3, column 'a': '--' is a missing value"),
-        (["egg", "--"], {"categorical": True}, "'--' is a missing value"),
-        (["egg", "\\N"], {}, "is a missing value"),
-        (["egg", "-"], {}, "'-' is a missing value"),
         (["7", "1,250"], {}, "line 3, .*'1,250' is ambiguous"),
         (["7", "1,250"], {"order_only": True}, "'1,250' is ambiguous"),
         (["7", "1,250"], {"beside": "0.5"}, "'1,250' is ambiguous"),

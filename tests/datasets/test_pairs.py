@@ -1,5 +1,8 @@
 """Pairs against their closed forms, and the presets of out-of-distribution splits."""
 
+import hashlib
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -118,3 +121,42 @@ def test_a_preset_leaves_about_its_share_of_dsprites(name):
     assert not unseen[0] and unseen[3] == expected[name]
     if name == "composition":
         assert not ((kept[:, 3] == 31) & (kept[:, 4] == 31)).any()
+
+
+@pytest.mark.parametrize("at_once", [999, 1 << 30])
+@pytest.mark.parametrize(
+    ("pairing", "released"),
+    [
+        (Pairing("observational", 1), "2f6391031af2"),
+        (Pairing("observational", 2), "2bb28c37fa7c"),
+        (Pairing("observational", "random"), "7f92d04ccc0b"),
+        (Pairing("interventional", "random"), "eebdafea9e1b"),
+        (Pairing("laplace"), "fbef6392cf79"),
+    ],
+)
+def test_pairs_are_the_second_releases_whatever_is_drawn_at_once(
+    pairing, released, at_once, monkeypatch
+):
+    monkeypatch.setattr("disbench.datasets.pairs._AT_ONCE", at_once)
+    data = Grid(copies=1)
+    drawn = PairSampler(data.load(), split(data, BAND), pairing).draw(
+        5000, np.random.default_rng(0)
+    )
+    assert hashlib.sha256(np.array(drawn, "<i8").tobytes()).hexdigest().startswith(released)
+
+
+class Fine(GeneratedData):
+    def generate(self):
+        a, b, c = grid_factors((400, 3, 2)).T
+        return np.zeros((len(a), 4, 4)), {"a": a, "b": b, "c": c}
+
+
+@pytest.mark.parametrize("pairing", [Pairing(), Pairing(changed=2), Pairing("laplace")])
+def test_memory_does_not_grow_with_rows_times_proposals(pairing, monkeypatch):
+    monkeypatch.setattr("disbench.datasets.pairs._AT_ONCE", 1 << 16)
+    sampler = PairSampler(Fine().load(), split(Fine(), BAND), pairing)
+    tracemalloc.start()
+    sampler.draw(20_000, np.random.default_rng(0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6  # one array of all the proposals would take 40 MB or more

@@ -149,12 +149,13 @@ def test_what_is_left_out_is_said(save, grid, caplog):
     assert dataset.info.factor_names == ("size", "x")
 
 
-def test_continuous_factors_need_bins(save):
+def test_continuous_factors_are_cut_into_bins_and_ids_are_refused(save):
     values = np.random.default_rng(0).exponential(size=400)
     factors = np.column_stack([values, np.arange(400) % 3 * 0.1 + 0.2 * (np.arange(400) % 2)])
     spec = UserData(path=save(images=np.zeros((400, 4, 4)), factors=factors), bins=8)
     with pytest.raises(DataError, match=r"400 values in 400 rows.*set bins"):
-        load_dataset(spec.path)
+        load_dataset(save("ids.npz", images=np.zeros((400, 4, 4)), factors=np.arange(400)))
+    assert load_dataset(spec.path).info.factor_sizes == (20, 5)
     bins = spec.load().factors[:, 0]
     assert np.array_equal(bins, values.argsort().argsort()[spec.source_rows()] // 50)
     assert spec.info().factor_sizes == (8, 5)
@@ -219,3 +220,61 @@ def test_cut_off_files_are_refused(save, grid, keep, message):
     path.write_bytes(path.read_bytes()[:keep])
     with pytest.raises(DataError, match=message):
         load_dataset(path)
+
+
+def external_link(file):
+    file["images"] = h5py.ExternalLink("part0.h5", "x")
+
+
+def chain_of_links(file):
+    with h5py.File(file.filename + ".middle", "w") as middle:
+        middle["inner/y"] = h5py.ExternalLink("part0.h5", "x")
+    file["group/far"] = h5py.ExternalLink("main.h5.middle", "inner")
+    file["images"] = h5py.SoftLink("/group/far/y")
+
+
+def virtual(file):
+    layout = h5py.VirtualLayout((20, 4), "f8")
+    layout[:] = h5py.VirtualSource("part0.h5", "x", (20, 4))
+    file.create_virtual_dataset("images", layout)
+
+
+def numbered_virtual(file):
+    space = h5py.h5s.create_simple((20, 4), (h5py.h5s.UNLIMITED, 4))
+    space.select_hyperslab((0, 0), (h5py.h5s.UNLIMITED, 1), (20, 1), (20, 4))
+    layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    layout.set_virtual(space, b"part%b.h5", b"x", h5py.h5s.create_simple((20, 4)))
+    h5py.h5d.create(file.id, b"images", h5py.h5t.NATIVE_DOUBLE, space, dcpl=layout)
+
+
+def external_storage(file):
+    raw = file.filename.replace("main.h5", "part0.raw")
+    file.create_dataset("images", (20, 4), "f8", external=[(raw, 0, 640)])
+
+
+@pytest.mark.parametrize(
+    "keep", [external_link, chain_of_links, virtual, numbered_virtual, external_storage]
+)
+def test_an_edit_is_noticed_wherever_hdf5_keeps_an_array(keep, tmp_path, save):
+    with h5py.File(tmp_path / "main.h5", "w") as file:
+        keep(file)
+    for vectors in np.random.default_rng(0).random((2, 20, 4)):
+        vectors.tofile(tmp_path / "part0.raw")
+        with h5py.File(tmp_path / "part0.h5", "w") as part:
+            part["x"] = vectors
+        plain = UserData(path=save(images=vectors))
+        assert UserData(path=tmp_path / "main.h5").fingerprint() == plain.fingerprint()
+    for part in tmp_path.glob("part0.*"):
+        part.unlink()
+    with pytest.raises(DataError):
+        load_dataset(tmp_path / "main.h5")
+
+
+def test_a_conversion_by_an_earlier_recipe_is_not_served(save, grid, empty_home, monkeypatch):
+    path = save(images=grid[0], factors=grid[1])
+    with monkeypatch.context() as earlier:
+        earlier.setattr("disbench.datasets.loaders.user._RECIPE", 1)
+        earlier.setattr("disbench.datasets.loaders.user.chosen_factors", lambda *_: [])
+        assert UserData(path=path).info().factor_sizes == ()
+    assert UserData(path=path).info().factor_sizes == (3, 4, 5)
+    assert len(list(empty_home.rglob("images.npy"))) == 1

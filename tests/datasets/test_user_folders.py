@@ -187,9 +187,7 @@ def test_nothing_is_left_out_in_silence(folder, caplog):
     (folder / "images" / "e.heic").write_text("")
     (folder / "a.csv").write_text("file,is_a,is_b,lot\na.png,1,0,7\nb.png,0,1,7\nc.png,0,1,7\n")
     spec = UserData(path=folder, labels="a.csv")
-    assert spec.summary() == (
-        "3 images; is_a (2), is_b (2); ignored: lot, images/d.png, images/e.heic"
-    )
+    assert spec.summary() == ("3 images; is (2); ignored: lot, images/d.png, images/e.heic")
     assert "such as images/d.png. They are left out" in caplog.text
     assert "one-hot" in caplog.text
 

@@ -84,12 +84,11 @@ SAME = {
 def test_reads_like_a_clean_file(form, read):
     loaded = read(SAME[form])
     np.testing.assert_array_equal(loaded.codes, TABLE[["z0", "z1"]])
-    assert loaded.factors.to_numpy().tolist() == TABLE[FACTORS].to_numpy().tolist()
+    assert [f.values.tolist() for f in loaded.factors] == TABLE[FACTORS].T.to_numpy().tolist()
 
 
 REFUSED = {
     "line 3, column 'z0': 'NaN' is a missing value": CSV.replace("-1.5", "NaN"),
-    "line 3, column 'shape': '' is a missing value": CSV.replace("box", ""),
     "line 2, column 'z1': 'nan' is a missing value": TABLE.assign(z1="nan").to_csv(),
     "line 3, column 'z0': '-inf' is infinite": CSV.replace("-1.5", "-inf"),
     "line 3, column 'z0': '#DIV/0!' is not a number": CSV.replace("-1.5", "#DIV/0!"),

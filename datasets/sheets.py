@@ -12,9 +12,7 @@ from disbench.datasets.errors import DataError
 _FILE_HEADING = re.compile(r"[# ]*((file|name|path|image|img|id)[_ ]?)+", re.IGNORECASE)
 
 
-def read_labels(
-    path: Path, root: Path, names: list[str]
-) -> tuple[list[str], dict[str, TextColumn]]:
+def read_sheet(path: Path, root: Path, names: list[str]) -> tuple[list[str], dict[str, TextColumn]]:
     """Each row's image among the `names` under `root`, and the other columns.
 
     In a sheet that gives no suffixes any cell might be a name, so the heading must say which are.
