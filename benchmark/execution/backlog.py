@@ -15,8 +15,42 @@ from disbench.store.folders import RunFolder
 from disbench.store.records import ScoresRecord, TrainingRecord
 from disbench.store.upgrades import is_outdated, outdated_skips
 
-Scored = set[tuple[int, str, str]]
-"""(step, split, estimator key) of the evaluations that a run has."""
+
+@dataclass
+class Done:
+    """What one run has. A launcher reads it from the database, and a worker from the files."""
+
+    status: str | None = None
+    step: int = 0
+    scored: set[tuple[int, str, str]] = field(default_factory=set)  # step, split, estimator key
+
+    @classmethod
+    def in_folder(cls, folder: RunFolder) -> "Done":
+        done = cls()
+        for record in folder.records():
+            if isinstance(record, TrainingRecord):
+                done.status, done.step = record.status, record.step
+            elif isinstance(record, ScoresRecord):
+                final = [e for e in record.evaluations if not is_outdated(e.missing)]
+                done.scored |= {(record.step, record.split, e.estimator.key) for e in final}
+        return done
+
+    @classmethod
+    def in_database(cls, database: Database | None) -> defaultdict[str, "Done"]:
+        done: defaultdict[str, Done] = defaultdict(cls)
+        if database is None:
+            return done
+        t, e = schema.trainings.c, schema.evaluations.c
+        with database.reading() as connection:
+            for run_id, status, step in connection.execute(select(t.run_id, t.status, t.step)):
+                done[run_id] = cls(status, step)
+            rows = connection.execute(select(e.run_id, e.step, e.split, e.estimator_id)).all()
+            again = outdated_skips(connection)
+        for run_id, step, split, key in rows:
+            outdated = (run_id, step, split, key) in again
+            if not (outdated and database.folder.run(run_id).has_model(step)):
+                done[run_id].scored.add((step, split, key))
+        return done
 
 
 @dataclass(frozen=True)
@@ -28,9 +62,9 @@ class Target:
     on_codes: list[Estimator]
     on_model: list[Estimator]
 
-    def less(self, scored: Scored) -> "Target":
+    def less(self, done: Done) -> "Target":
         def left(estimators: list[Estimator]) -> list[Estimator]:
-            return [e for e in estimators if (self.step, self.split, e.key) not in scored]
+            return [e for e in estimators if (self.step, self.split, e.key) not in done.scored]
 
         return replace(self, on_codes=left(self.on_codes), on_model=left(self.on_model))
 
@@ -59,7 +93,7 @@ class Target:
 
     def uncached(self, folder: RunFolder) -> list[str]:
         """The splits whose codes are needed, and are not there."""
-        splits = [self.split, *["train"] * self.fits_on_train]
+        splits = [self.split, "train"] if self.fits_on_train else [self.split]
         return [split for split in splits if not folder.codes(self.step, split).exists()]
 
 
@@ -75,19 +109,16 @@ class Work:
     def needs_model(self, folder: RunFolder) -> bool:
         return self.train or any(target.needs_model(folder) for target in self.targets)
 
+    def less(self, done: Done) -> "Work":
+        """A run that diverged lacks nothing."""
+        targets = [] if done.status == "diverged" else [t.less(done) for t in self.targets]
+        return replace(
+            self, train=self.train and not done.status, targets=[t for t in targets if t]
+        )
+
     def refreshed(self, folder: RunFolder) -> "Work":
         """Less what others have published since it was planned. Call it under the run's lock."""
-        train, scored = self.train, Scored()
-        for record in folder.records():
-            if isinstance(record, TrainingRecord):
-                train = False
-                if record.status == "diverged":
-                    return Work(self.run, False, [])
-            elif isinstance(record, ScoresRecord):
-                done = [e for e in record.evaluations if not is_outdated(e.missing)]
-                scored |= {(record.step, record.split, e.estimator.key) for e in done}
-        targets = [left for target in self.targets if (left := target.less(scored))]
-        return replace(self, train=train, targets=targets)
+        return self.less(Done.in_folder(folder))
 
 
 @dataclass
@@ -113,22 +144,6 @@ def _lacking(folder: RunFolder, step: int, target: Target) -> str:
     )
 
 
-def _stored(database: Database) -> tuple[dict[str, tuple[str, int]], dict[str, Scored]]:
-    """By run id: how its training ended and at which step, and what it has been scored with."""
-    t, e = schema.trainings.c, schema.evaluations.c
-    scored: dict[str, Scored] = defaultdict(set)
-    with database.reading() as connection:
-        trainings = connection.execute(select(t.run_id, t.status, t.step)).all()
-        evaluations = connection.execute(select(e.run_id, e.step, e.split, e.estimator_id)).all()
-        again = outdated_skips(connection)
-    for run_id, step, split, key in evaluations:
-        if not (
-            (run_id, step, split, key) in again and database.folder.run(run_id).has_model(step)
-        ):
-            scored[run_id].add((step, split, key))
-    return {run_id: (status, step) for run_id, status, step in trainings}, scored
-
-
 def _other_lengths(database: Database | None) -> Callable[[RunSpec], tuple[RunSpec, ...]]:
     if database is None:
         return lambda run: ()
@@ -146,29 +161,31 @@ def _other_lengths(database: Database | None) -> Callable[[RunSpec], tuple[RunSp
 
 def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wanted) -> Backlog:
     """Without a database, everything is missing."""
-    ended, scored = _stored(database) if database else ({}, {})
-    backlog, other_lengths = Backlog(), _other_lengths(database)
+    done, backlog, other_lengths = Done.in_database(database), Backlog(), _other_lengths(database)
     for run in runs:
-        status, last_step = ended.get(run.id, (None, 0))
-        if status == "diverged":
-            backlog.diverged[run.id] = last_step
-            continue
         estimators = wanted.estimators[run.data_key]
         on_model = [e for e in estimators if e.name in wanted.need_decoder]
         on_codes = [e for e in estimators if e.name not in wanted.need_decoder]
-        targets = []
-        for step, split in wanted.targets(run):
-            target = Target(step, split, on_codes, on_model).less(scored.get(run.id, set()))
-            if database and target and status:
-                folder = database.folder.run(run.id)
-                target = target.beside_model(metrics_to_encode_for(folder.codes(step, split)))
-                if target.needs_model(folder) and not folder.has_model(step):
-                    backlog.unscorable[run.id] = _lacking(folder, step, target)
-                    target = target.on_cached_codes(folder)
-            if target:
-                targets.append(target)
-        if targets or status is None:
-            backlog.work[run.id] = Work(
-                run, not status, targets, other_lengths(run) if run.trains and not status else ()
+        targets = [Target(*place, on_codes, on_model) for place in wanted.targets(run)]
+        work = Work(run, True, targets).less(done[run.id])
+        if done[run.id].status == "diverged":
+            backlog.diverged[run.id] = done[run.id].step
+        elif work.train:
+            backlog.work[run.id] = replace(
+                work, other_lengths=other_lengths(run) if run.trains else ()
             )
+        elif database and work.targets:
+            folder = database.folder.run(run.id)
+            targets = [_within_reach(target, folder, backlog) for target in work.targets]
+            if targets := [target for target in targets if target]:
+                backlog.work[run.id] = replace(work, targets=targets)
     return backlog
+
+
+def _within_reach(target: Target, folder: RunFolder, backlog: Backlog) -> Target:
+    """The part of the target that a trained run's files allow. The rest is noted as unscorable."""
+    target = target.beside_model(metrics_to_encode_for(folder.codes(target.step, target.split)))
+    if target.needs_model(folder) and not folder.has_model(target.step):
+        backlog.unscorable[folder.path.name] = _lacking(folder, target.step, target)
+        return target.on_cached_codes(folder)
+    return target

@@ -88,10 +88,8 @@ class ModelScorer:
     def _sample(self, run: RunSpec, target: Target) -> Sample:
         step, folder = target.step, self._job.folder(run)
         model, path = self.model(run, step), folder.codes(step, target.split)
-        for split in {
-            *target.uncached(folder),
-            *[target.split] * bool(metrics_to_encode_for(path)),
-        }:
+        stale = [target.split] if metrics_to_encode_for(path) else []
+        for split in {*target.uncached(folder), *stale}:
             if not self.encode(run, model, step, split):
                 raise ValueError(f"the codes of the {split} rows at step {step} are not finite")
         like = next(model.parameters())

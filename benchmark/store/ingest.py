@@ -24,7 +24,7 @@ from disbench.store.records import (
     TrainingRecord,
     read_record,
 )
-from disbench.store.upgrades import Place, is_outdated, outdated_skips
+from disbench.store.upgrades import EvaluationKey, is_outdated, outdated_skips
 
 logger = logging.getLogger("disbench")
 _BATCH = 500  # files per transaction, so that readers never wait long
@@ -156,7 +156,7 @@ def _store_training(connection: Connection, record: TrainingRecord) -> None:
 
 
 def _store_scores(connection: Connection, records: list[ScoresRecord]) -> None:
-    outcomes: dict[Place, EvaluationRecord] = {}
+    outcomes: dict[EvaluationKey, EvaluationRecord] = {}
     for record in records:
         for found in record.evaluations:
             key = (record.run.id, record.step, record.split, found.estimator.key)

@@ -6,7 +6,7 @@ import shutil
 import time
 import uuid
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from disbench.base.errors import UsageError
@@ -16,7 +16,7 @@ from disbench.store.files import names_in, publish
 from disbench.store.folders import ResultsFolder, RunFolder
 from disbench.store.ingest import ingest, open_database
 
-_OURS_KEPT = "trained here too, and ours kept"
+_TRAINED_TWICE = "trained here too, and ours kept"
 _CONTENTS = """
 SELECT 'training', run_id, finished_at, host, seconds FROM trainings
 UNION ALL SELECT 'scores', run_id, step, split, estimator_id
@@ -78,12 +78,12 @@ def merge(source: Path, path: Path) -> Counter[str]:
             content = connection.connection.serialize()
         publish(ours.path / "merged" / f"{hashlib.sha256(content).hexdigest()[:16]}.db", content)
         _contents(path)
-    return Counter((alone | dict.fromkeys(unlike, _OURS_KEPT) | fates).values())
+    return Counter((alone | dict.fromkeys(unlike, _TRAINED_TWICE) | fates).values())
 
 
 def _contents(path: Path, *, ours: bool = True) -> set[tuple]:
     """What a database holds. Ours takes in new files first, and may be damaged: a rebuild helps."""
-    with suppress(*[DamagedDatabase] * ours):
+    with suppress(DamagedDatabase) if ours else nullcontext():
         database = open_database(path, create=True) if ours else Database(path)
         with database.reading() as connection:
             return set(map(tuple, connection.exec_driver_sql(_CONTENTS)))
@@ -110,7 +110,7 @@ def _merge_run(theirs: RunFolder, ours: RunFolder) -> str:
                 not theirs.training.exists()
                 or theirs.training.read_bytes() != ours.training.read_bytes()
             ):
-                return _OURS_KEPT
+                return _TRAINED_TWICE
         elif theirs.training.exists():
             for path in [*ours.path.glob("checkpoint-*"), *ours.path.glob("codes-*")]:
                 path.unlink()  # of a training that did not finish here

@@ -26,7 +26,7 @@ _REASONS = (
 OUTDATED = f"metric IN {_METRICS} AND reason IN {_REASONS}"
 """In SQL, of a row of `scores`."""
 
-Place = tuple[str, int, str, str]
+EvaluationKey = tuple[str, int, str, str]
 """An evaluation's run id, step, split and estimator key."""
 
 
@@ -34,7 +34,9 @@ def is_outdated(missing: Mapping[str, str]) -> bool:
     return any(missing.get(metric) in _REASONS for metric in _METRICS)
 
 
-def outdated_skips(connection: Connection, run_ids: list[str] | None = None) -> dict[Place, int]:
+def outdated_skips(
+    connection: Connection, run_ids: list[str] | None = None
+) -> dict[EvaluationKey, int]:
     """Their evaluations' ids, of these runs or of all."""
     marks = "" if run_ids is None else f" AND run_id IN ({','.join('?' * len(run_ids))})"
     rows = connection.exec_driver_sql(

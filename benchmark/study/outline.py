@@ -109,7 +109,8 @@ class Outline:
         name, cls = self._named(entry, kind)
         if inspect.isabstract(cls):
             raise entry.error(f"{name} must define {', '.join(sorted(cls.__abstractmethods__))}")
-        values = entry.mapping(name, ["name", *cls.model_fields, *["label"] * (kind != METRIC)])
+        label = [] if kind == METRIC else ["label"]
+        values = entry.mapping(name, ["name", *cls.model_fields, *label])
         del values["name"]
         return name, self._labelled(cls, entry, values)
 

@@ -18,6 +18,7 @@ from disbench.speed.accept.fast_path import fastest, is_judged
 from disbench.speed.measure import training_records
 from disbench.store.folders import ResultsFolder
 from disbench.training.checkpoint import Checkpoint
+from disbench.training.modes import Mode
 
 MOST_IDLE, USUAL_STEPS = 0.15, 50_000
 _METRICS = ["reconstruction", "mig"]
@@ -125,7 +126,10 @@ def _stopped_and_resumed(trial: Trial, device: torch.device) -> Iterator[Check]:
 
     records = training_records(trial.results)
     modes = {f"{record.engine}, stack of {record.stack_size}" for record in records}
-    wanted = f"{replace(fastest(device)[1], compiled=False)}, stack of {trial.stack}"
+    on_gpu = replace(fastest(device)[1], compiled=False)
+    wanted = (
+        f"{on_gpu if device.type == 'cuda' else Mode(cpu_kernels=True)}, stack of {trial.stack}"
+    )
     yield no_fallback("mode", modes, wanted, [note for r in records for note in r.notes])
 
     if device.type == "cuda":
