@@ -34,6 +34,7 @@ def ideal():
         packed = renderer._at_every_position(points.real, points.imag)[16 * 32 + 16]
         sprites[shape, size, turn] = np.unpackbits(packed, axis=1)
     sprites = F.avg_pool2d(torch.from_numpy(sprites).flatten(0, 1), 2).unflatten(0, (3, 33))
+    rolled = sprites.logit().tile(2, 2).unfold(3, 32, 1).unfold(4, 32, 1)  # a view of every shift
     factors = np.random.default_rng(0).integers([3, 9, 9, 9, 9], size=(1000, 5)) - [0, 4, 4, 4, 4]
 
     def make(*mixed):
@@ -43,9 +44,8 @@ def ideal():
 
         def decoder(codes):
             half_steps = (2 * codes[:, :5].double() @ torch.tensor(mixing).inverse()).round().long()
-            shape, size, turn, x, y = half_steps.T[:, :, None, None]
-            rows, columns = (torch.arange(32)[:, None] - y) % 32, (torch.arange(32) - x) % 32
-            return sprites[shape // 2, size + 16, turn % 18, rows, columns].logit()[..., None]
+            shape, size, turn, x, y = half_steps.T
+            return rolled[shape // 2, size + 16, turn % 18, -y % 32, -x % 32][..., None]
 
         return make_sample(factors @ mixing, None, decoder=decoder, train_rows=500)
 

@@ -8,13 +8,15 @@ import torch
 from lab import METHOD_CASES
 
 from disbench.models import SeededNoise
+from disbench.models.networks import Conv
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.modes import Mode
 from disbench.training.weights import owner
 
 
 @pytest.fixture(params=METHOD_CASES, ids=str)
-def member(request, lab):
+def member(request, lab, monkeypatch):
+    monkeypatch.setattr(Conv, "channels", (8, 8, 16, 16))  # the same layers, at a part of the cost
     name, settings = request.param
     return lambda *args, **changes: lab.member(name, *args, **(settings | changes))
 

@@ -1,6 +1,6 @@
 """Takes training steps on a pretend GPU, and prints what a real one would refuse, as JSON.
 
-    python pretend_gpu.py
+    python pretend_gpu.py NAME ...    # of methods, VARIANTS or WRONG
 
 The real Trainer runs on fake CUDA tensors, which have shapes, strides and devices but no numbers.
 Faults: mixed devices, waiting for the GPU, CPU tensors or torch's generator inside the step, vmap's
@@ -19,6 +19,7 @@ import importlib.util
 import json
 import random
 import subprocess
+import sys
 import tempfile
 import warnings
 import weakref
@@ -90,6 +91,8 @@ VARIANTS = {
     "flow": ("beta_tcvae", {"prior": "flow", "flow_depth": 3, "estimator": "stratified"}),
     "celeba": ("hfvae", {"architecture": "hfvae_celeba", "bernoulli": 2, "channels": 3}),
     "exponents": ("isa_vae", {"learn_exponents": True}),
+    "smooth": ("tripod", {"architecture": "mlp_smooth"}),
+    "alone": ("factor_vae", {"runs": 1}),
     "t4": ("beta_tcvae", {"capability": (7, 5)}),
     "mnist": ("intervention", {"architecture": "intervention_mnist", "side": 28, "channels": 3}),
 }
@@ -224,14 +227,15 @@ WRONG = {
     "slow vmap": lambda self, kl, z: kl + z.detach().histc(4).sum(),
 }
 
+
+def report_on(name):
+    if wrong := WRONG.get(name):
+        kind = type("Wrong", (VAE,), {"regulariser": lambda s, kl, q, z, b: wrong(s, kl, z)})
+        return report(kind, 2 if "vmap" in name else 1, architecture="mlp_small", side=8)
+    method, settings = VARIANTS.get(name, (name, {}))
+    # A stack refuses all that a single run does, and more.
+    return report(method, **{"runs": 1 if METHODS[method].unstackable else 2} | settings)
+
+
 if __name__ == "__main__":
-    found = {"methods": {}, "wrong": {}}
-    for name, (method, settings) in ({name: (name, {}) for name in METHODS} | VARIANTS).items():
-        # A stack refuses all that a single run does, and more.
-        sizes = (1,) if METHODS[method].unstackable else (1, 2) if name == "factor_vae" else (2,)
-        found["methods"][name] = [report(method, runs, **settings) for runs in sizes]
-    for name, wrong in WRONG.items():
-        kind = type("Wrong", (VAE,), {"regulariser": lambda s, kl, q, z, b, f=wrong: f(s, kl, z)})
-        runs = 2 if "vmap" in name else 1
-        found["wrong"][name] = report(kind, runs, architecture="mlp_small", side=8)
-    print(json.dumps(found))
+    print(json.dumps({name: report_on(name) for name in sys.argv[1:]}))

@@ -20,11 +20,15 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="
 GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")
 DTYPE, TOLERANCE = (torch.bfloat16, 0.02) if GPU else (torch.float32, 1e-5)
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(
     ("channels", "side"),
-    [([1, 32], 40), ([3, 32], 8), ([32, 32], 8), ([32, 64], 6), ([64, 64], 4), ([1, 16, 32], 8)],
+    [
+        *[([1, 32], 40), ([3, 32], 8), ([32, 64], 6), ([64, 64], 4), ([1, 16, 32], 8)],
+        slow([32, 32], 8),
+    ],
 )
 @pytest.mark.parametrize("up", [False, True])
 def test_outputs_and_gradients_match_torch(channels, side, up):
@@ -73,6 +77,7 @@ def test_the_fastest_mode_works_on_this_gpu(lab, method):
 def test_wrong_kernels_are_not_used(lab, monkeypatch):
     from disbench.models.kernels import convolutions
 
+    monkeypatch.setattr(Conv, "channels", (16,))  # the interpreter is slow
     right = convolutions.weight_gradient
     monkeypatch.setattr(convolutions, "weight_gradient", lambda *args: right(*args).flip(1))
     trainer = lab.train(
@@ -82,15 +87,16 @@ def test_wrong_kernels_are_not_used(lab, monkeypatch):
     assert "without the Triton kernels: RuntimeError: the kernels differ" in trainer.notes[0]
 
 
-def test_each_kernel_of_conv_fits_an_a100_and_an_h100(tmp_path):
+@pytest.mark.parametrize("sm", ["80", slow("90")])
+def test_each_kernel_of_conv_fits_an_a100_and_an_h100(tmp_path, sm):
     """The interpreter accepts code that the compiler refuses, and compiling needs no GPU."""
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, Path(__file__).with_name("kernel_resources.py"), "80,90", "conv"]
+    command = [sys.executable, Path(__file__).with_name("kernel_resources.py"), sm, "conv"]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     kernels = [json.loads(line) for line in done.stdout.splitlines()]
     assert {(k["sm"], k["kernel"]) for k in kernels} == {
-        (sm, name) for sm in (80, 90) for name in ("_down", "_up", "_weight_gradient")
+        (int(sm), name) for name in ("_down", "_up", "_weight_gradient")
     }
     for kernel in kernels:
         # A pixel of the image has only 2 or 8 bytes, and its neighbour may lie outside.

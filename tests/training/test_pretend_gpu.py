@@ -14,34 +14,40 @@ pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("g++"), reason="needs Linux and g++"
 )
 
+VARIANTS = ["colour", "flow", "celeba", "exponents", "smooth", "alone", "t4", "mnist"]
+# Another case takes most of the steps of each of these, or the same steps on another network.
+SLOW = {"vae", "isa_tcvae", "infogan", "tripod", "gvae", "ada_mlvae", "celeba", "mnist"}
+
+
+def cases(*names):
+    return [pytest.param(n, marks=[pytest.mark.slow] if n in SLOW else []) for n in names]
+
 
 @pytest.fixture(scope="module")
-def found():
-    command = [sys.executable, Path(__file__).with_name("pretend_gpu.py")]
+def found(request):
+    """From one process, for the `name` of each of this file's tests that is selected."""
+    mine = [item for item in request.session.items if item.path == request.path]
+    names = dict.fromkeys(item.callspec.params["name"] for item in mine)
+    command = [sys.executable, Path(__file__).with_name("pretend_gpu.py"), *names]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
 
-def test_no_method_waits_for_the_gpu_or_mixes_devices(found):
-    assert found["methods"].keys() > METHODS.keys()
-    faults = {
-        name: stack["faults"]
-        for name, all_ in found["methods"].items()
-        for stack in all_
-        if stack["faults"]
-    }
-    assert faults == {}
+@pytest.mark.parametrize("name", cases(*METHODS, *VARIANTS))
+def test_no_method_waits_for_the_gpu_or_mixes_devices(found, name):
+    assert found[name]["faults"] == []
 
 
-def test_tripods_published_network_needs_6_gb_for_one_run(found):
-    assert 5e9 < found["methods"]["tripod"][-1]["bytes_per_run"] < 7e9
+@pytest.mark.parametrize("name", cases("tripod"))
+def test_tripods_published_network_needs_6_gb_for_one_run(found, name):
+    assert 5e9 < found[name]["bytes_per_run"] < 7e9
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "tripod"])
+@pytest.mark.parametrize("name", cases(*(name for name in METHODS if name != "tripod")))
 def test_a_stack_of_32_needs_under_8_gb(found, name):
     dsprites = 700_000 * 64 * 64 if name in ("beta_tcvae", "factor_vae") else 0
-    assert 10**8 < 32 * found["methods"][name][-1]["bytes_per_run"] < 8e9 - dsprites
+    assert 10**8 < 32 * found[name]["bytes_per_run"] < 8e9 - dsprites
 
 
 @pytest.mark.parametrize(
@@ -58,4 +64,4 @@ def test_a_stack_of_32_needs_under_8_gb(found, name):
     ],
 )
 def test_a_method_that_is_wrong_on_purpose_is_caught(found, name, words):
-    assert words in " ".join(found["wrong"][name]["faults"])
+    assert words in " ".join(found[name]["faults"])
