@@ -8,9 +8,11 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 SOURCES := $(shell find benchmark datasets metrics models studies -name __pycache__ -prune -o -type f -print)
 
-.PHONY: install study test test-slow test-lowest lint clean
+.PHONY: install tools study test test-slow test-lowest lint clean
 
 install: $(VENV)/.installed
+
+tools: $(VENV)/.tools install
 
 study: install
 	$(BIN)/bench run studies/correlated_dsprites.yaml
@@ -21,10 +23,10 @@ study: install
 test test-slow test-lowest: export OMP_NUM_THREADS = 1
 
 # Three processes for two cores, since the Slurm tests mostly wait.
-test: $(VENV)/.tools install
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+test: tools
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-test-slow: $(VENV)/.tools install
+test-slow: tools
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 # The tests, on the oldest version of each dependency that pyproject.toml allows. That torch is a
@@ -40,7 +42,7 @@ test-lowest: | $(BIN)/pip
 	$(UV) pip install --python $(LOWEST) --constraint $(LOWEST)/versions.txt ".[test]"
 	$(LOWEST)/bin/pytest $(ARGS)
 
-lint: $(VENV)/.tools install
+lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p disbench

@@ -16,6 +16,12 @@ def pytest_addoption(parser):
     parser.addoption("--freeze", action="store_true", help="record the first steps of new versions")
 
 
+def pytest_collection_modifyitems(items):
+    """Long files first, so that no process is left with one while the others have finished."""
+    long = ("test_slurm.py", "test_kernels.py", "test_pretend_gpu.py")
+    items.sort(key=lambda item: item.path.name not in long)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def data_home(tmp_path_factory):
     """Keep the tests out of the user's data cache, unless DISBENCH_DATA names one for them."""

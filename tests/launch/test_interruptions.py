@@ -76,7 +76,6 @@ def test_closing_the_terminal_saves(project):
     assert saved_where_it_stopped(project)
 
 
-@pytest.mark.slow
 def test_kill_9_ends_the_workers_too_and_loses_only_the_unsaved_steps(project, undisturbed):
     project.write_long(checkpoints={"at": [4]})
     project.pause(0.2)
