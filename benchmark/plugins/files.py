@@ -113,8 +113,9 @@ class FilePlugin:
             sys.path.remove(str(root))
             evict()
             for name in sys.modules.keys() - before - {entry}:
-                if is_own(file := getattr(sys.modules[name], "__file__", None)):
-                    _imported[name] = Path(str(file)), file_hash(Path(str(file)))
+                file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+                if is_own(file) and (path := Path(file)).is_file():  # torch makes some names up
+                    _imported[name] = path, file_hash(path)
             sys.modules.update(shadowed)
         vars(module)["__scratch__"] = scratch  # tracebacks and torch.compile read the files
         return vars(module)

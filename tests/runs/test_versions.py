@@ -207,6 +207,10 @@ def test_a_loss_that_kills_its_process_does_not_end_the_planning(project, monkey
         "    return os._exit(1) if batch.step.device.type == 'cpu' and batch.step > 5 else kl"
     )
     (project.path / "mine.py").write_text(source)
-    project.write({"name": "mine.py:Fatal"})
+    (project.path / "made.py").write_text("import torch" + GENERATED)  # which that process loads
+    (project.path / "scale.json").write_text("1")
+    monkeypatch.setenv("TEST_FOLDER", str(project.path))
+    models = [{"name": f"mine.py:{name}", "likelihood": "gaussian"} for name in ("Fatal", "VAE")]
+    project.write(*models, dataset="made.py:Made")
     [remark] = load_study(project.path / "study.yaml").catalog.versions.remarks
-    assert "it ended its process" in remark
+    assert "mine.py:Fatal" in remark and "it ended its process" in remark
