@@ -9,7 +9,7 @@ from matplotlib.text import Text
 
 import disbench
 from disbench.reports.likeness import run_titles
-from disbench.spec import Estimator
+from disbench.spec import WITNESS_KEY, Estimator
 from disbench.store.labels import variant
 
 ENCODER = {"model": "net", "kind": "own_encoder", "random": False, "plugins": {"net": "a"}}
@@ -17,7 +17,7 @@ EVERYTHING = {"all": True, "against": "vae", "protocol": True, "disagree": ("mig
 VERSIONS = {
     "version": lambda n, *_: {"version": n + 1},
     "source": lambda n, *_: {"plugins": {"mine": "ab"[n]}},
-    "witness": lambda *parts: {"plugins": {"mine": "a"}, "witness": repr(parts)},
+    "witness": lambda *parts: {"plugins": {"mine": "a"}, WITNESS_KEY: repr(parts)},
 }
 
 
@@ -84,8 +84,8 @@ def test_every_figure_says_that_it_holds_an_old_version(made_up):
     "change",
     [
         lambda n: {"plugins": {"net": "ab"[n]}},
-        lambda n: {"plugins": {"net": "a"}, "witness": "ab"[n]},
-        lambda n: {"plugins": {"net": "a"}} | ({"witness": "b"} if n else {}),
+        lambda n: {"plugins": {"net": "a"}, WITNESS_KEY: "ab"[n]},
+        lambda n: {"plugins": {"net": "a"}} | ({WITNESS_KEY: "b"} if n else {}),
         lambda n: ENCODER | {"revision": "ab"[n]},
         lambda n: {"kind": "encoder", "revision": "ab"[n]},
     ],
@@ -168,7 +168,7 @@ def test_two_encoders_of_one_study_are_both_current_and_apart(made_up, called, e
         assert table.set_index("model")["mean"][expected].tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(("kind", "key"), [("dataset", "fingerprint"), ("regime", "witness")])
+@pytest.mark.parametrize(("kind", "key"), [("dataset", "fingerprint"), ("regime", WITNESS_KEY)])
 def test_earlier_data_sets_and_regimes_are_old(made_up, kind, key):
     runs = []
     for token in "ab":
