@@ -5,7 +5,8 @@ loss must not use `.item()`, boolean masks, `torch.autograd.grad` (use `torch.fu
 `if` on a float setting. One that does still trains, one run at a time.
 """
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from inspect import signature
@@ -19,6 +20,7 @@ from torch import Tensor, nn
 from disbench.models.likelihoods import Likelihood, LikelihoodName
 from disbench.models.networks import Architecture, InputShape
 from disbench.models.noise import Noise
+from disbench.spec import method_settings
 
 _FIXED = "fixed within a stack"
 _SHARED = "not redefined by the method"
@@ -260,6 +262,17 @@ class Method(nn.Module):
         self.settings: Any = _LiveSettings(settings)
         chosen: dict[str, Any] = {"likelihood": settings.chosen_likelihood() or setup.likelihood}
         self.setup: Setup = replace(setup, **chosen | settings.supervision())
+
+    @classmethod
+    def implied_settings(cls, params: Mapping[str, Any]) -> dict[str, Any]:
+        """What a stored run means by leaving a setting out, where that is not today's default."""
+        return {}
+
+    @classmethod
+    def stored_settings(cls, params: dict[str, Any]) -> Any:
+        """The `Settings` of the run with these `params`."""
+        given = cls.implied_settings(params) | method_settings(params)
+        return cls.Settings.model_validate_json(json.dumps(given))
 
     def forward(self, name: str, *args: Any) -> Any:
         """Call the method `name`. `torch.func.functional_call` can only enter through here."""

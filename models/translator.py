@@ -1,13 +1,14 @@
 """The translators M inside the intervention model's loss.
 
-M adds to an image a circular convolution of it, with a kernel as large as the image. So it can
-copy, shift, blur and recolour, but only in the same way for every image. In Fourier space that is
-one small regression for each frequency.
+The paper's is a network: see `descend`. Ours add to an image a circular convolution of it, with a
+kernel as large as the image. So they can copy, shift, blur and recolour, but only in the same way
+for every image. In Fourier space that is one small regression for each frequency.
 """
 
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 LIMIT = 10.0
@@ -15,6 +16,53 @@ LIMIT = 10.0
 
 RIDGE = 0.01
 """Keeps frequencies that the training images lack from being amplified."""
+
+_HIDDEN, _KERNEL, _STRIDE, _MARGIN = 16, 8, 4, 5
+
+
+def network_weights(channels: int) -> Tensor:
+    """θ_M at the start, flat: two Glorot-uniform kernels, and then their biases."""
+    limit = (6 / ((channels + _HIDDEN) * _KERNEL**2)) ** 0.5
+    kernels = torch.empty(2 * _HIDDEN * channels * _KERNEL**2).uniform_(-limit, limit)
+    return torch.cat([kernels, torch.zeros(_HIDDEN + channels)])
+
+
+def _network_on(u: Tensor) -> Callable[[Tensor], Tensor]:
+    """θ_M -> M(u). As products of matrices, which on a CPU take half the time of convolutions."""
+    count, height, width, channels = u.shape
+    # Divided so that one rate suits sparse sprites and bright colour images.
+    padded = F.pad(u / channels, (0, 0, *[_MARGIN] * 4))
+    patches = padded.unfold(1, _KERNEL, _STRIDE).unfold(2, _KERNEL, _STRIDE).flatten(3)
+
+    def translated(theta: Tensor) -> Tensor:
+        kernels, inner, outer = theta.split([len(theta) - _HIDDEN - channels, _HIDDEN, channels])
+        down, up = kernels.unflatten(0, (2, _HIDDEN, -1))
+        h = F.pad((patches @ down.T + inner).tanh(), (0, 0, 1, 1, 1, 1))
+        # Each square of stride × stride pixels lies under a quarter of four kernels.
+        near = torch.cat([h[:, 1:, 1:], h[:, 1:, :-1], h[:, :-1, 1:], h[:, :-1, :-1]], dim=3)
+        quarters = up.unflatten(1, (channels, 2, _STRIDE, 2, _STRIDE)).permute(2, 4, 0, 3, 5, 1)
+        squares = (near @ quarters.reshape(4 * _HIDDEN, -1)).unflatten(3, (_STRIDE, -1))
+        logits = squares.transpose(2, 3).reshape(count, _STRIDE * near.shape[1], -1, channels)
+        return logits[:, _MARGIN : _MARGIN + height, _MARGIN : _MARGIN + width] + outer
+
+    return translated
+
+
+def network(theta: Tensor, u: Tensor) -> Tensor:
+    """M(u), from pixel values to logits, [B, H, W, C]: a convolution, tanh, and a transposed one.
+
+    Both have 8 × 8 kernels and a stride of 4, so a pixel of M(u) sees up to 7 pixels away.
+    """
+    return _network_on(u)(theta)
+
+
+def descend(theta: Tensor, u: Tensor, v: Tensor, steps: int, rate: Tensor) -> Tensor:
+    """Algorithm 1's loop: θ_M after plain gradient descent on a pixel's mean cross-entropy."""
+    translated = _network_on(u)
+    for _ in range(steps):
+        logits, pull_back = torch.func.vjp(translated, theta)[:2]
+        theta = theta - rate * pull_back((logits.sigmoid() - v) / v.numel())[0]
+    return theta
 
 
 def _spectrum(images: Tensor) -> Tensor:

@@ -27,5 +27,8 @@ profiles:
   example:
     name: correlated_colored_mnist_example
     note: A CPU study, far below the published protocol.
+    models:
+      - {name: factor_vae, latents: 32, block_size: 16, architecture: mlp_small, lr: 1e-3, critic_width: 128}
+      - {name: intervention, translator: pixels, latents: 32, block_size: 16, architecture: mlp_small, lr: 1e-3, lambda_1: 1}
     train: {steps: 1000}
     seeds: [101, 102, 103, 104, 105]

@@ -43,15 +43,15 @@ profiles:
     seeds: 5
     train: {steps: 10000}
 
-  # The intervention model against a plain autoencoder.
+  # Our variant of the intervention model against a plain autoencoder.
   ablation:
     name: intervention_ablation
     note: Small networks on 16 x 16 images, on seeds that took no part in choosing the loss.
     dataset: {resolution: 16}
     regimes: [independent]
     models:
-      - {name: intervention, architecture: mlp_small, lr: 1e-3}
-      - {name: intervention, architecture: mlp_small, lr: 1e-3, lambda_1: 0, lambda_2: 0, lambda_3: 0}
+      - {name: intervention, translator: pixels, architecture: mlp_small, lr: 1e-3}
+      - {name: intervention, translator: pixels, architecture: mlp_small, lr: 1e-3, lambda_1: 0, lambda_2: 0, lambda_3: 0}
     seeds: &fresh [41, 42, 43, 44, 45]
     train: {steps: 2000}
     metrics: [mig, dci, sap, reconstruction]
@@ -76,7 +76,7 @@ profiles:
       - {name: beta_vae, beta: 4, <<: &small {architecture: mlp_small, lr: 1e-3}}
       - {name: beta_tcvae, beta: 4, <<: *small}
       - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
-      - {name: intervention, <<: *small}
+      - {name: intervention, translator: pixels, <<: *small}
     seeds: 5
     train: {steps: 4000}
     metrics: [mig, kim_mnih, higgins, dci, sap, irs, reconstruction]

@@ -29,4 +29,7 @@ profiles:
   example:
     name: flowers_example
     note: A CPU study, far below the published protocol.
+    models:
+      - {name: factor_vae, latents: 48, block_size: 16, architecture: mlp_small, lr: 1e-3, critic_width: 128}
+      - {name: intervention, translator: pixels, latents: 48, block_size: 16, architecture: mlp_small, lambda_1: 1, lambda_2: 100}
     seeds: [101, 102, 103, 104, 105]

@@ -23,4 +23,7 @@ profiles:
   example:
     name: hfvae_celeba_example
     note: A CPU study, far below the published protocol.
+    models:
+      - {name: beta_vae, beta: 8, <<: *small}
+      - {name: hfvae, head_start: 500, logit_gain: 4, beta: 5, gamma: 3, concrete: 0, bernoulli: 2, <<: *small}
     seeds: [101, 102, 103, 104, 105]

@@ -29,4 +29,10 @@ profiles:
   example:
     name: hfvae_dsprites_example
     note: A CPU study, far below the published protocol.
+    models:
+      - {name: vae, <<: *small}
+      - {name: beta_vae, beta: 4, <<: *small}
+      - {name: beta_svae, beta: 4, classes: 3, <<: *small}
+      - {name: beta_tcvae, beta: 4, <<: *small}
+      - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 3, <<: *small}
     seeds: [101, 102, 103, 104, 105]

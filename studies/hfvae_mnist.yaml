@@ -25,13 +25,17 @@ profiles:
     name: hfvae_classes
     dataset: mnist
     models:
+      - {name: hfvae, classes: 10, head_start: 500, logit_gain: 4, <<: *published}
       - {name: hfvae, classes: 10, <<: *published}
-      - {name: hfvae, classes: 10, head_start: 0, logit_gain: 1, <<: *published}
     seeds: [41, 42, 43]
     train: {steps: 2000}
     metrics: [class_recovery, reconstruction]
   example:
     name: hfvae_mnist_example
     note: A CPU study, far below the published protocol.
+    models:
+      - {name: beta_vae, beta: 4, <<: *published}
+      - {name: beta_svae, beta: 4, classes: 10, <<: *published}
+      - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 10, <<: *published}
     dataset: {name: mnist, test_size: 3000}
     seeds: [101, 102, 103, 104, 105]

@@ -23,4 +23,6 @@ profiles:
   example:
     name: hfvae_zero_shot_example
     note: A CPU study, far below the published protocol.
+    models:
+      - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 10, architecture: hfvae_mnist, lr: 1e-3}
     seeds: [101, 102, 103, 104, 105]

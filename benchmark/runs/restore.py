@@ -58,7 +58,7 @@ def _builder(
     if not run.trains:
         return _encoder_builder(run, results), make_setup(Architecture(), data, {})
     method = stored_class(MODEL, run.model, run.params, results.code)
-    settings = method.Settings.model_validate_json(json.dumps(run.settings))
+    settings = method.stored_settings(run.params)
     architecture = stored_class(NETWORK, settings.architecture, run.params, results.code)()
     build = partial(build_model, method, settings, seed=run.seed)
     return build, make_setup(architecture, data, run.params)

@@ -21,7 +21,7 @@ from disbench.metrics import evaluate, make_sample
 from disbench.plugins import Plugin
 from disbench.plugins.witness import Witness, condensed
 from disbench.runs.kinds import METRIC, MODEL, NETWORK, REGIME, Kind, class_in
-from disbench.spec import Params, method_settings
+from disbench.spec import Params
 
 if TYPE_CHECKING:  # a worker that only scores never loads torch
     from disbench.models import Examined, Setup
@@ -50,7 +50,7 @@ def of_method(name: str, params: Params, data: DatasetSpec, plugins: Plugins) ->
 
     def attempt(dtype: torch.dtype, batch_size: int) -> dict[str, Any]:
         method = _fresh(MODEL, name, plugins)
-        settings = method.Settings.model_validate_json(json.dumps(method_settings(params)))
+        settings = method.stored_settings(params)
         setup = make_setup(_fresh(NETWORK, settings.architecture, plugins)(), data, params)
         build = partial(method, settings)
         return observe_training(build, replace(setup, batch_size=batch_size), dtype)

@@ -118,13 +118,12 @@ class HFVAE(BetaSVAE):
     class Settings(BetaSVAE.Settings):
         alpha: NonNegativeFloat = 1.0
         gamma: NonNegativeFloat = 3.0
-        # None until resolved. Runs of version 1 have neither, and load with a gain of 1.
+        # Both are ours. None until resolved, and in runs of version 1, which had neither.
         head_start: NonNegativeInt | None = None
         logit_gain: PositiveInt | None = None
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
-            discrete = self.concrete or self.bernoulli
-            defaults = {"head_start": 500 if discrete else 0, "logit_gain": 4}
+            defaults = {"head_start": 0, "logit_gain": 1}
             unset = {key: value for key, value in defaults.items() if getattr(self, key) is None}
             return self.model_copy(update=unset)
 

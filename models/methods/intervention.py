@@ -1,5 +1,6 @@
 """The model of "Unsupervised Disentanglement Learning by Intervention", §4."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import torch
@@ -11,12 +12,18 @@ from disbench.models.blocks import BlockSettings, equal_blocks
 from disbench.models.densities import pixel_nll
 from disbench.models.method import Adam, Batch, Codes, Loss, Method, Phase, Setup
 from disbench.models.noise import Noise
-from disbench.models.translator import translate, translate_pixels
+from disbench.models.translator import (
+    descend,
+    network,
+    network_weights,
+    translate,
+    translate_pixels,
+)
 
 _TASKS, _TASK_IMAGES = 4, 16
 _PER_PIXEL = 0.4
 """Scales L_diff with the image, as L_rec does. Chosen on dSprites for the paper's λ3 = 1."""
-_OF_LOGITS = ("translator_steps", "translator_lr", "second_order")
+_OF_STEPS = ("translator_steps", "translator_lr", "second_order")
 
 
 class Intervention(Method):
@@ -34,20 +41,24 @@ class Intervention(Method):
         lambda_3: NonNegativeFloat = 1.0
         critic_lr: PositiveFloat = 1e-4
         weight_lr: PositiveFloat = 1e-5
-        translator: Literal["pixels", "logits"] = Field(
-            "pixels", exclude_if=lambda name: name == "pixels"
+        translator: Literal["network", "pixels", "logits"] = Field(
+            "network", exclude_if=lambda name: name == "pixels"
         )
         translator_steps: int = Field(5, ge=0, le=10_000)
         translator_lr: float = Field(6.0, gt=0, lt=8)
         second_order: bool = False
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
-            """Only the translator on logits takes steps, so its settings choose it."""
             fields = type(self).model_fields
-            given = [key for key in _OF_LOGITS if getattr(self, key) != fields[key].default]
-            if given and self.translator == "pixels" and "translator" in self.model_fields_set:
-                raise ValueError(f"{given[0]} is a setting of `translator: logits` alone")
-            return self.model_copy(update={"translator": "logits"}) if given else self
+            given = [key for key in _OF_STEPS if getattr(self, key) != fields[key].default]
+            if given and self.translator == "pixels":
+                raise ValueError(f"`translator: pixels` takes no steps, so it has no {given[0]}")
+            return self
+
+    @classmethod
+    def implied_settings(cls, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Version 1 had one translator, and the ids of `pixels` date from when it was default."""
+        return {"translator": "logits" if params.get("version") == 1 else "pixels"}
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -62,6 +73,9 @@ class Intervention(Method):
         self.weigher = networks.critic(image, 1)
         # The model has no prior, so the last batch's codes stand in for their distribution.
         self.encoder.register_buffer("recent", torch.zeros(setup.batch_size, settings.latents))
+        if settings.translator == "network":
+            # Algorithm 1 never resets θ_M, and no optimiser but its own loop may move it.
+            self.encoder.register_buffer("translator", network_weights(image[-1]))
 
     def phases(self) -> list[Phase]:
         return [Phase("loss", ("encoder", "decoder", "weigher")), Phase("critic_loss", ("critic",))]
@@ -90,7 +104,7 @@ class Intervention(Method):
 
         The rows of a batch are independent draws, so any two give z_k^a and z_k^b.
         """
-        if self.settings.translator == "logits":
+        if self.settings.translator != "pixels":
             return self._cross_entropy(z, noise)
         tasks = min(_TASKS, self.block_count, len(z) // 2)
         chosen = noise.permutations(self.block_count, 1)[:tasks]
@@ -112,7 +126,14 @@ class Intervention(Method):
         with torch.set_grad_enabled(self.settings.second_order):
             u = self.decoder(sources[:half])
         steps, rate = self.settings.translator_steps, self.settings.translator_lr
-        translated = translate(u, v[:half], self.decoder(sources[half:]), steps, rate)
+        test = self.decoder(sources[half:])
+        if self.settings.translator == "logits":
+            translated = translate(u, v[:half], test, steps, rate)
+        else:
+            kept = self.encoder.translator
+            theta = descend(kept.clone(), u.sigmoid(), v[:half].sigmoid(), steps, rate)
+            kept.copy_(theta.detach())
+            translated = network(theta, test.sigmoid())
         return pixel_nll(translated, v[half:].sigmoid()).mean()
 
     def loss(self, batch: Batch) -> Loss:

@@ -14,6 +14,7 @@ from disbench.models.methods.hfs import squared_hausdorff
 pytestmark = pytest.mark.filterwarnings("ignore::disbench.metrics.MetricWarning")
 slow = pytest.mark.slow
 PIXELS = np.arange(10.0)
+OURS = {"translator": "pixels"}
 SMALL_CRITIC = {"critic_width": 64, "critic_layers": 2, "critic_lr": 2e-3}
 
 
@@ -171,8 +172,9 @@ def test_learned_exponents_follow_the_shape_of_the_codes(discs):
     assert np.abs(exponents - 2).min() > 0.3
 
 
-def test_hfvaes_discrete_variable_finds_well_separated_clusters(clusters):
-    models = clusters.train("hfvae", seeded(5, "beta", [4]), steps=800, latents=2, batch=32)
+def test_with_our_head_start_hfvaes_discrete_variable_finds_well_separated_clusters(clusters):
+    settings = {"latents": 2, "head_start": 500, "logit_gain": 4}
+    models = clusters.train("hfvae", seeded(5, "beta", [4]), steps=800, batch=32, **settings)
     found = (codes(clusters, model)[:, 2:].argmax(1) for model in models)
     agreement = shown("Rand", (adjusted_rand_score(clusters.factors[:, 0], k) for k in found))
     assert np.median(agreement) > 0.95
@@ -220,7 +222,7 @@ def test_ffvaes_b_predicts_the_attribute_and_noising_it_lowers_the_parity_gap(wo
 def test_w_upweights_the_intervened_images_that_the_data_supports(discs):
     """The discs lie on a ring, and swapping a latent puts many inside it or beyond it."""
     rows = np.flatnonzero(np.abs(np.hypot(*(discs.factors - 7.5).T) - 6) < 1.5)
-    rates = {"lr": 1e-3, "critic_lr": 2e-3, "weight_lr": 2e-4, "lambda_3": 0}
+    rates = {"lr": 1e-3, "critic_lr": 2e-3, "weight_lr": 2e-4, "lambda_3": 0, **OURS}
     runs, quarters = seeded(2, "lambda_2", [0.1, 1]), []
     for model in discs.train("intervention", runs, steps=2000, latents=2, rows=rows, **rates):
         z = codes(discs, model)[rows]
@@ -233,10 +235,10 @@ def test_w_upweights_the_intervened_images_that_the_data_supports(discs):
     assert nearest > 1.5 * furthest
 
 
-def test_the_intervention_model_separates_size_from_position_and_its_ablation_does_not(sized):
+def test_our_intervention_model_separates_size_from_position_and_its_ablation_does_not(sized):
     off = {"lambda_1": 0, "lambda_2": 0, "lambda_3": 0}
     runs = [{"seed": seed, **weights} for weights in ({}, off) for seed in range(3)]
-    models = sized.train("intervention", runs, steps=600, latents=4, batch=32, lr=3e-3)
+    models = sized.train("intervention", runs, steps=600, latents=4, batch=32, lr=3e-3, **OURS)
     full, plain = shown("MIG", (scored(sized, model, "mig") for model in models)).reshape(2, 3)
     assert full.mean() > plain.mean() + 0.2
     assert min(map(sized.explained, models)) > 0.8
@@ -246,7 +248,7 @@ def test_the_intervention_model_separates_size_from_position_and_its_ablation_do
 def test_the_intervention_penalties_each_lower_their_own_loss(sized):
     off = {"lambda_1": 0, "lambda_2": 0, "lambda_3": 0}
     runs = [off, off | {"lambda_1": 1}, off | {"lambda_3": 1}]
-    models = sized.train("intervention", runs, steps=1500, latents=4, lr=1e-3, batch=32)
+    models = sized.train("intervention", runs, steps=1500, latents=4, lr=1e-3, batch=32, **OURS)
 
     def terms(model):
         noise, rng = SeededNoise(0), np.random.default_rng(0)

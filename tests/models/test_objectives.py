@@ -68,7 +68,7 @@ def test_the_hausdorff_distance_has_the_right_gradient_and_is_zero_on_a_grid():
 
 @pytest.mark.parametrize("discrete", [{"density": "concrete"}, {"concrete": 2, "bernoulli": 3}])
 def test_hfvae_with_unit_weights_is_the_sampled_elbo(build, batch_for, discrete):
-    model = build("hfvae", beta=1, gamma=1, head_start=0, **discrete).double()
+    model = build("hfvae", beta=1, gamma=1, **discrete).double()
     bound, drawn = model._draw(batch_for(model).images, noise())
     kl = sum((q.log_density(z) - q.prior().log_density(z)).sum(1) for q, z in drawn)
     torch.testing.assert_close(model.loss(batch_for(model)).value, (bound["nll"] + kl).mean())
@@ -107,7 +107,7 @@ def test_the_categorical_bound_decodes_one_hot_samples(build, batch_for):
 
 
 def test_discrete_groups_are_scored_as_blocks_of_probabilities(build, batch_for):
-    model = build("hfvae", latents=2, concrete=2, classes=3, bernoulli=2).double()
+    model = build("hfvae", latents=2, concrete=2, classes=3, bernoulli=2, logit_gain=4).double()
     assert model.blocks() == ((0,), (1,), (2, 3, 4), (5, 6, 7), (8, 9))
     images = batch_for(model).images
     raw = model.encoder(images) * torch.tensor([1] * 4 + [model.settings.logit_gain] * 8)
@@ -182,22 +182,48 @@ def test_the_intervention_losses_follow_the_paper_row_by_row(build, batch_for):
     torch.testing.assert_close(model.critic_loss(batch).value, -adversarial)
 
 
+@pytest.mark.parametrize("name", ["network", "logits"])
 @pytest.mark.parametrize("second_order", [False, True])
-def test_only_the_second_order_loss_is_differentiated_through_the_translator(build, second_order):
-    model = build(
-        "intervention", latents=2, translator="logits", second_order=second_order
-    ).double()
+def test_only_the_second_order_loss_is_differentiated_through_m(build, name, second_order):
+    model = build("intervention", latents=2, translator=name, second_order=second_order).double()
     z = noise().normal(8, 2).requires_grad_()
     (gradient,) = torch.autograd.grad(model.translation_loss(z, noise()), z)
     assert gradient[4:].any()
     assert gradient[2:4].any() == second_order  # the rows that only train the translator
 
 
-def test_the_settings_of_the_translator_on_logits_choose_it(build):
-    assert build("intervention").settings.translator == "pixels"
-    assert build("intervention", translator_steps=2).settings.translator == "logits"
-    with pytest.raises(ValueError, match="translator_lr is a setting of `translator: logits`"):
+def test_the_papers_translator_is_the_default_and_ours_takes_no_steps(build):
+    assert build("intervention").settings.translator == "network"
+    assert build("intervention", translator_steps=2).settings.translator == "network"
+    with pytest.raises(ValueError, match="takes no steps, so it has no translator_lr"):
         build("intervention", translator="pixels", translator_lr=1)
+
+
+@pytest.mark.parametrize("image", [(8, 8, 1), (7, 10, 3)])
+def test_l_diff_is_algorithm_1_with_a_network_that_is_never_reset(build, image):
+    model, nn, channels = build("intervention", image, latents=2).double(), torch.nn, image[2]
+    m = nn.Sequential(
+        nn.Conv2d(channels, 16, 8, 4, 5), nn.Tanh(), nn.ConvTranspose2d(16, channels, 8, 4)
+    ).double()
+    weights = [m[0].weight, m[2].weight, m[0].bias, m[2].bias]
+    nn.utils.vector_to_parameters(model.encoder.translator.clone(), weights)
+    descent, z = torch.optim.SGD(weights, lr=6), noise().normal(8, 2)
+
+    def cross_entropy(rows, k):
+        u, v = (model.decoder(rows.index_fill(1, k, z[i, k[0]])).sigmoid().detach() for i in (0, 1))
+        logits = m(u.permute(0, 3, 1, 2) / channels).permute(0, 2, 3, 1)
+        logits = logits[:, 5 : 5 + image[0], 5 : 5 + image[1]]
+        return nn.functional.binary_cross_entropy_with_logits(logits, v)
+
+    for _ in range(2):
+        k = noise().integers(2, 1)
+        for _ in range(5):
+            descent.zero_grad()
+            cross_entropy(z[:4], k).backward()
+            descent.step()
+        expected = cross_entropy(z[4:], k) * image[0] * image[1] * channels
+        torch.testing.assert_close(model.translation_loss(z, noise()), expected)
+        torch.testing.assert_close(model.encoder.translator, nn.utils.parameters_to_vector(weights))
 
 
 def test_the_gradient_through_the_translators_training_is_exact():

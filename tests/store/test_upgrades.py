@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import yaml
 from safetensors.torch import load_file
 
 import disbench
@@ -45,6 +46,11 @@ RISEN = {
     "a18262798c88410f": "1f7f86481166ca45",  # fairness
 }
 """A released id, and the id that the same settings have had since their version rose."""
+ONCE_DEFAULT = {
+    "intervention": {"translator": "pixels"},
+    "hfvae": {"head_start": 500, "logit_gain": 4},
+}
+"""Variants of ours that release 2 ran unasked. Asking for them gives its ids."""
 
 
 @pytest.fixture(params=FORMATS, ids=lambda path: path.name)
@@ -70,7 +76,7 @@ def identities(path, profile):
             found[f"{run.dataset} {run.regime} {run.model}"] = [run.id]
             continue
         method, architecture = METHODS[run.model], run.params["architecture"]
-        settings = method.Settings.model_validate_json(json.dumps(run.settings))
+        settings = method.stored_settings(run.params)
         setup = make_setup(ARCHITECTURES[architecture](), study.data[run.data_key], run.params)
         shapes = {name: list(t.shape) for name, t in method(settings, setup).state_dict().items()}
         found[f"{run.dataset} {run.regime} {run.model} {architecture}"] = [run.id, digest(shapes)]
@@ -82,8 +88,28 @@ def test_built_ins_keep_their_ids_and_their_weights_names(frozen, tmp_path, monk
     released = (frozen / "ids.json").read_text()
     for then, now in RISEN.items():
         released = released.replace(then, now)
+    study = yaml.safe_load((frozen / "builtins.yaml").read_text())
+    for part in study, *study["profiles"].values():
+        entries = (m if isinstance(m, dict) else {"name": m} for m in part.get("models", ()))
+        part |= (
+            {"models": [m | ONCE_DEFAULT.get(m["name"], {}) for m in entries]}
+            if "models" in part
+            else {}
+        )
+    (tmp_path / "builtins.yaml").write_text(yaml.safe_dump(study))
     for profile, expected in json.loads(released).items():
-        assert identities(frozen / "builtins.yaml", profile) == expected
+        assert identities(tmp_path / "builtins.yaml", profile) == expected
+
+
+def test_a_stored_run_has_the_settings_of_its_release_and_not_todays_defaults():
+    intervention, hfvae = METHODS["intervention"], METHODS["hfvae"]
+    assert intervention.stored_settings({"version": 1}).translator == "logits"
+    assert intervention.stored_settings({"version": 2}).translator == "pixels"
+    for name in "network", "logits", "pixels":
+        params = intervention.Settings(translator=name).model_dump() | {"version": 2}
+        assert intervention.stored_settings(params).translator == name
+    today = hfvae.Settings().resolve(())
+    assert (today.head_start, today.logit_gain) == (0, 1)
 
 
 def test_the_database_opens_whole(frozen, old):

@@ -16,16 +16,21 @@ from disbench.training.trainer import Member, Trainer, build_model
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
+_HEAD_START = {"head_start": 500, "logit_gain": 4}
+_SECOND_ORDER = {"block_size": 2, "second_order": True, "translator_steps": 2}
 METHOD_CASES = [
     *((name, {}) for name in METHODS),
     ("beta_tcvae", {"estimator": "stratified"}),
     ("beta_tcvae", {"prior": "flow", "flow_depth": 3}),
     ("vae", {"architecture": "mlp_small"}),
     ("factor_vae", {"block_size": 5}),
-    ("hfvae", {"architecture": "hfvae_celeba", "concrete": 2, "bernoulli": 2}),
-    ("hfvae", {"density": "concrete"}),
+    ("hfvae", _HEAD_START),
+    ("hfvae", {"architecture": "hfvae_celeba", "concrete": 2, "bernoulli": 2, **_HEAD_START}),
+    ("hfvae", {"density": "concrete", **_HEAD_START}),
     ("isa_vae", {"learn_exponents": True}),
-    ("intervention", {"block_size": 2, "second_order": True, "translator_steps": 2}),
+    ("intervention", {"translator": "pixels"}),
+    ("intervention", {"translator": "logits", **_SECOND_ORDER}),
+    ("intervention", {"translator": "network", **_SECOND_ORDER}),
     ("infogan_cr", {"architecture": "mlp_small", "switch": 0.25, "gap": 0.5}),
     ("dip_vae", {"variant": "II"}),
 ]
