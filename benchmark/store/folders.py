@@ -197,6 +197,8 @@ class ResultsFolder:
         # The latest record of any study says which version of a plugin is the current one.
         parts = (run.params | run.regime_params | run.dataset_params for run in record.runs)
         plugins = any(part.keys() & {"plugins", "revision"} for part in parts)
+        estimators = record.wanted.estimators.values() if record.wanted else ()
+        plugins |= any("+" in estimator.version for found in estimators for estimator in found)
         earlier = [name for name in self.study_files() if plugins or f"-{study}-" in name]
         if earlier and earlier[-1].endswith(f"-{study}-{content}.json"):
             with suppress(DamagedRecord):
