@@ -9,9 +9,9 @@ CHECKS = json.loads((Path(__file__).parent / "cases" / "checks.json").read_text(
 
 
 def is_slow(check):
-    """The metrics that take seconds run on a few cases, and on the rest with `-m slow`."""
-    name, few = check["metric"]["name"], ("axis_aligned.npz", "trained_vae_correlated.npz")
-    return name == "dci_boosted" or (name in ("dci", "infomec") and check["file"] not in few)
+    """The metrics that take seconds run on one case, and on the rest with `-m slow`."""
+    name, quick = check["metric"]["name"], "trained_vae_correlated.npz"
+    return name == "dci_boosted" or (name in ("dci", "infomec") and check["file"] != quick)
 
 
 @pytest.mark.parametrize(
