@@ -116,7 +116,7 @@ def _analyses(
         # Not every part, even in CSV: each comparison makes the correction stricter.
         yield against(results, request.against, metrics)
     if everything or request.spearman:
-        yield rank_correlations(results, parts, narrow=narrow)
+        yield from rank_correlations(results, parts, narrow=narrow)
     if everything or request.spearman or request.disagree:
         found = disagreements(results, metrics, request.disagree or ())
         if found.tables or found.asked:

@@ -96,12 +96,17 @@ def holm(p: np.ndarray) -> np.ndarray:
 
 
 class Correlations(NamedTuple):
-    """[M, M] each."""
+    """Arrays of one shape, with an entry for each pair of scores."""
 
     rho: np.ndarray
     low: np.ndarray
     high: np.ndarray
     n: np.ndarray
+
+    @property
+    def clear(self) -> np.ndarray:
+        """Where the interval excludes 0."""
+        return (self.low > 0) | (self.high < 0)
 
 
 def _centred_ranks(levels: np.ndarray) -> np.ndarray:

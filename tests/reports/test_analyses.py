@@ -1,6 +1,7 @@
 """`bench report` finds what was planted, and says so plainly when there is nothing to find."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -76,6 +77,30 @@ def test_spearman_is_scipys_with_directions_aligned(planted, table):
             assert row.spearman == pytest.approx(sign * stats.spearmanr(part.mig, part[other])[0])
             assert row.n == len(part)
     assert found.loc[("pooled", "mig", "translation"), "ci95_low"] > 0.8
+
+
+def test_spearman_says_which_correlations_come_from_pooling_the_methods(made_up, bench):
+    """All three scores tell the methods apart, but only mig and sap rank their runs alike."""
+    for (lead, model), (seed, other) in product(enumerate("ab"), enumerate([2, 5, 0, 3, 1, 4])):
+        scores = {"mig": seed, "sap": seed**2 / 5, "irs": other}
+        made_up.run({k: 10 * lead + v for k, v in scores.items()}, model=model, seed=seed)
+    report = disbench.report(made_up.study(), spearman=True, metrics=["mig", "sap", "irs"])
+    assert (report.tables["spearman"].ci95_low > 0).all()
+    found = report.tables["spearman-methods"].set_index(["model", "metric_a", "metric_b"])
+    for model in "ab":
+        own = found.loc[model]
+        assert own.spearman["mig", "irs"] == pytest.approx(1 - 6 * 34 / (6**3 - 6))
+        assert own.spearman["mig", "sap"] == pytest.approx(1)
+        assert list(own.index[own.made_by_pooling]) == [("mig", "irs"), ("sap", "irs")]
+    assert "makes the correlation of mig and irs" in " ".join(report.notes())
+    assert "pooling" not in bench("report", "--spearman", "--model", "a").out
+
+
+def test_spearman_says_when_no_method_has_enough_runs_of_its_own(made_up, bench):
+    for lead, seed in product(range(3), range(2)):
+        made_up.run({"mig": lead + seed / 9, "sap": lead - seed / 9}, model="abc"[lead], seed=seed)
+    made_up.study()
+    assert "may show only how the methods differ" in bench("report", "--spearman").words
 
 
 def test_the_most_disputed_run_is_the_planted_one(made_up, table, bench):

@@ -107,10 +107,10 @@ def test_the_page_holds_all_that_applies_and_needs_no_other_file(planted, bench,
     bench("report", "--db", planted, "--regime", "correlated", "--out", "page.html")
     page = Page((tmp_path / "page.html").read_text("utf-8"))
     assert page.values("id") == [
-        *("scores", "spearman", "disagreements", "tradeoff-reconstruction-mig", "sweep-beta"),
-        *("sweep-step", "selection", "variance", "curves"),
+        *("scores", "spearman", "spearman-methods", "disagreements", "tradeoff-reconstruction-mig"),
+        *("sweep-beta", "sweep-step", "selection", "variance", "curves"),
     ]
-    assert len(page.values("src")) == 8
+    assert len(page.values("src")) == 9
     assert all(source.startswith("data:image/png") for source in page.values("src"))
     assert all(link.startswith("#") for link in page.values("href"))
 

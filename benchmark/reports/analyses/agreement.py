@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,8 @@ from disbench.reports.statistics import FEWEST_RANKED, Correlations, spearman
 _DISPUTED = 5
 _FEW_RUNS = 20
 _COLUMNS = ["dataset", "regime", "step", "metric_a", "metric_b", "n", "spearman"]
+_COLUMNS += ["ci95_low", "ci95_high"]
+_ALL, _POOLING = "all runs", "made by pooling"
 
 
 def _at_one_step(results: Results) -> Iterator[tuple[str, Results]]:
@@ -43,9 +44,13 @@ def _aligned(results: Results, scores: Sequence[ScoreColumn]) -> np.ndarray:
     return np.column_stack([score.sign * results[score] for score in scores])
 
 
-def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool) -> Analysis:
-    """A `narrow` matrix writes its intervals tersely, as in -.12,.85."""
+def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool) -> list[Analysis]:
+    """Over all runs, and then within each method if there are several.
+
+    A `narrow` table writes its intervals tersely, as in -.12,.85.
+    """
     analysis, records = Analysis("spearman", "Spearman rank correlation between metrics"), []
+    within, frames = Analysis("spearman-methods", "The same within each method", asked=False), []
     flipped: dict[str, None] = {}
     for dataset, regime, group in _groups(results):
         for at_step, part in _at_one_step(group):
@@ -59,18 +64,96 @@ def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool)
             flipped |= {score.name: None for score in scores if score.sign < 0}
             steps = sorted(part.rows.step.unique().tolist())
             place = dataset, regime, " ".join(map(str, steps)) if steps[1:] else steps[0]
-            records += [
-                (*place, names[i], names[j], found.n[i, j], *(m[i, j] for m in found[:3]))
-                for i, j in combinations(range(len(names)), 2)
-            ]
+            i, j = np.triu_indices(len(names), 1)
+            pairs = [(*place, names[a], names[b]) for a, b in zip(i, j, strict=True)]
+            overall = Correlations(*(matrix[i, j] for matrix in found))
+            records.append(_frame(pairs, overall))
             table = _matrix(title, scores, found, narrow)
-            draw = partial(draw_heat_map, table.title, names, found)
+            draw = partial(draw_heat_map, table.title, names, names, found)
             analysis.tables.append(table)
             analysis.plots.append(Plot(slug("spearman", title), table.title, draw))
-    analysis.data = pd.DataFrame(records, columns=[*_COLUMNS, "ci95_low", "ci95_high"])
+            if methods := _of_each_method(title, part, scores, analysis.notes):
+                made = _made_by_pooling(overall, list(methods.values()))
+                frames += [
+                    _frame(pairs, own).assign(model=method, made_by_pooling=made)
+                    for method, own in methods.items()
+                ]
+                both = [f"{a} and {b}" for *_, a, b in pairs]
+                _add_methods(within, title, both, {_ALL: overall} | methods, made, narrow)
+                if made.any():
+                    analysis.notes.append(
+                        f"{title}: pooling the methods makes the correlation of "
+                        f"{listed([both[k] for k in np.flatnonzero(made)], 4)}."
+                    )
+    analysis.data = pd.concat(records) if records else pd.DataFrame(columns=_COLUMNS)
     if records:
         analysis.notes[:0] = _notes(analysis.data, list(flipped))
-    return analysis
+    if not frames:
+        return [analysis]
+    within.data = pd.concat(frames)
+    within.notes.append(
+        f"* the interval excludes 0. {_POOLING}: that holds for {_ALL}, but the mean coefficient "
+        "within the methods is less than half as large, or of the other sign. Such metrics agree "
+        "on how the methods differ, far more than on which run of a method is better."
+    )
+    return [analysis, within]
+
+
+def _frame(pairs: list[tuple], found: Correlations) -> pd.DataFrame:
+    numbers = zip(found.n, found.rho, found.low, found.high, strict=True)
+    return pd.DataFrame([a + b for a, b in zip(pairs, numbers, strict=True)], columns=_COLUMNS)
+
+
+def _of_each_method(
+    title: str, results: Results, scores: list[ScoreColumn], notes: list[str]
+) -> dict[str, Correlations]:
+    """[pairs] each. Empty if there is one method, or if none has enough runs."""
+    values, upper = _aligned(results, scores), np.triu_indices(len(scores), 1)
+    methods = results.rows.groupby(results.lineages(), sort=False).indices
+    if len(methods) < 2:
+        return {}
+    found = {
+        str(method): Correlations(*(matrix[upper] for matrix in spearman(values[rows])))
+        for method, rows in methods.items()
+    }
+    found = {method: own for method, own in found.items() if not np.isnan(own.rho).all()}
+    if not found:
+        notes.append(
+            f"{title}: no method has {FEWEST_RANKED} runs whose scores vary, so this may show "
+            "only how the methods differ."
+        )
+    return found
+
+
+def _made_by_pooling(overall: Correlations, methods: list[Correlations]) -> np.ndarray:
+    """[pairs]: clear over all runs, and under half of that within the methods, weighed by runs."""
+    runs = np.array([np.where(np.isnan(own.rho), 0, own.n) for own in methods])
+    within = np.nansum(runs * [own.rho for own in methods], axis=0) / runs.sum(0).clip(min=1)
+    return overall.clear & runs.any(0) & (np.sign(overall.rho) * within < np.abs(overall.rho) / 2)
+
+
+def _add_methods(
+    analysis: Analysis,
+    title: str,
+    pairs: list[str],
+    columns: dict[str, Correlations],
+    made: np.ndarray,
+    narrow: bool,
+) -> None:
+    found = Correlations(*map(np.column_stack, zip(*columns.values(), strict=True)))
+    most = found.n.max(axis=0)
+    header = [f"{name} (n = {n:,})" for name, n in zip(columns, most, strict=True)]
+    rows = [
+        [
+            Cell(pair, _POOLING if made[i] else ""),
+            *(_cell(found, (i, j), n, narrow) for j, n in enumerate(most)),
+        ]
+        for i, pair in enumerate(pairs)
+    ]
+    analysis.tables.append(Tabular(title, ["", *header], rows))
+    names = [f"{pair} ({_POOLING})" if made[i] else pair for i, pair in enumerate(pairs)]
+    draw = partial(draw_heat_map, title, names, header, found)
+    analysis.plots.append(Plot(slug("spearman-methods", title), f"{title}, by method.", draw))
 
 
 def _rankable(
@@ -102,19 +185,24 @@ def _rankable(
     return scores
 
 
+def _cell(found: Correlations, at: tuple[int, int], most: int, narrow: bool) -> Cell:
+    """A coefficient with its interval beneath, and its number of runs if that is not the `most`."""
+    rho, low, high, n = (array[at] for array in found)
+    if np.isnan(rho):
+        return Cell(MISSING)
+    interval = f"[{low:z.2f}, {high:z.2f}]"
+    if narrow:
+        interval = interval[1:-1].replace(" ", "").replace("0.", ".").replace("1.00", "1")
+    clear = low > 0 or high < 0
+    detail = interval if n == most else f"{interval} n={n}"
+    return Cell(f"{rho:z.2f}", detail, clear, "*" if clear else "")
+
+
 def _matrix(title: str, scores: list[ScoreColumn], found: Correlations, narrow: bool) -> Tabular:
-    """The lower triangle, with each interval beneath its coefficient."""
+    """The lower triangle."""
 
     def cell(i: int, j: int) -> Cell:
-        if j >= i or np.isnan(found.rho[i, j]):
-            return Cell("" if j >= i else MISSING)
-        low, high, n = found.low[i, j], found.high[i, j], found.n[i, j]
-        interval = f"[{low:z.2f}, {high:z.2f}]"
-        if narrow:
-            interval = interval[1:-1].replace(" ", "").replace("0.", ".").replace("1.00", "1")
-        clear = low > 0 or high < 0
-        detail = interval if n == most else f"{interval} n={n}"
-        return Cell(f"{found.rho[i, j]:z.2f}", detail, clear, "*" if clear else "")
+        return _cell(found, (i, j), most, narrow) if j < i else Cell("")
 
     most, size = found.n[np.tril_indices(len(scores), -1)].max(), len(scores)
     parts = Counter(score.estimator.name for score in scores)

@@ -13,17 +13,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def draw_heat_map(title: str, names: list[str], found: Correlations) -> "Figure":
-    count = len(names)
-    side = 1.9 + 0.42 * count
-    figure, (axes,) = style.grid(title, 1, (side + 1, side))
-    image = axes.imshow(found.rho, cmap="RdBu", vmin=-1, vmax=1)
-    clear = ((found.low > 0) | (found.high < 0)) & ~np.eye(count, dtype=bool)
+def draw_heat_map(title: str, rows: list[str], columns: list[str], found: Correlations) -> "Figure":
+    size = 2.9 + 0.42 * max(len(columns), 4), 1.9 + 0.42 * len(rows)
+    figure, (axes,) = style.grid(title, 1, size)
+    image = axes.imshow(found.rho, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
+    clear = found.clear & np.not_equal.outer(rows, columns)
     texts = np.vectorize("{:z.2f}{}".format)(found.rho, np.where(clear, "*", ""))
     style.annotate_cells(axes, image, np.where(np.isnan(found.rho), "-", texts).tolist(), 7.5)
-    short = [style.wrapped(name, 32) for name in names]
-    axes.set_xticks(range(count), short, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(count), short)
+    down, across = ([style.wrapped(name, 32) for name in names] for names in (rows, columns))
+    axes.set_xticks(range(len(across)), across, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(down)), down)
     axes.spines[:].set_visible(False)
     label = "Spearman's ρ, directions aligned\n* 95% interval excludes 0"
     figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)), label=label)
