@@ -4,7 +4,8 @@ In factor analysis, x = W z + noise, the likelihood depends on W only through W 
 with a diagonal Gaussian posterior falls short of it by a gap that has a closed form, and that gap
 does depend on W. So the ELBO chooses among models that explain the data equally well.
 
-Given a file's name, it also draws their figure 1: a larger β sharpens both preferences.
+Given a file's name, it also draws how a larger β sharpens both preferences. Their figure 1 shows
+that for another model: overcomplete ICA with Student-t sources, which has no closed form.
 """
 
 import sys

@@ -157,6 +157,21 @@ def test_runs_are_compared_on_the_same_images(trained):
     assert (np.sign(along.end - along.start) == np.sign(along.spearman)).all()
 
 
+def test_withheld_rows_get_histograms_of_the_latent_that_follows_a_factor(tiny):
+    withheld = "regimes=[{name: held_out, combinations: [{place: [6, 7], hue: 1}]}]"
+    changes, db = [withheld, "models=[{name: vae, architecture: mlp_small}]"], tiny.parent / "h.db"
+    (run,) = disbench.run_study(tiny, db, set=changes, device="cpu", workers=1, quiet=True).run_id
+    found = disbench.compare(db=db, along="place", each="hue", split="held_out")
+    images = torch.zeros(8, 8, 8, 3)
+    images[range(8), :, range(8), 1] = 1
+    latent = found.tables["comparison"].latent[0]
+    values = disbench.load_model(run, db).encode(images).mean[:, latent].numpy()
+    (axes,) = found.figures["values-place"].axes
+    for bars, own in zip(axes.containers, (values[:6], values[6:]), strict=True):
+        expected = np.histogram(own, 30, (values.min(), values.max()))[0]
+        assert [bar.get_height() > 0 for bar in bars] == list(expected > 0)
+
+
 def test_a_comparison_takes_a_bare_name_as_a_folder(trained, bench, tmp_path):
     bench("compare", "--db", trained[0], "--out", tmp_path / "pictures")
     assert (tmp_path / "pictures/reconstructions.png").read_bytes().startswith(b"\x89PNG")

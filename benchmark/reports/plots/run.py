@@ -43,6 +43,20 @@ def draw_sheets(title: str, sheets: dict[str, np.ndarray], lines: Sequence[str] 
     return figure
 
 
+def draw_histograms(title: str, panels: dict[str, dict[str, np.ndarray]], columns: int) -> "Figure":
+    """Each panel overlays the densities of its named samples, on the same bins."""
+    figure, every = style.grid(title, len(panels), (3.2, 2.2), columns=columns)
+    names = dict.fromkeys(name for samples in panels.values() for name in samples)
+    colours = dict(zip(names, style.COLOURS, strict=False))
+    for axes, (heading, samples) in zip(every, panels.items(), strict=True):
+        bins = np.histogram_bin_edges(np.concatenate(list(samples.values())), 30).tolist()
+        for name, values in samples.items():
+            axes.hist(values, bins, density=True, color=colours[name], alpha=0.6, label=name)
+        axes.set(title=style.wrapped(heading, 38), ylabel="density")
+    style.legend(figure, {name: {"color": c, "lw": 6, "alpha": 0.6} for name, c in colours.items()})
+    return figure
+
+
 def draw_matrices(
     title: str, matrices: dict[str, tuple[np.ndarray, list[str]]], factors: list[str]
 ) -> "Figure":

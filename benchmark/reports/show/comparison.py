@@ -10,11 +10,12 @@ import pandas as pd
 
 from disbench.base.errors import UsageError, suggest
 from disbench.datasets import Dataset
+from disbench.datasets.splits import Split
 from disbench.reports.choosing import by_id
 from disbench.reports.document import Analysis, Cell, Document, Plot, Tabular
 from disbench.reports.names import KINDS, slug
 from disbench.reports.output import AnyPath
-from disbench.reports.plots.run import draw_sheets
+from disbench.reports.plots.run import draw_histograms, draw_sheets
 from disbench.reports.results import Results
 from disbench.reports.show.images import QUANTILES, SHOWN, STILLS, Painter
 from disbench.runs.trained import TrainedRun, open_run
@@ -61,7 +62,8 @@ def compare_runs(
     dataset = sides[0].run.data.load()
     if dataset.info.vectors:
         raise UsageError("pictures of images do not apply to vector data")
-    rows = _rows(sides, split)
+    owner = _owner(sides, split)
+    rows = getattr(owner, split)
     shown = _one_of_each(dataset, rows, each) if each else None
     lines = [] if shown is None else list(shown.index)
     images = dataset.images(rows[:SHOWN] if shown is None else shown.to_numpy())
@@ -76,7 +78,7 @@ def compare_runs(
     codes = [side.model.encode(dataset.images(test)) for side in sides] if directions else []
     records = []
     for direction in directions:
-        sheets = {}
+        sheets, followed = {}, []
         for side, own in zip(sides, codes, strict=True):
             latent, rho = _latent(direction.name, own, factors.where(factors >= 0), side)
             start, end = direction.ends or np.quantile(own[:, latent], QUANTILES)
@@ -85,10 +87,13 @@ def compare_runs(
             moved = side.model.encode(images[: len(lines) or _LINES])[:, None].repeat(STILLS, 1)
             moved[..., latent] = np.linspace(start, end, STILLS)
             sheets[f"{side.title}\nz{latent} ({start:.3g}, {end:.3g})"] = side.model.decode(moved)
+            followed.append(latent)
             records.append((direction.name, side.title, side.run.spec.id, latent, rho, start, end))
         caption = "Each line moves one latent of one image, over the range in brackets."
         draw = partial(draw_sheets, direction.name, sheets, lines)
         analysis.plots.append(Plot(slug("along", direction.name), caption, draw))
+        if split == "held_out":
+            analysis.plots.append(_histograms(direction.name, sides, followed, owner, each, shown))
     columns = ["along", "model", "run_id", "latent", "spearman", "start", "end"]
     analysis.data = pd.DataFrame(records, columns=columns)
     if records:
@@ -135,14 +140,46 @@ def _sides(results: Results, runs: Sequence[str], trust: bool, data: AnyPath | N
     return sides
 
 
-def _rows(sides: list[_Side], split: str) -> np.ndarray:
-    """Of the first run that has the split, so that a run which saw those rows can stand by."""
+def _owner(sides: list[_Side], split: str) -> Split:
+    """The rows of the first run that has the split, so that one which saw them can stand by."""
     if split not in (known := ("test", "train", "held_out")):
         raise UsageError(f"there is no split '{split}'. {suggest(split, known)}")
     for side in sides:
-        if len(rows := getattr(side.run.split(), split)):
+        if len(getattr(rows := side.run.split(), split)):
             return rows
     raise UsageError(f"none of these runs has rows in the split '{split}'")
+
+
+def _histograms(
+    name: str,
+    sides: list[_Side],
+    latents: list[int],
+    rows: Split,
+    each: str | None,
+    shown: pd.Series | None,
+) -> Plot:
+    """Each run's latent on the same training and withheld rows (Esmaeili et al. 2018, figure 9)."""
+    dataset, groups = sides[0].run.data.load(), {"": (rows.train, rows.held_out)}
+    if each and shown is not None:
+        values = dataset.factors[:, dataset.info.factor_names.index(each)]
+        groups = {
+            f", {line}": (
+                rows.train[values[rows.train] == values[row]],
+                rows.held_out[values[rows.held_out] == values[row]],
+            )
+            for line, row in shown.items()
+        }
+    panels = {
+        f"{side.title}{line}: z{latent}": {
+            kind: side.model.encode(dataset.images(some[:_ROWS]))[:, latent]
+            for kind, some in zip(("training rows", "withheld rows"), pair, strict=True)
+            if len(some)
+        }
+        for line, pair in groups.items()
+        for side, latent in zip(sides, latents, strict=True)
+    }
+    caption = "The latent's values on the rows that the regime keeps, and on those it withholds."
+    return Plot(slug("values", name), caption, partial(draw_histograms, name, panels, len(sides)))
 
 
 def _one_of_each(dataset: Dataset, rows: np.ndarray, factor: str) -> pd.Series:
