@@ -32,3 +32,15 @@ profiles:
       - {name: intervention, translator: pixels, latents: 32, block_size: 16, architecture: mlp_small, lr: 1e-3, lambda_1: 1}
     train: {steps: 1000}
     seeds: [101, 102, 103, 104, 105]
+
+  # The example on correlated data, with the paper's own model and its stronger baseline.
+  # The claim holds if that model leads FactorVAE at gamma = 40 in SAP, with p < 0.05.
+  controls:
+    name: correlated_colored_mnist_controls
+    note: The example's size and seeds.
+    regimes: [{name: correlated, factors: [digit, color], sigma: 0.2}]
+    models:
+      - {name: factor_vae, gamma: [10, 40], critic_width: 128, <<: &small {latents: 32, block_size: 16, architecture: mlp_small, lr: 1e-3}}
+      - {name: intervention, translator: [network, pixels], lambda_1: 1, <<: *small}
+    train: {steps: 1000}
+    seeds: [101, 102, 103, 104, 105]

@@ -39,3 +39,25 @@ profiles:
       - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 10, <<: *published}
     dataset: {name: mnist, test_size: 3000}
     seeds: [101, 102, 103, 104, 105]
+
+  # Section 6.3 holds if the paper's HFVAE leads beta-SVAE in class_recovery, with p < 0.05.
+  controls:
+    name: hfvae_mnist_controls
+    note: The example's size and seeds, with the paper's own HFVAE.
+    dataset: {name: mnist, test_size: 3000}
+    models:
+      - {name: beta_svae, beta: 4, classes: 10, <<: *published}
+      - {name: hfvae, beta: 4, gamma: 3, classes: 10, <<: *published}
+      - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 10, <<: *published}
+    seeds: [101, 102, 103, 104, 105]
+  fashion:
+    name: hfvae_fashion
+    note: Small networks on 14 x 14 images, on fresh seeds.
+    dataset: {name: fashion_mnist, resolution: 14, test_size: 3000}
+    models:
+      - {name: beta_svae, beta: 4, classes: 10, <<: &small {architecture: mlp_small, lr: 1e-3}}
+      - {name: hfvae, beta: 4, gamma: 3, classes: 10, <<: *small}
+      - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 10, <<: *small}
+    seeds: [201, 202, 203, 204, 205]
+    train: {batch_size: 64}
+    metrics: [class_recovery, reconstruction]

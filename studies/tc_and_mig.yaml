@@ -44,3 +44,17 @@ profiles:
     name: tc_and_mig_example
     note: A CPU study, far below the published protocol.
     seeds: [101, 102, 103, 104, 105]
+
+  # Figure 1c and d, which set InfoGAN beside the autoencoders. It has no posterior to sample, so all get `mig`.
+  paper_infogan:
+    name: tc_and_mig_infogan
+    note: InfoGAN's settings are those of Lin et al., since the paper gives none. Beta and the steps are our choices.
+    dataset: {resolution: 64, train_size: 687280, test_size: 50000}
+    models:
+      - {name: vae, <<: &published {architecture: tcvae_mlp, lr: 1e-3}}
+      - {name: beta_vae, beta: 4, <<: *published}
+      - {name: beta_tcvae, beta: 6, <<: *published}
+      - {name: infogan, steps: 322560, batch_size: 64}
+    seeds: 40
+    train: *long
+    metrics: [{name: mig, leave_out: [shape]}]
