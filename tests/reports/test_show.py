@@ -160,7 +160,7 @@ def test_runs_are_compared_on_the_same_images(trained):
 def test_withheld_rows_get_histograms_of_the_latent_that_follows_a_factor(tiny):
     withheld = "regimes=[{name: held_out, combinations: [{place: [6, 7], hue: 1}]}]"
     changes, db = [withheld, "models=[{name: vae, architecture: mlp_small}]"], tiny.parent / "h.db"
-    (run,) = disbench.run_study(tiny, db, set=changes, device="cpu", workers=1, quiet=True).run_id
+    run = disbench.run_study(tiny, db, overrides=changes, device="cpu", workers=1).run_id[0]
     found = disbench.compare(db=db, along="place", each="hue", split="held_out")
     images = torch.zeros(8, 8, 8, 3)
     images[range(8), :, range(8), 1] = 1
