@@ -128,3 +128,58 @@ class FactorialFlow(Prior):
             reach = reach / 2
             z = z - reach * (self._to_base(z)[0] - base).sign()
         return z
+
+
+class CorrelatedNormal(nn.Module):
+    """N(0, R), with a learned correlation matrix R that starts as I (Esmaeili et al. 2018, §5)."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.below = nn.Parameter(torch.zeros(size, size))
+
+    def root(self) -> Tensor:
+        """R's Cholesky factor, whose rows have unit length."""
+        unit = torch.eye(len(self.below), dtype=self.below.dtype, device=self.below.device)
+        return F.normalize(self.below.tril(-1) + unit, dim=1)
+
+    def dependence(self, mean: Tensor, logvar: Tensor) -> Tensor:
+        """[B]: the mean of log p(z) − Σ_j log p(z_j) under each diagonal Gaussian [B, D]."""
+        root = self.root()
+        unit = torch.eye(len(root), dtype=root.dtype, device=root.device)
+        inverse = torch.linalg.solve_triangular(root, unit, upper=False)
+        excess = inverse.T @ inverse - unit  # of the precision
+        squares = ((mean @ excess) * mean + excess.diagonal() * logvar.exp()).sum(1)
+        return -squares / 2 - root.diagonal().log().sum()
+
+
+class ClassChain(nn.Module):
+    """Discrete variables, each with learned probabilities given the one before (the same, §5).
+
+    The marginals stay uniform: were they free, a β above 2 would make the objective unbounded.
+    """
+
+    def __init__(self, variables: int, classes: int) -> None:
+        super().__init__()
+        self.logits = nn.Parameter(torch.zeros(variables - 1, classes, classes))
+
+    def log_transitions(self) -> Tensor:
+        """[variables − 1, class before, class]. Sinkhorn's scaling makes columns sum to 1 too."""
+        logits: Tensor = self.logits
+        for _ in range(10):
+            logits = logits.log_softmax(1).log_softmax(2)
+        return logits
+
+    def dependence(self, probabilities: Tensor) -> Tensor:
+        """[B]: the mean of log p(c) − Σ_k log p(c_k) under each [B, variables, classes]."""
+        ratios = self.log_transitions() + math.log(self.logits.shape[-1])
+        pairs = probabilities[:, :-1, :, None] * probabilities[:, 1:, None]
+        return (pairs * ratios).sum((1, 2, 3))
+
+    def sample(self, count: int, noise: Noise) -> Tensor:
+        """[count, variables, classes]: exact samples, one-hot."""
+        links, classes, _ = self.logits.shape
+        gumbel = -(-noise.uniform(links + 1, count, classes).log()).log()
+        drawn = [gumbel[0].argmax(1)]
+        for transition, own in zip(self.log_transitions(), gumbel[1:], strict=True):
+            drawn.append((transition[drawn[-1]] + own).argmax(1))
+        return F.one_hot(torch.stack(drawn, dim=1), classes).to(self.logits)

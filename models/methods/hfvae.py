@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 
 from disbench.models.densities import (
     Concrete,
@@ -15,6 +15,7 @@ from disbench.models.densities import (
 )
 from disbench.models.method import Batch, Codes, Loss, Method, MethodSettings, Setup
 from disbench.models.noise import Noise
+from disbench.models.priors import ClassChain, CorrelatedNormal
 
 
 class BetaSVAE(Method):
@@ -107,6 +108,42 @@ class BetaSVAE(Method):
         return tuple(tuple(block.tolist()) for block in torch.arange(sum(sizes)).split(sizes))
 
 
+class LearnedPrior(nn.Module):
+    """Dependence among the Gaussians, among the Concrete variables, and among the Bernoullis."""
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__()
+        self.gaussians = CorrelatedNormal(settings.latents)
+        kinds = {
+            "concrete": (settings.concrete, settings.classes),
+            "bernoulli": (settings.bernoulli, 2),
+        }
+        self.chains: Any = nn.ModuleDict({k: ClassChain(*n) for k, n in kinds.items() if n[0] > 1})
+
+    def dependence(self, q: Gaussian, discrete: list[Concrete]) -> Tensor:
+        """[2, B]: the mean of log p − log Π p under q, between groups and within them."""
+        within = self.gaussians.dependence(q.mean, q.logvar)
+        between, classes = torch.zeros_like(within), [g.logits.softmax(-1) for g in discrete]
+        if "concrete" in self.chains:
+            count = len(self.chains.concrete.logits) + 1
+            between = self.chains.concrete.dependence(torch.cat(classes[:count], dim=1))
+        if "bernoulli" in self.chains:
+            within = within + self.chains.bernoulli.dependence(classes[-1])
+        return torch.stack([between, within])
+
+    def redraw(self, codes: Tensor, noise: Noise) -> Tensor:
+        """Samples of this prior, from codes that were drawn from the product of its marginals."""
+        codes, latents = codes.clone(), len(self.gaussians.below)
+        codes[:, :latents] = codes[:, :latents] @ self.gaussians.root().T
+        if "concrete" in self.chains:
+            classes = self.chains.concrete.sample(len(codes), noise).flatten(1)
+            codes[:, latents : latents + classes.shape[1]] = classes
+        if "bernoulli" in self.chains:
+            bits = self.chains.bernoulli.sample(len(codes), noise)[..., 0]
+            codes[:, -bits.shape[1] :] = bits
+        return codes
+
+
 class HFVAE(BetaSVAE):
     """Reconstruction + α I(x; z) + β TC between groups + γ TC within (Esmaeili et al. 2018).
 
@@ -121,8 +158,15 @@ class HFVAE(BetaSVAE):
         # Both are ours. None until resolved, and in runs of version 1, which had neither.
         head_start: NonNegativeInt | None = None
         logit_gain: PositiveInt | None = None
+        prior: Literal["factorial", "learned"] = Field(
+            "factorial", exclude_if=lambda name: name == "factorial"
+        )
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
+            if self.prior == "learned" and self.density == "concrete":
+                raise ValueError(
+                    "`prior: learned` is over classes, and needs `density: categorical`"
+                )
             defaults = {"head_start": 0, "logit_gain": 1}
             unset = {key: value for key, value in defaults.items() if getattr(self, key) is None}
             return self.model_copy(update=unset)
@@ -130,6 +174,7 @@ class HFVAE(BetaSVAE):
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
         setup.require_batch(2, "estimating the total correlation")
+        self.prior = LearnedPrior(settings) if settings.prior == "learned" else None
 
     def _groups(self, outputs: Tensor) -> tuple[Gaussian, list[Concrete]]:
         gaussian, logits = outputs.tensor_split([2 * self.settings.latents], dim=1)
@@ -154,16 +199,30 @@ class HFVAE(BetaSVAE):
             if isinstance(q, RelaxedCategorical):
                 parts = parts + class_pull(log_joint, pairs, q.logits.log_softmax(-1), rows)
         information, between, within, marginal = parts
+        kl = bound["kl"].mean()
+        if self.prior is not None:  # terms A and i match the prior's TC, which is now not 0
+            gains = self.prior.dependence(drawn[0][0], [q for q, _ in drawn[1:]]).mean(1)
+            between, within, kl = between - gains[0], within - gains[1], kl - gains.sum()
         reconstruction, s = bound["nll"].mean(), self.settings
         penalty = s.alpha * information + s.beta * between + s.gamma * within + marginal
         return Loss(
             reconstruction + penalty + self._holding_back(drawn[0][0], batch.step),
             terms={
                 "reconstruction": reconstruction,
-                "kl": bound["kl"].mean(),
+                "kl": kl,
                 "mutual_information": information,
                 "tc_between": between,
                 "tc_within": within,
                 "dimension_kl": marginal,
             },
         )
+
+    def sample_prior(self, count: int, noise: Noise) -> Tensor:
+        codes = super().sample_prior(count, noise)
+        return codes if self.prior is None else self.prior.redraw(codes, noise)
+
+    def bound(self, images: Tensor, noise: Noise) -> dict[str, Tensor]:
+        terms = super().bound(images, noise)
+        if self.prior is not None:
+            terms["kl"] -= self.prior.dependence(*self._groups(self.encoder(images))).sum(0)
+        return terms
