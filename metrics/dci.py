@@ -5,6 +5,7 @@ The two entropy scores are finished as in disentanglement_lib, so an unused late
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Annotated, Any, ClassVar, Self
 
@@ -44,11 +45,19 @@ def concentration(importance: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def _finish(
-    sample: Sample, importance: np.ndarray, informativeness: np.ndarray, used: np.ndarray
+    sample: Sample,
+    importance: np.ndarray,
+    informativeness: np.ndarray,
+    used: np.ndarray,
+    gains: np.ndarray,
 ) -> Result:
-    """The three scores from importances [D, K], over the blocks with a latent in `used` [D]."""
+    """The three scores from importances [D, K], over the blocks with a latent in `used` [D].
+
+    Two are shares of importance, which say nothing if no predictor `gains` [K] on guessing.
+    """
     matrix = np.array([importance[unit].sum(axis=0) for unit in sample.units])
-    return _of_blocks(sample, matrix, informativeness, used)
+    warnings = diagnostics.unpredicted(gains, "disentanglement and completeness")
+    return replace(_of_blocks(sample, matrix, informativeness, used), warnings=warnings)
 
 
 def _of_blocks(
@@ -86,7 +95,8 @@ def _regress(
     for k in counted(range(seen.shape[1])):
         regressor, importance[live, k] = fit(k, train, seen[:, k])
         errors[k] = np.sqrt(np.mean(np.square(regressor.predict(test) - asked[:, k])))
-    return _finish(sample, importance, 1 - errors / asked.std(axis=0), live)
+    informativeness = 1 - errors / asked.std(axis=0)
+    return _finish(sample, importance, informativeness, live, informativeness)
 
 
 def predictions_by_depth(tree: Any, inputs: np.ndarray, deepest: int) -> np.ndarray:
@@ -243,7 +253,8 @@ class DciBoosted(_DciFamily):
             with np.errstate(invalid="ignore"):  # 0 / 0 when no split gains anything
                 columns.append(np.nan_to_num(np.abs(model.feature_importances_)))
             accuracies.append(model.score(test, asked))
-        return _finish(sample, np.transpose(columns), np.array(accuracies), used)
+        gains = diagnostics.accuracy_gains(sample, accuracy := np.array(accuracies))
+        return _finish(sample, np.transpose(columns), accuracy, used, gains)
 
     def counted(self, sample: Sample) -> np.ndarray:
         """Unlike the regressors' reference, this one counts constant latents."""

@@ -10,10 +10,13 @@ import numpy as np
 
 from disbench.base.errors import listed
 from disbench.base.factors import CONTINUOUS_BINS
-from disbench.metrics.numerics import joint_counts, standardise, varies
+from disbench.metrics.numerics import dense_ranks, joint_counts, standardise, varies
 from disbench.metrics.sample import Sample
 
 SMALL_SD = 0.1
+LEAST_GAIN = 0.02
+MEANINGLESS = "meaningless for this code: "
+"""Starts a warning that holds only if it holds for every factor."""
 
 
 def few_rows(sample: Sample) -> Iterator[str]:
@@ -104,15 +107,49 @@ def small_groups(sample: Sample) -> Iterator[str]:
         )
 
 
+def _dependent(first: np.ndarray, second: np.ndarray, least: float = 0) -> bool:
+    """Whether Pearson's chi-squared of two [N] classes is far beyond chance, and by `least`."""
+    joint = joint_counts(first, second)
+    expected = np.outer(joint.sum(1), joint.sum(0)) / len(first)
+    freedom = (joint.shape[0] - 1) * (joint.shape[1] - 1)
+    excess = np.sum((joint - expected) ** 2 / expected) - freedom
+    return excess > max(least, 10 + 6 * np.sqrt(2 * freedom))
+
+
 def correlated_factors(sample: Sample) -> Iterator[str]:
-    """Pearson's chi-squared: far beyond chance, and as strong as a correlation of about 0.2."""
-    rows, pairs = len(sample.codes), []
-    for a, b in combinations(range(len(sample.factor_names)), 2):
-        joint = joint_counts(sample.classes[:, a], sample.classes[:, b])
-        expected = np.outer(joint.sum(1), joint.sum(0)) / rows
-        freedom = (joint.shape[0] - 1) * (joint.shape[1] - 1)
-        excess = np.sum((joint - expected) ** 2 / expected) - freedom
-        if excess > max(0.04 * rows, 10 + 6 * np.sqrt(2 * freedom)):
-            pairs.append(f"{sample.factor_names[a]} with {sample.factor_names[b]}")
+    """Those whose dependence is as strong as a correlation of about 0.2."""
+    named = zip(sample.factor_names, sample.classes.T, strict=True)
+    pairs = [
+        f"{first} with {second}"
+        for (first, a), (second, b) in combinations(named, 2)
+        if _dependent(a, b, 0.04 * len(a))
+    ]
     if pairs:
         yield f"correlated factors ({listed(pairs)}): holding one fixed also narrows the other"
+
+
+def unrelated_codes(sample: Sample) -> Iterator[str]:
+    """For metrics that give noise a good score. Each latent is cut into eighths by its ranks."""
+    live = sample.codes.T[varies(sample.codes)]
+    for latent in live:
+        ordered = np.sort(latent)
+        middle = np.searchsorted(ordered, latent) + np.searchsorted(ordered, latent, "right")
+        eighths = dense_ranks(4 * middle // len(latent))
+        if any(_dependent(eighths, classes) for classes in sample.classes.T):
+            return
+    if len(live):  # else `constant_codes` has spoken
+        yield f"{MEANINGLESS}no latent is clearly related to any factor, so it scores chance alone"
+
+
+def unpredicted(gains: np.ndarray, parts: str) -> list[str]:
+    """`gains` [K] is the share of a blind guess's test error that each predictor removes."""
+    if gains.max() > LEAST_GAIN:
+        return []
+    return [f"{MEANINGLESS}no factor is predicted much better than by a guess; ignore {parts}"]
+
+
+def accuracy_gains(sample: Sample, accuracy: np.ndarray) -> np.ndarray:
+    """`unpredicted`'s gains from test accuracies [K], over guessing the commonest class."""
+    asked = sample.split(sample.classes)[1]
+    guessed = np.array([np.bincount(classes).max() for classes in asked.T]) / len(asked)
+    return 1 - (1 - accuracy + 1e-9) / (1 - guessed + 1e-9)

@@ -125,7 +125,11 @@ class Downstream(SupervisedMetric):
         lacking = f"needs more than the {len(train):,} rows that there are to fit on"
         missing = {f"at_{size}": lacking for size in self.sizes if size > most}
         short = [f"its headline is for {most:,} labels, which is all there are to fit on"]
-        columns = Result({}, None, {"": accuracy[-1]} | parts, missing, short if missing else [])
+        warnings = short if missing else []
+        if "efficiency" in self.all_outputs():
+            gains = diagnostics.accuracy_gains(sample, accuracy[-1])
+            warnings += diagnostics.unpredicted(gains, "efficiency")
+        columns = Result({}, None, {"": accuracy[-1]} | parts, missing, warnings)
         return self.join(sample, columns)
 
     def join(self, sample: Sample, columns: Result) -> Result:

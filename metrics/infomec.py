@@ -42,7 +42,7 @@ class InfoMec(SupervisedMetric):
         "compactness": "higher",
         "explicitness": "higher",
     }
-    checks = (diagnostics.outliers, diagnostics.binned_factors)
+    checks = (diagnostics.outliers, diagnostics.binned_factors, diagnostics.unrelated_codes)
 
     neighbours: int = Field(10, ge=1, le=50)
 

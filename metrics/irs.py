@@ -28,7 +28,7 @@ class Irs(SupervisedMetric):
 
     needs = ()
     by_factor = True
-    checks = (diagnostics.outliers,)
+    checks = (diagnostics.outliers, diagnostics.unrelated_codes)
 
     quantile: float = Field(0.99, gt=0, le=1)
     factor_bins: int = Field(20, ge=2, le=10_000)

@@ -1,6 +1,7 @@
 """The mutual information gap from histograms."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +16,7 @@ from disbench.metrics.numerics import (
     joint_counts,
 )
 from disbench.metrics.sample import Sample
-from disbench.metrics.supervised import SupervisedMetric, mean_over_factors
+from disbench.metrics.supervised import Check, SupervisedMetric, mean_over_factors
 
 
 def binned_variables(sample: Sample, bins: int) -> Iterator[np.ndarray]:
@@ -36,7 +37,7 @@ class BinnedInformation(SupervisedMetric):
 
     by_factor = True
     handles_blocks, handles_discrete = False, True
-    checks = (diagnostics.outliers, diagnostics.binned_factors)
+    checks: ClassVar[tuple[Check, ...]] = (diagnostics.outliers, diagnostics.binned_factors)
 
     bins: int = Field(15, ge=2, le=10_000)
 

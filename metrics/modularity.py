@@ -20,6 +20,7 @@ class Modularity(BinnedInformation):
     """
 
     needs = ()
+    checks = (*BinnedInformation.checks, diagnostics.unrelated_codes)
 
     bins: int = Field(20, ge=2, le=10_000)
 

@@ -36,7 +36,7 @@ class PairwiseEntanglement(SupervisedMetric):
     needs = ("tied_pairs",)
     outputs: ClassVar[dict[str, Direction]] = {"": "lower", "others": "lower", "largest": "lower"}
     by_factor = fits_on_split = True
-    checks = (diagnostics.outliers, diagnostics.binned_factors)
+    checks = (diagnostics.outliers, diagnostics.binned_factors, diagnostics.unrelated_codes)
     quicker = "`importance: information` takes a second."
 
     factors: tuple[str, str] | None = None

@@ -167,10 +167,12 @@ def factor_by_factor(
     )
     joined = join(sample.with_factors(scored), columns)
     counts = [f"{sample.factor_names[k]} {sample.known[:, k].sum():,}" for k in results]
+    said = dict.fromkeys(warning for r in (*results.values(), joined) for warning in r.warnings)
+    common = set.intersection(*(set(r.warnings) for r in results.values()))
     warnings = [
         f"labels are missing, so each factor has rows of its own: {listed(counts)}",
         *(f"{name} was left out: {reason}" for name, reason in refused.items()),
-        *dict.fromkeys(warning for r in (*results.values(), joined) for warning in r.warnings),
+        *(text for text in said if text in common or not text.startswith(diagnostics.MEANINGLESS)),
     ]
     return replace(joined, warnings=warnings), scored
 
