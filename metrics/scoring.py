@@ -24,22 +24,28 @@ Finder = Callable[[Any], tuple[str, type[Metric]]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scored:
-    """One metric as it ran. Mappings are keyed by full dotted name."""
+class Chosen:
+    """One metric that was asked for."""
 
     name: str
     metric: Metric
     """With its settings resolved."""
     variant: str
     """Such as "[group_size=8]" if the metric was asked for with several settings, else ""."""
-    evaluation: Evaluation
-    intervals: dict[str, tuple[float, float]]
-    shuffled: dict[str, float]
 
     @property
     def names(self) -> list[str]:
         """The full names of all its parts, missing ones too, with the headline first."""
         return [f"{self.name}.{part}" if part else self.name for part in self.metric.all_outputs()]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scored(Chosen):
+    """One metric as it ran. Mappings are keyed by full dotted name."""
+
+    evaluation: Evaluation
+    intervals: dict[str, tuple[float, float]]
+    shuffled: dict[str, float]
 
 
 def _plain(value: Any) -> Any:
@@ -83,6 +89,34 @@ def _variant(metric: Metric, siblings: list[Metric]) -> str:
     return f"[{','.join(differing)}]" if differing else ""
 
 
+def each(metrics: MetricSpec | Iterable[MetricSpec]) -> list[MetricSpec]:
+    return [metrics] if isinstance(metrics, str | Mapping | Metric | type) else list(metrics)
+
+
+def choose(
+    metrics: MetricSpec | Iterable[MetricSpec],
+    dataset: str | None,
+    factor_names: Sequence[str],
+    find: Finder = _built_in,
+) -> list[Chosen]:
+    """Each distinct metric, with its settings resolved for this data."""
+    found: list[tuple[str, Metric]] = []
+    for spec in each(metrics):
+        name, metric = _build(spec, find)
+        try:
+            metric = metric.resolve(dataset, factor_names)
+        except ValueError as error:
+            raise InputError(f"{name}: {error}") from None
+        if (name, metric) not in found:
+            found.append((name, metric))
+    if not found:
+        raise InputError("no metrics were asked for")
+    return [
+        Chosen(name=name, metric=m, variant=_variant(m, [o for key, o in found if key == name]))
+        for name, m in found
+    ]
+
+
 def score_sample(
     sample: Sample,
     metrics: MetricSpec | Iterable[MetricSpec] = DEFAULT_METRICS,
@@ -102,20 +136,9 @@ def score_sample(
     if rows < MIN_ROWS:
         hint = "; are the codes transposed?" if latents > rows else ""
         raise InputError(f"too few rows: {rows}, and a score needs at least {MIN_ROWS}{hint}")
-    chosen: list[tuple[str, Metric]] = []
-    for spec in [metrics] if isinstance(metrics, str | Mapping | Metric | type) else metrics:
-        name, metric = _build(spec, find)
-        try:
-            metric = metric.resolve(dataset, sample.factor_names)
-        except ValueError as error:
-            raise InputError(f"{name}: {error}") from None
-        if (name, metric) not in chosen:
-            chosen.append((name, metric))
-    if not chosen:
-        raise InputError("no metrics were asked for")
-
     scored = []
-    for name, metric in chosen:
+    for chosen in choose(metrics, dataset, sample.factor_names, find):
+        name, metric = chosen.name, chosen.metric
         evaluation = evaluate(name, metric, sample, seed)
         values = evaluation.values
         widths = margins(name, metric, sample, seed) if intervals and values else {}
@@ -130,7 +153,7 @@ def score_sample(
             Scored(
                 name=name,
                 metric=metric,
-                variant=_variant(metric, [other for key, other in chosen if key == name]),
+                variant=chosen.variant,
                 evaluation=evaluation,
                 intervals={
                     key: (value - widths[key], value + widths[key])

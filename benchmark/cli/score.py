@@ -2,21 +2,23 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from disbench.base.errors import UsageError
-from disbench.cli.common import DEFAULT_DB, Db
-
-
-def _names(help: str, panel: str = "Input") -> Any:
-    """An option that takes a comma-separated list, and may be repeated."""
-    return typer.Option(help=help, metavar="A,B", show_default=False, rich_help_panel=panel)
-
-
-def _option(help: str, panel: str, *flags: str, **options: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel=panel, **options)
+from disbench.cli.common import (
+    DEFAULT_DB,
+    Categorical,
+    Db,
+    Decimal,
+    Ignore,
+    MetricSettings,
+    Missing,
+    names_in,
+    names_option,
+    option,
+)
 
 
 def score(
@@ -26,63 +28,51 @@ def score(
         Path | None, typer.Argument(help="The factors' file, if FILE holds only the codes.")
     ] = None,
     factors: Annotated[
-        list[str] | None, _names("The factors' columns ('f_*' works) or array; or names for them.")
+        list[str] | None,
+        names_option("The factors' columns ('f_*' works) or array; or names for them."),
     ] = None,
     latents: Annotated[
-        list[str] | None, _names("The latents' columns or array. Default: those that look it.")
+        list[str] | None,
+        names_option("The latents' columns or array. Default: those that look it."),
     ] = None,
     logvar: Annotated[
-        list[str] | None, _names("The log-variances' columns, array or .npy file.")
+        list[str] | None, names_option("The log-variances' columns, array or .npy file.")
     ] = None,
-    ignore: Annotated[list[str] | None, _names("Columns to leave out.")] = None,
-    categorical: Annotated[
-        list[str] | None, _names("Factors that have no order, by name or position from 0.")
-    ] = None,
-    missing: Annotated[
-        str | None, _option("A value that stands for a missing label.", "Input", metavar="VALUE")
-    ] = None,
-    decimal: Annotated[
-        str | None, _option("The decimal mark, where it is ambiguous.", "Input", metavar="MARK")
-    ] = None,
-    block_size: Annotated[int, _option("Latents come in blocks of this many.", "Input")] = 1,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    block_size: Annotated[int, option("Latents come in blocks of this many.", "Input")] = 1,
     metrics: Annotated[
-        list[str] | None, _names("Default: mig,kim_mnih,higgins,dci,sap,irs.", "Scoring")
+        list[str] | None, names_option("Default: mig,kim_mnih,higgins,dci,sap,irs.", "Scoring")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        _option(
-            "A metric's setting, such as dci.trees=10. A list sweeps it.",
-            "Scoring",
-            "--set",
-            metavar="METRIC.KEY=VALUE",
-        ),
-    ] = None,
+    settings: MetricSettings = None,
     dataset: Annotated[
-        str | None, _option("The data set. A built-in one is scored as in a study.", "Scoring")
+        str | None, option("The data set. A built-in one is scored as in a study.", "Scoring")
     ] = None,
     train_rows: Annotated[
-        int | None, _option("Fit on this many first rows. Default: a random 2/3.", "Scoring")
+        int | None, option("Fit on this many first rows. Default: a random 2/3.", "Scoring")
     ] = None,
-    seed: Annotated[int, _option("Seeds the split and the metrics.", "Scoring")] = 0,
+    seed: Annotated[int, option("Seeds the split and the metrics.", "Scoring")] = 0,
     intervals: Annotated[
-        bool, _option("Add a 95% sampling interval.", "Scoring", "--intervals")
+        bool, option("Add a 95% sampling interval.", "Scoring", "--intervals")
     ] = False,
     shuffled: Annotated[
-        bool, _option("Add the score of the same codes shuffled.", "Scoring", "--shuffled")
+        bool, option("Add the score of the same codes shuffled.", "Scoring", "--shuffled")
     ] = False,
-    as_json: Annotated[bool, _option("Print the scores as JSON.", "Output", "--json")] = False,
+    as_json: Annotated[bool, option("Print the scores as JSON.", "Output", "--json")] = False,
     details: Annotated[
         Path | None,
-        _option("Write settings, matrices and per-factor scores to a JSON file.", "Output"),
+        option("Write settings, matrices and per-factor scores to a JSON file.", "Output"),
     ] = None,
     save: Annotated[
-        str | None, _option("Store the scores under this model name.", "Storing", metavar="MODEL")
+        str | None, option("Store the scores under this model name.", "Storing", metavar="MODEL")
     ] = None,
-    regime: Annotated[str, _option("The regime it was trained in.", "Storing")] = "unknown",
+    regime: Annotated[str, option("The regime it was trained in.", "Storing")] = "unknown",
     run_seed: Annotated[
-        int, _option("The seed it was trained with.", "Storing", min=0, max=2**32 - 1)
+        int, option("The seed it was trained with.", "Storing", min=0, max=2**32 - 1)
     ] = 0,
-    study: Annotated[str, _option("The study to add it to.", "Storing")] = "external",
+    study: Annotated[str, option("The study to add it to.", "Storing")] = "external",
     db: Db = DEFAULT_DB,
 ) -> None:
     """Score a model's codes from a file."""
@@ -107,16 +97,16 @@ def score(
     scored = score_codes(
         file,
         factors_file,
-        swept_metrics(_split(metrics) or DEFAULT_METRICS, settings or ()),
+        swept_metrics(names_in(metrics) or DEFAULT_METRICS, settings or ()),
         columns=Columns(
-            factors=_split(factors),
-            latents=_split(latents),
-            logvar=_split(logvar),
-            ignore=_split(ignore),
+            factors=names_in(factors),
+            latents=names_in(latents),
+            logvar=names_in(logvar),
+            ignore=names_in(ignore),
             decimal=decimal,
             missing=missing,
         ),
-        categorical=_split(categorical),
+        categorical=names_in(categorical),
         block_size=block_size,
         dataset=dataset,
         train_rows=train_rows,
@@ -133,7 +123,3 @@ def score(
     if save:
         run_id = scored.save(save, db, regime=regime, study=study, run_seed=run_seed)
         typer.echo(f"stored in {db} as run {run_id}", err=True)
-
-
-def _split(values: list[str] | None) -> list[str]:
-    return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
