@@ -75,6 +75,11 @@ class BuiltinData(DatasetSpec):
         factors, read = self._open()
         return Dataset(info, factors[:, self._kept()] if self.factors else factors, read)
 
+    def factor_indices(self) -> np.ndarray:
+        if self.contents().rows is not None:
+            return super().factor_indices()
+        return self._factors()[:, self._kept()]
+
     def _kept(self) -> list[int]:
         """The positions of the chosen factors, in the set's own order."""
         known = list(self.contents().factors)

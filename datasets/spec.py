@@ -125,6 +125,10 @@ class DatasetSpec(BaseModel):
         self.prepare()
         return Dataset(info, *self._open())
 
+    def factor_indices(self) -> np.ndarray:
+        """[N, K], as in `load().factors`. A set that knows them without its files needs none."""
+        return self.load().factors
+
     def sizes(self) -> tuple[int, int]:
         """(training rows, test rows), with the defaults filled in."""
         contents = self.contents()

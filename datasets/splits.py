@@ -43,11 +43,13 @@ class Split:
     candidates: Candidates | None = None
 
 
-def split(spec: DatasetSpec, regime: Regime) -> Split:
-    """Hold out the test rows, then draw the training rows. Only `split_seed` seeds this."""
-    regime = regime.resolve(spec.info())
-    dataset = spec.load()
-    info, factors = dataset.info, dataset.factors
+def split(spec: DatasetSpec, regime: Regime, factors: np.ndarray | None = None) -> Split:
+    """Hold out the test rows, then draw the training rows. Only `split_seed` seeds this.
+
+    The data is loaded, unless its `factors` [N, K] are given.
+    """
+    regime = regime.resolve(info := spec.info())
+    factors = spec.load().factors if factors is None else factors
     # NumPy promises RandomState's stream for ever, and not Generator's: a run's id must mean the
     # same rows after an upgrade.
     pool, test = spec.partition(np.random.RandomState([spec.split_seed, 0]))
