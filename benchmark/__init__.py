@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from disbench import datasets, metrics, models
+    from disbench.api.audit import audit, audit_report
     from disbench.api.check import check
     from disbench.api.maintain import cancel, merge, prune, rebuild, status
     from disbench.api.results import compare, export, load_results, report, show
@@ -28,6 +29,7 @@ _HOMES = {
     "load_model": "disbench.runs.trained",
     "load_split": "disbench.api.splits",
     "run_study": "disbench.api.run",
+    **dict.fromkeys(["audit", "audit_report"], "disbench.api.audit"),
     **dict.fromkeys(["save_codes", "score", "score_codes"], "disbench.api.score"),
     **dict.fromkeys(
         ["compare", "export", "load_results", "report", "show"], "disbench.api.results"
@@ -46,6 +48,7 @@ __all__ = [
     "score",
 ]
 __all__ += ["cancel", "check", "export", "merge", "prune", "rebuild", "report", "show", "status"]
+__all__ += ["audit", "audit_report"]
 __all__ += ["Columns", "datasets", "load_split", "metrics", "models", "save_codes", "score_codes"]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from disbench.base.errors import unknown
 from disbench.base.text import known_name
-from disbench.datasets import DATASETS, DataError, DatasetSpec, Split, UserData, split
+from disbench.datasets import DATASETS, DataError, DatasetSpec, Regime, Split, UserData, split
 from disbench.datasets.builtin import BuiltinData
 from disbench.datasets.cache import Progress
 from disbench.datasets.catalog import find_dataset, validated
@@ -19,17 +19,24 @@ NameOrPath = str | os.PathLike[str]
 Settings = Mapping[str, Any] | None
 
 
-def _find(given: NameOrPath | type, settings: Settings) -> DatasetSpec:
+def find_data(given: NameOrPath | type, settings: Settings) -> DatasetSpec:
     if isinstance(given, type) or ".py:" in str(given):
         return validated(Catalog(Path()).find(DATA, given)[1], settings or {})
     return find_dataset(given, settings or {})
+
+
+def find_regime(entry: Any) -> tuple[str, Regime]:
+    """The name and the settings of a name, a class, or an entry as in a study."""
+    given = dict(entry) if isinstance(entry, Mapping) else {"name": entry}
+    name, kind = Catalog(Path()).find(REGIME, given.pop("name", ""))
+    return name, validated(kind, given)
 
 
 def fetch_dataset(
     name: NameOrPath, settings: Settings = None, progress: Progress | None = None
 ) -> DatasetSpec:
     """Download, check and convert a data set, unless it is ready."""
-    spec = _find(name, settings)
+    spec = find_data(name, settings)
     spec.prepare(progress)
     return spec
 
@@ -85,10 +92,8 @@ def preview_dataset(
     progress: Progress | None = None,
 ) -> Preview:
     """`regime` is a name, or an entry as in a study."""
-    spec = _find(name, settings)
-    given = dict(regime) if isinstance(regime, Mapping) else {"name": regime}
-    regime_name, kind = Catalog(Path()).find(REGIME, given.pop("name", ""))
-    chosen = validated(kind, given)
+    spec = find_data(name, settings)
+    regime_name, chosen = find_regime(regime)
     if not isinstance(spec, UserData):  # Refuse bad settings before a long download.
         chosen.resolve(spec.info())
     spec.prepare(progress)

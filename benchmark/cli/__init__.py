@@ -11,7 +11,19 @@ import typer
 
 import disbench
 from disbench.base.errors import UsageError, not_utf8
-from disbench.cli import check, data, init, listing, maintain, results, run, score, speed, status
+from disbench.cli import (
+    audit,
+    check,
+    data,
+    init,
+    listing,
+    maintain,
+    results,
+    run,
+    score,
+    speed,
+    status,
+)
 
 app = typer.Typer(
     help="Run disentanglement studies, and analyse their scores.",
@@ -31,6 +43,7 @@ app.command()(results.show)
 app.command()(results.compare)
 app.command()(results.export)
 app.command()(score.score)
+app.command()(audit.audit)
 app.command("list")(listing.list_names)
 app.command()(maintain.rebuild)
 app.command()(maintain.prune)

@@ -106,6 +106,37 @@ def read_inputs(
     return inputs
 
 
+def read_labels(
+    given: Any,
+    columns: Columns,
+    categorical: Sequence[int | str],
+    factor_names: Sequence[str] | None,
+    dataset: str | None,
+    notes: list[str],
+) -> list[Factor]:
+    """Factors without codes, read as `read_inputs` reads those that come apart."""
+    with ExitStack() as stack:
+        if isinstance(given, str | os.PathLike):
+            given = open_file(user_path(given), columns, stack)
+        given = _tabled(given, "factors", columns)
+        inputs = Inputs(codes=None, factors=given, logvar=None, notes=notes)
+        chosen = _unpack(inputs, columns)
+    if isinstance(inputs.factors, InputTable):
+        select(chosen.ignore, inputs.factor_names or inputs.factors.header)  # to refuse a slip
+    elif chosen.ignore:
+        raise UsageError("--ignore is for the columns of a table. Choose with --factors")
+    _choose_factors(inputs, chosen)
+    names = inputs.factor_names if factor_names is None else factor_names
+    if isinstance(table := inputs.factors, InputTable):
+        labels = [(column.name, column) for column in table.columns]
+    else:
+        matrix = as_matrix(table, "factors")
+        if matrix.shape[1] > len(matrix):
+            raise UsageError(f"the factors look transposed: their shape is {matrix.shape}")
+        labels = list(enumerate(matrix.T))
+    return _typed(named(labels, names), categorical, chosen.missing, dataset, notes)
+
+
 def _is_torch_dataset(data: Any) -> bool:
     return any(kind.__module__ == "torch.utils.data.dataset" for kind in type(data).__mro__)
 
