@@ -44,6 +44,5 @@ profiles:
     models:
       - {name: beta_tcvae, beta: 4, <<: *small}
       - {name: hfvae, beta: 4, gamma: 3, classes: 3, <<: *small}
-      - {name: hfvae, beta: 4, gamma: 3, classes: 3, head_start: 500, logit_gain: 4, <<: *small}
     seeds: [201, 202, 203, 204, 205, 206, 207, 208, 209, 210]
     metrics: [kim_mnih, {name: dci, trees: 10}, class_recovery, reconstruction]

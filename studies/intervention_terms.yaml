@@ -16,5 +16,5 @@ models:
   - {lambda_3: 0, <<: *ours}
   - {lambda_1: 0, lambda_2: 0, <<: *ours}
 seeds: [201, 202, 203, 204, 205]
-train: {steps: 2000}
+train: {steps: 1500}
 metrics: [{name: dci, trees: 10}, mig, sap, irs, reconstruction]
