@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from projects import work_at_once
 
 import disbench
+from disbench.launch.workers import Worker
 from disbench.reports.show.images import Painter, traversal
 from disbench.reports.show.latents import Latents
 from disbench.store.codes import CachedCodes
@@ -170,6 +172,30 @@ def test_withheld_rows_get_histograms_of_the_latent_that_follows_a_factor(tiny):
     for bars, own in zip(axes.containers, (values[:6], values[6:]), strict=True):
         expected = np.histogram(own, 30, (values.min(), values.max()))[0]
         assert [bar.get_height() > 0 for bar in bars] == list(expected > 0)
+
+
+def test_a_model_with_no_decoder_is_compared_by_real_images(trained, tmp_path):
+    shutil.copytree(trained[0].parent, tmp_path, dirs_exist_ok=True)
+    study = {"dataset": {"path": str(tmp_path / "bars.npz"), "test_size": 200}, "metrics": ["irs"]}
+    study |= {"name": "own", "models": [{"name": f"{tmp_path}/where.py:where"}], "seeds": 1}
+    (tmp_path / "where.py").write_text(
+        "import torch\n"
+        "def where(x):\n"
+        "    place = x.sum((1, 3)) @ torch.arange(8.0) / 8\n"
+        "    return torch.stack([place, x.sum((1, 2)) @ torch.arange(3.0)], 1)\n"
+    )
+    db = tmp_path / "results.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Worker, "submit", work_at_once)
+        own = disbench.run_study(study, db, device="cpu", workers=1, quiet=True).run_id[0]
+    found = disbench.compare([own, trained[1]["isa_vae"]], db, along="place", each="hue")
+    originals, nearest, _ = _pixels(found.figures["reconstructions"])
+    assert (nearest == originals).all()  # other rows have the same bar
+    lines = _pixels(found.figures["along-place"])
+    places = lines.sum(axis=(2, 4)).argmax(-1)
+    assert (abs(places - np.linspace(0, 7, 9)) <= 0.5).all()
+    assert found.figures["along-place"].axes[0].get_title().count("(nearest images)") == 1
+    assert "With no decoder" in found.text()
 
 
 def test_a_comparison_takes_a_bare_name_as_a_folder(trained, bench, tmp_path):

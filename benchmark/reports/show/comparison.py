@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from disbench.base.errors import UsageError, suggest
+from disbench.base.errors import UsageError, listed, suggest
 from disbench.datasets import Dataset
 from disbench.datasets.splits import Split
 from disbench.reports.choosing import by_id
@@ -17,7 +17,7 @@ from disbench.reports.names import KINDS, slug
 from disbench.reports.output import AnyPath
 from disbench.reports.plots.run import draw_histograms, draw_sheets
 from disbench.reports.results import Results
-from disbench.reports.show.images import QUANTILES, SHOWN, STILLS, Painter
+from disbench.reports.show.images import QUANTILES, SHOWN, STILLS, Gallery, Painter
 from disbench.runs.trained import TrainedRun, open_run
 
 _MOST_RUNS, _MOST_LINES, _LINES, _ROWS = 12, 12, 4, 2000
@@ -28,6 +28,21 @@ class _Side:
     title: str
     run: TrainedRun
     model: Painter
+    gallery: Gallery | None  # stands in where the model has no decoder
+
+    @property
+    def label(self) -> str:
+        """For its images."""
+        return f"{self.title} (nearest images)" if self.gallery else self.title
+
+    def reconstruct(self, images: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        codes = self.model.encode(images)
+        return self.gallery.nearest(codes, rows) if self.gallery else self.model.decode(codes)
+
+    def traverse(self, images: np.ndarray, latent: int, values: np.ndarray) -> np.ndarray:
+        moved = self.model.encode(images)[:, None].repeat(len(values), 1)
+        moved[..., latent] = values
+        return self.gallery.along(moved, latent) if self.gallery else self.model.decode(moved)
 
 
 @dataclass(frozen=True)
@@ -60,16 +75,20 @@ def compare_runs(
 ) -> Document:
     directions, sides = [*map(_Direction.parse, along)], _sides(results, runs, trust, data)
     dataset = sides[0].run.data.load()
-    if dataset.info.vectors:
-        raise UsageError("pictures of images do not apply to vector data")
     owner = _owner(sides, split)
     rows = getattr(owner, split)
     shown = _one_of_each(dataset, rows, each) if each else None
     lines = [] if shown is None else list(shown.index)
-    images = dataset.images(rows[:SHOWN] if shown is None else shown.to_numpy())
-    analysis = Analysis("comparison", "Runs side by side")
-    decoded = [side.model.decode(side.model.encode(images)) for side in sides]
-    names = ["image", *(side.title for side in sides)]
+    rows = rows[:SHOWN] if shown is None else shown.to_numpy()
+    images, analysis = dataset.images(rows), Analysis("comparison", "Runs side by side")
+    decoded = [side.reconstruct(images, rows) for side in sides]
+    names = ["image", *(side.label for side in sides)]
+    if lacking := [side.title for side in sides if side.gallery]:
+        analysis.notes.append(
+            f"With no decoder, real test images are shown for {listed(lacking)}. For a "
+            "reconstruction, that is the other image with the nearest code. For a traversal, it is "
+            "the one nearest in the other latents, of the 2% that are nearest in the moved one."
+        )
     draw = partial(draw_sheets, f"{split} images", {"": np.stack([images, *decoded])}, names)
     analysis.plots.append(Plot("reconstructions", "Images, and each run's reconstruction.", draw))
 
@@ -84,9 +103,9 @@ def compare_runs(
             start, end = direction.ends or np.quantile(own[:, latent], QUANTILES)
             if rho < 0:  # so that every run moves the factor the same way
                 start, end = (0 - start, 0 - end) if direction.ends else (end, start)
-            moved = side.model.encode(images[: len(lines) or _LINES])[:, None].repeat(STILLS, 1)
-            moved[..., latent] = np.linspace(start, end, STILLS)
-            sheets[f"{side.title}\nz{latent} ({start:.3g}, {end:.3g})"] = side.model.decode(moved)
+            sheets[f"{side.label}\nz{latent} ({start:.3g}, {end:.3g})"] = side.traverse(
+                images[: len(lines) or _LINES], latent, np.linspace(start, end, STILLS)
+            )
             followed.append(latent)
             records.append((direction.name, side.title, side.run.spec.id, latent, rho, start, end))
         caption = "Each line moves one latent of one image, over the range in brackets."
@@ -134,9 +153,12 @@ def _sides(results: Results, runs: Sequence[str], trust: bool, data: AnyPath | N
             title += f", seed {row.seed}"
         run = open_run(results.database, row.run_id, trust, data)
         model = Painter(run.model(int(row.step)))
-        if not model.draws(run.data.load().images(run.split().test[:1])):
-            raise UsageError(f"{title} has no decoder. Leave it out with --model.")
-        sides.append(_Side(title, run, model))
+        dataset, test, gallery = run.data.load(), run.split().test[:_ROWS], None
+        if dataset.info.vectors:
+            raise UsageError("pictures of images do not apply to vector data")
+        if not model.draws(dataset.images(test[:1])):
+            gallery = Gallery(dataset, test, model.encode(dataset.images(test)))
+        sides.append(_Side(title, run, model, gallery))
     return sides
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
+from scipy.spatial.distance import cdist
 
 from disbench.datasets import Dataset
 from disbench.models import Method, SeededNoise
@@ -62,6 +63,29 @@ class Painter:
         parts = self._batches(images)
         logvar = torch.cat([self.method.partial_logvar(part) for part in parts]).numpy()
         return logvar if logvar.size else None
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Real images by their codes [N, D], for a model that cannot draw."""
+
+    dataset: Dataset
+    rows: np.ndarray
+    codes: np.ndarray
+
+    def nearest(self, codes: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
+        """For each of [B, D], the image with the nearest code, other than its own."""
+        distances = np.where(own_rows[:, None] == self.rows, np.inf, cdist(codes, self.codes))
+        return self.dataset.images(self.rows[distances.argmin(axis=1)])
+
+    def along(self, codes: np.ndarray, latent: int) -> np.ndarray:
+        """For [lines, steps, D]. The moved latent comes first, or many others would outweigh it."""
+        flat, count = codes.reshape(-1, codes.shape[-1]), max(1, len(self.rows) // 50)
+        near = np.argsort(abs(flat[:, [latent]] - self.codes[:, latent]), kind="stable")[:, :count]
+        others = cdist(np.delete(flat, latent, 1), np.delete(self.codes, latent, 1))
+        found = near[range(len(flat)), np.take_along_axis(others, near, 1).argmin(axis=1)]
+        images = self.dataset.images(self.rows[found])
+        return images.reshape(*codes.shape[:2], *images.shape[1:])
 
 
 def traversal(latents: Latents, block: list[int], row: int, steps: int) -> np.ndarray:
