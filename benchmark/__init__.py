@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from disbench.api.run import RunsFailed, run_study
     from disbench.api.score import save_codes, score, score_codes
     from disbench.api.splits import load_split
+    from disbench.api.tidy import delete, empty_bin, list_bin, rename, undo_delete
     from disbench.base.errors import UsageError
     from disbench.datasets import load_dataset
     from disbench.inputs.columns import Columns
@@ -35,6 +36,9 @@ _HOMES = {
         ["compare", "export", "load_results", "report", "show"], "disbench.api.results"
     ),
     **dict.fromkeys(["cancel", "merge", "prune", "rebuild", "status"], "disbench.api.maintain"),
+    **dict.fromkeys(
+        ["delete", "empty_bin", "list_bin", "rename", "undo_delete"], "disbench.api.tidy"
+    ),
 }
 
 __all__ = [
@@ -50,6 +54,7 @@ __all__ = [
 __all__ += ["cancel", "check", "export", "merge", "prune", "rebuild", "report", "show", "status"]
 __all__ += ["audit", "audit_report"]
 __all__ += ["Columns", "datasets", "load_split", "metrics", "models", "save_codes", "score_codes"]
+__all__ += ["delete", "empty_bin", "list_bin", "rename", "undo_delete"]
 
 
 def __getattr__(name: str) -> Any:

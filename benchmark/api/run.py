@@ -15,6 +15,7 @@ from disbench.base.paths import user_path
 from disbench.launch.devices import most_memory
 from disbench.launch.progress import plain_console
 from disbench.launch.runner import LocalOptions, run_locally
+from disbench.store.edits import launching
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_database
 from disbench.study.expand import Study
@@ -85,11 +86,12 @@ def launch_study(
         stored = open_database(db) if user_path(db).exists() else None
         return debug_run(study, stored, options.device, console)
     database = open_database(db, create=True)
-    if not options.on_slurm:
-        return run_locally(study, database, options, console)
-    from disbench.launch.slurm.launcher import run_on_slurm
+    with launching(database, study.name):
+        if not options.on_slurm:
+            return run_locally(study, database, options, console)
+        from disbench.launch.slurm.launcher import run_on_slurm
 
-    return run_on_slurm(study, database, options.stack_size, options.detach, console)
+        return run_on_slurm(study, database, options.stack_size, options.detach, console)
 
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -23,6 +23,7 @@ from disbench.cli import (
     score,
     speed,
     status,
+    tidy,
 )
 
 app = typer.Typer(
@@ -47,6 +48,8 @@ app.command()(audit.audit)
 app.command("list")(listing.list_names)
 app.command()(maintain.rebuild)
 app.command()(maintain.prune)
+app.command()(tidy.delete)
+app.command()(tidy.rename)
 app.command()(speed.speed)
 app.command()(init.schema)
 app.add_typer(data.app, name="data")

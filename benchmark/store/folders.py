@@ -189,11 +189,7 @@ class ResultsFolder:
 
     def publish_study(self, record: StudyRecord) -> None:
         """Add the record, unless it says the same as the study's latest one."""
-        wanted = record.wanted and record.wanted.as_dict()
-        labels = [pair for pair in record.labels if pair[1]]
-        study = digest(record.name)
-        ids = [[r.id, r.random] if r.kind == "own_encoder" else r.id for r in record.runs]
-        content = digest([record.note, wanted, ids, *labels])
+        study, content = digest(record.name), record.content_hash()
         # The latest record of any study says which version of a plugin is the current one.
         parts = (run.params | run.regime_params | run.dataset_params for run in record.runs)
         plugins = any(part.keys() & {"plugins", "revision"} for part in parts)
@@ -201,8 +197,11 @@ class ResultsFolder:
         plugins |= any("+" in estimator.version for found in estimators for estimator in found)
         earlier = [name for name in self.study_files() if plugins or f"-{study}-" in name]
         if earlier and earlier[-1].endswith(f"-{study}-{content}.json"):
-            with suppress(DamagedRecord):
-                read_record(self.path / earlier[-1])
-                return
-            set_aside(self.path / earlier[-1])
+            try:
+                last = read_record(self.path / earlier[-1])
+                assert isinstance(last, StudyRecord)
+                if (last.name, last.content_hash()) == (record.name, content):
+                    return  # else it has been renamed, or some of its runs deleted
+            except DamagedRecord:
+                set_aside(self.path / earlier[-1])
         record.publish(self.path / "studies" / f"{time.time_ns()}-{study}-{content}.json")

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from disbench.base.errors import StorageError, UsageError
 from disbench.spec import RunSpec, to_json
-from disbench.store import schema
+from disbench.store import edits, schema
 from disbench.store.copying import copy_rows
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
@@ -57,6 +57,7 @@ def ingest(database: Database, run_ids: list[str] | None = None) -> None:
         logger.warning("%s was deleted, and is made again from the run folders.", database.path)
         database.upgrade()
         run_ids = None
+    edits.finish(database)
     folder, path = database.folder, schema.files.c.path
     merged = folder.merged_files() if run_ids is None else []
     found = folder.study_files() + folder.result_files(run_ids) + merged
@@ -77,7 +78,10 @@ def ingest(database: Database, run_ids: list[str] | None = None) -> None:
                 continue  # a worker has just set it aside
         if records:
             with database.writing() as connection:
-                _store(connection, records)
+                # Meanwhile another command may have read them, and then deleted or changed them.
+                taken = set(connection.scalars(select(path).where(path.in_(list(records)))))
+                left = (n for n in records if n not in taken and (folder.path / n).exists())
+                _store(connection, {name: records[name] for name in left})
     for name in (name for name in merged if name not in known):
         try:
             copy_rows(database, folder.path / name)

@@ -10,6 +10,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from disbench.base.errors import UsageError
+from disbench.store import edits
 from disbench.store.copying import copy_rows
 from disbench.store.database import DamagedDatabase, Database
 from disbench.store.files import names_in, publish
@@ -29,7 +30,7 @@ def rebuild(path: Path) -> Path | None:
     """Make a new database of the old one's rows and the result files. Returns the old one."""
     existed = path.exists()
     with suppress(DamagedDatabase):
-        Database(path)  # refuses a file that is not ours
+        edits.finish(Database(path))  # which refuses a file that is not ours
     results, target = ResultsFolder.beside(path), path.resolve()
     if not results.path.is_dir():
         raise UsageError(f"there are no run folders at {results.path} to rebuild {path} from.")
@@ -64,9 +65,10 @@ def merge(source: Path, path: Path) -> Counter[str]:
         raise UsageError(f"{source} is neither a database nor a folder such as results.db.runs.")
     _contents(path)  # refuses a foreign file before anything is copied beside it
     offered = _contents(source, ours=False) if source.is_file() else set()
-    for part in "studies", "plugins", "merged":
-        for name in names_in(theirs.path / part):
-            _copy(theirs.path / part, ours.path / part, name)
+    for name in names_in(theirs.code.path):
+        _copy(theirs.code.path, ours.code.path, name)
+    for name in theirs.study_files() + theirs.merged_files():
+        _keep(ours.path / name, (theirs.path / name).read_bytes())
     fates = {i: _merge_run(theirs.run(i), ours.run(i)) for i in theirs.run_ids()}
     held = _contents(path)
     trained, lacking = {row[1] for row in held if row[0] == "training"}, offered - held
@@ -76,7 +78,7 @@ def merge(source: Path, path: Path) -> Counter[str]:
     if lacking:  # the copy lets a rebuild find these results again
         with Database(source).reading() as connection:
             content = connection.connection.serialize()
-        publish(ours.path / "merged" / f"{hashlib.sha256(content).hexdigest()[:16]}.db", content)
+        _keep(ours.path / "merged" / f"{hashlib.sha256(content).hexdigest()[:16]}.db", content)
         _contents(path)
     return Counter((alone | dict.fromkeys(unlike, _TRAINED_TWICE) | fates).values())
 
@@ -88,6 +90,15 @@ def _contents(path: Path, *, ours: bool = True) -> set[tuple]:
         with database.reading() as connection:
             return set(map(tuple, connection.exec_driver_sql(_CONTENTS)))
     return set()
+
+
+def _keep(path: Path, content: bytes) -> None:
+    """Where one side has edited its copy of a file, both stay. Ours sorts later, and so counts."""
+    while path.exists():
+        if path.read_bytes() == content:
+            return
+        path = path.with_stem(f"{path.stem}-")
+    publish(path, content)
 
 
 def _copy(source: Path, target: Path, name: str) -> bool:

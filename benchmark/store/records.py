@@ -1,4 +1,4 @@
-"""The result files. Each is complete in itself, and never changes once it is published."""
+"""The result files. Each is complete in itself, and only `edits` changes a published one."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from disbench.base.errors import UsageError
 from disbench.metrics import Evaluation, Metric
 from disbench.provenance import now, versions
-from disbench.spec import Estimator, Params, RunSpec, Wanted
+from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
 from disbench.store.files import publish
 from disbench.store.labels import Variant
 
@@ -40,6 +40,11 @@ class StudyRecord(Record):
     runs: list[RunSpec]
     wanted: Wanted | None = None  # None for external runs, which add to their study
     labels: list[tuple[Variant, str | None]] = []  # None takes an earlier label back
+
+    def content_hash(self) -> str:
+        ids = [[r.id, r.random] if r.kind == "own_encoder" else r.id for r in self.runs]
+        labels = [pair for pair in self.labels if pair[1]]
+        return digest([self.note, self.wanted and self.wanted.as_dict(), ids, *labels])
 
 
 class TrainingRecord(Record):

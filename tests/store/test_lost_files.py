@@ -3,13 +3,14 @@
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from kills import killed_after
 
 import disbench
 from disbench.execution import training
@@ -124,15 +125,13 @@ def test_a_worker_that_is_killed_while_idle_is_replaced(project):
         worker.close()
 
 
-class Killed(BaseException):
-    """No handler of ours catches it, as none would run after SIGKILL."""
-
-
 METRICS = ["mig", "reconstruction", "irs", QUICK_TRANSLATION]
+EDITS = ["bin a run", "bin a study", "undo", "empty the bin", "rename a study"]
 STEPS = st.one_of(
     st.tuples(st.sampled_from(["run", "kill"]), st.integers(0, 23)),
     st.tuples(st.sampled_from(["delete", "tear", "delete folder"]), st.integers(0, 23)),
     st.tuples(st.sampled_from(["rename", "merge", "merge alone", "rebuild"]), st.just(0)),
+    st.tuples(st.sampled_from(EDITS), st.integers(0, 23)),
 )
 
 
@@ -143,11 +142,13 @@ def stored(db):
 
 @settings(max_examples=12)
 @given(steps=st.lists(STEPS, min_size=4, max_size=8))
+@example([("bin a run", 3), ("rename a study", 2), ("rebuild", 0), ("undo", 1), ("undo", 23)])
+@example([("merge alone", 0), ("bin a study", 4), ("rebuild", 0), ("empty the bin", 1)])
 def test_no_sequence_of_mishaps_loses_a_score_or_hides_a_gap(_finished, make_project, steps):
     with tempfile.TemporaryDirectory() as scratch:
         project = make_project(Path(scratch))
         shutil.copytree(_finished.path, project.path, dirs_exist_ok=True)
-        db, before = project.db, stored(project.db)
+        db, before, binned = project.db, stored(project.db), set()
         for turn, (action, n) in enumerate([*steps, ("run", 23)]):
             folder = Path(f"{db}.runs")
             files = sorted(path for path in folder.rglob("*.*") if path.is_file())
@@ -171,21 +172,41 @@ def test_no_sequence_of_mishaps_loses_a_score_or_hides_a_gap(_finished, make_pro
                 disbench.merge(shutil.copy(_finished.db, project.path / "emailed.db"), db)
             elif action == "rebuild" and folder.exists():
                 disbench.rebuild(db)
-            assert before <= (before := stored(db))
+                assert not binned & {row[0] for row in stored(db)}
+            elif action in EDITS:
+                gone = edited(db, action, n)
+                before, binned = {row for row in before if row[0] not in gone}, binned | gone
+            if action in ("run", "kill", "merge", "merge alone", "undo", "rename"):
+                binned = set()  # these may bring them back
+            assert before <= stored(db)
+            before = stored(db)
 
 
 def ran_well(project, writes):
     """Whether a run ends without failure. It is killed once it has published `writes` files."""
-    replace, left = Path.replace, iter(range(10**6 if writes is None else writes))
+    with killed_after(writes, [(Path, "replace")]):
+        return not project.run_here(workers=1, quiet=True)
+    return False
 
-    def dying(path, target):
-        if next(left, None) is None:
-            raise Killed
-        return replace(path, target)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Path, "replace", dying)
-        try:
-            return not project.run_here(workers=1, quiet=True)
-        except Killed:
-            return False
+def edited(db, action, n):
+    """Make an edit, which is killed after `n` changes. Gives the runs that it took, of its own."""
+    runs = disbench.status(db)
+    if runs.empty and action in ("bin a run", "bin a study", "rename a study"):
+        return set()
+    run = None if runs.empty else runs.iloc[n % len(runs)]
+    named = set()
+    with suppress(disbench.UsageError), killed_after(n):  # not every undo is possible
+        if action == "bin a run":
+            named = {run.run_id}
+            disbench.delete(run.run_id, db)
+        elif action == "bin a study":
+            named = set(disbench.delete(db=db, study=run.study, dry_run=True).runs)
+            disbench.delete(db=db, study=run.study)
+        elif action == "rename a study":
+            disbench.rename(run.study, f"{run.study} again", db)
+        else:
+            (disbench.undo_delete if action == "undo" else disbench.empty_bin)(db=db)
+    left = named & set(disbench.status(db).run_id)
+    assert left in (set(), named)
+    return named - left
