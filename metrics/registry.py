@@ -21,7 +21,7 @@ from disbench.metrics.pairwise import PairwiseEntanglement
 from disbench.metrics.sap import Sap, SapR2, SapSvc
 from disbench.metrics.tad import Tad
 from disbench.metrics.total_correlation import TotalCorrelation
-from disbench.metrics.translation import Translation
+from disbench.metrics.translation import AxisTranslation, Translation
 
 METRICS: dict[str, type[Metric]] = {
     "mig": Mig,
@@ -36,6 +36,7 @@ METRICS: dict[str, type[Metric]] = {
     "sap_svc": SapSvc,
     "irs": Irs,
     "translation": Translation,
+    "axis_translation": AxisTranslation,
     "modularity": Modularity,
     "explicitness": Explicitness,
     "infomec": InfoMec,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from disbench import departures
 from disbench.base.errors import UsageError, unknown
 from disbench.runs.kinds import DATA, METRIC, MODEL, NETWORK, REGIME
 
@@ -12,6 +13,12 @@ _KINDS = {
     "metrics": METRIC,
     "datasets": DATA,
     "regimes": REGIME,
+}
+
+_DEPARTURES = {
+    "models": departures.MODELS,
+    "architectures": departures.NETWORKS,
+    "metrics": departures.METRICS,
 }
 
 
@@ -32,7 +39,15 @@ def list_names(kind: str) -> dict[str, Description]:
         return {name: _study(read_yaml(path).plain()) for name, path in bundled_studies().items()}
     if kind not in _KINDS:
         raise UsageError(unknown("kind", kind, ["studies", *_KINDS]))
-    return {name: _component(name, component) for name, component in _KINDS[kind].built_in.items()}
+    found = {name: _component(name, part) for name, part in _KINDS[kind].built_in.items()}
+    for name, declared in _DEPARTURES.get(kind, {}).items():
+        about = found[name]
+        for departure in (d for d in declared if d.variant):
+            when = (
+                "a variant of ours" if departure.when(about.settings) else "has a variant of ours"
+            )
+            about.remarks.append(f"{when}: {departure.text}")
+    return found
 
 
 def _study(study: dict[str, Any]) -> Description:

@@ -10,6 +10,8 @@ import pandas as pd
 
 from disbench.base.errors import listed, plural
 from disbench.base.paths import user_path
+from disbench.departures import AXIS_BIAS
+from disbench.reports.analyses.overview import unlike_sharpness
 from disbench.reports.choosing import pick
 from disbench.reports.compose import Request, compose
 from disbench.reports.formats.csv import as_csv
@@ -68,6 +70,13 @@ def load_results(
         )
     if stale := [score.name for score in results.chosen([]) if score.old]:
         logger.warning(f"these scores are of a metric's earlier version: {listed(stale, 6)}.")
+    if any(score.stored_as != score.metric for score in results.scores):
+        logger.warning(
+            "what version 2 stored as `translation` is our variant, and is in `axis_translation`, "
+            f"which {AXIS_BIAS}. `translation` is the paper's cross-entropy."
+        )
+    for warning in unlike_sharpness(results, results.chosen([])):
+        logger.warning(warning.removeprefix("Warning: "))
     return frame
 
 

@@ -10,6 +10,7 @@ import typer
 
 import disbench
 from disbench.cli.common import DEFAULT_DB, Db
+from disbench.departures import AXIS_BIAS
 
 
 def _filter(name: str, metavar: str, text: str, **limits: Any) -> Any:
@@ -152,7 +153,9 @@ def show(
     rule: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="How best picks: oracle (default), translation, udr or few_labels."
+            metavar="NAME",
+            help="How best picks: oracle (default), udr, few_labels, translation, or our "
+            f"axis_translation, which {AXIS_BIAS}.",
         ),
     ] = None,
     out: Annotated[

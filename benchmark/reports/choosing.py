@@ -9,6 +9,7 @@ import pandas as pd
 from disbench.base.errors import UsageError, plural, suggest
 from disbench.base.factors import UNKNOWN
 from disbench.datasets.factors import equal_bins
+from disbench.departures import AXIS_BIAS, VARIANT
 from disbench.metrics import METRICS, evaluate
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import representative, udr, unit_ranks
@@ -17,10 +18,12 @@ from disbench.store.codes import CachedCodes, DamagedCodes
 BEST, REPRESENTATIVE = "best", "representative"
 RULES = {
     "oracle": "picks by the very score that it is judged on, so it is an upper bound",
-    "translation": "picks the lowest translation score, which needs no labels",
+    "translation": "picks the lowest of that score, with no labels, and so favours sharp decoders",
+    "axis_translation": f"picks the lowest of that score, which is ours and {AXIS_BIAS}",
     "udr": "picks the run whose latents other seeds of its setting find too, with no labels",
     "few_labels": "picks the highest MIG on 100 labelled rows, the last of those that are scored",
 }
+_BY_SCORE = ("translation", "axis_translation")
 _FEW_LABELS, _FEW_BINS = 100, 5
 _INFORMATIVE_KL = 0.01
 
@@ -29,16 +32,17 @@ class _Unavailable(Exception):
     """Why a rule cannot rank some runs."""
 
 
+def rule_title(rule: str) -> str:
+    return f"{rule} {VARIANT}" if rule == "axis_translation" else rule
+
+
 def merits(results: Results, rule: str, target: ScoreColumn) -> tuple[pd.Series, list[str]]:
     """The rule's rating of each run that it can rate, higher first, and why it cannot others."""
     if rule == "oracle":
         return (target.sign * results[target]).dropna(), []
-    if rule == "translation":
-        # Version 1's headline is a cross-entropy, which picks the sharpest decoder.
-        found = [s for s in results.chosen([]) if s.metric == "translation"]
-        found = [s for s in found if s.estimator.version != "1"]
-        if not found:
-            return pd.Series(dtype=float), ["run the study with translation among its metrics"]
+    if rule in _BY_SCORE:
+        if not (found := [s for s in results.chosen([]) if s.metric == rule]):
+            return pd.Series(dtype=float), [f"run the study with {rule} among its metrics"]
         score = max(found, key=lambda s: (not s.old, results[s].count()))
         lacking = (results[score].isna() & results[target].notna()).any()
         why = [f"some runs have no {score.name} score"] if lacking else []
@@ -131,9 +135,10 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
         ratings, reasons = merits(results, rule, score)
         if ratings.empty:
             raise UsageError(f"{rule} cannot rate these runs: {'; '.join(reasons)}.")
-        by = f"{score.name} (the oracle's pick)" if rule == "oracle" else rule
+        by = f"{score.name} (the oracle's pick)" if rule == "oracle" else rule_title(rule)
         among = results.take(ratings.index).pooled(f"{plural(len(ratings), 'run')} by {by}")
         notes = [f"This is the best of {among}."]
+        notes += [f"{rule} {RULES[rule]}."] if rule in _BY_SCORE else []
         return ratings.idxmax(), notes + [f"{rule} left some out: {why}." for why in reasons]
 
     values = (score.sign * results[score]).dropna()

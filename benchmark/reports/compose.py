@@ -88,7 +88,7 @@ def compose(
     if format == "html" and request.is_plain and results.scores:
         request = replace(request, everything=True)
     analyses = list(_analyses(results, filters, request, look, format))
-    remarks = overview.remarks(results, request.only)
+    remarks = overview.remarks(results, request.only, _parts(request, format))
     return look.sized(Document(title, notes, analyses, remarks))
 
 
@@ -105,11 +105,15 @@ def _not_scored(database: Database, filters: Filters) -> str:
     )
 
 
+def _parts(request: Request, format: str) -> list[str]:
+    return request.names or (["all"] if format == "csv" else [])  # CSV has room for every part
+
+
 def _analyses(
     results: Results, filters: Filters, request: Request, look: Presentation, format: str
 ) -> Iterator[Analysis]:
     everything, metrics, narrow = request.everything, request.names, format == "text"
-    parts = metrics or (["all"] if format == "csv" else [])  # CSV has room for every part
+    parts = _parts(request, format)
     if everything or request.is_plain:
         yield score_tables(results, parts, narrow=narrow)
     if request.against:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from disbench import departures
 from disbench.base.text import known_name
 from disbench.reports.names import KINDS, OLD, PARAMS, Named, is_number, spelled, titles
 from disbench.spec import CODES_KEY, WITNESS_KEY, Estimator, RunSpec, to_json, whole_numbers
@@ -59,13 +60,17 @@ def number_variants(
     kinds = runs.kind if kind == "model" else [kind] * len(runs)
     marks = _factor_marks(runs) if kind == "dataset" else [""] * len(runs)
     data = [None] * len(runs) if kind == "dataset" else runs.dataset_id.tolist()
-    stored = list(zip(runs[kind], runs.pop(PARAMS[kind]), kinds, marks, strict=True))
+    on = runs.dataset if kind == "model" else [""] * len(runs)
+    stored = list(zip(runs[kind], runs.pop(PARAMS[kind]), kinds, marks, on, strict=True))
     keys, distinct, met = {}, {}, defaultdict(set)
-    for name, text, own, mark in dict.fromkeys(stored):
+    for entry in dict.fromkeys(stored):
+        name, text, own, mark, data_name = entry
         named = Named(name, whole_numbers(json.loads(text)), None, own, mark)
         named = named.without(CODES_KEY) if own == "external" else named
-        key = keys[name, text, own, mark] = variant(kind, name, named.params), mark
-        distinct[key] = named._replace(label=labels.get(key[0]))
+        as_stored = variant(kind, name, named.params)
+        named = _as_trained(named, data_name) if own in ("method", "encoder") else named
+        keys[entry] = as_stored, mark, named.departures
+        distinct[keys[entry]] = named._replace(label=labels.get(as_stored))
     for entry, dataset in set(zip(stored, data, strict=True)):
         met[keys[entry]].add(dataset)
     uses = [Use(0 if last is None else last.get(k[0], i), met[k]) for i, k in enumerate(distinct)]
@@ -83,6 +88,14 @@ def number_variants(
     ids = {entry: position[key] for entry, key in keys.items()}
     runs[f"{kind}_id"] = np.array([ids[entry] for entry in stored], int)
     return [found[key] for key in position]
+
+
+def _as_trained(model: Named, dataset: str) -> Named:
+    """With the settings that it implies, and its departures from its source on this data."""
+    params = model.params
+    if model.name == "intervention" and model.name not in model.plugins:
+        params = dict(sorted((departures.implied_translator(params) | params).items()))
+    return model._replace(params=params, departures=departures.of_run(model.name, params, dataset))
 
 
 def _judged(variants: Sequence[Named], uses: Sequence[Use]) -> list[Named]:
@@ -153,16 +166,15 @@ def _versioned(v: Named) -> str:
     return to_json([v.name, v.params.get("architecture"), v.plugins])
 
 
-def old_estimators(uses: Sequence[tuple[Estimator, Use]]) -> set[str]:
-    """The keys of the earlier versions among them."""
+def old_estimators(uses: Sequence[tuple[Estimator, Use]]) -> list[bool]:
+    """Whether each is an earlier version of another."""
     variants = []
     for estimator, _ in uses:
         version, source, witness = [*estimator.version.split("+"), "", ""][:3]
         plugins = {estimator.name: source} if source else {}
         code = {"version": version, "plugins": plugins, WITNESS_KEY: witness}
         variants.append(Named(estimator.name, code | {"of": estimator.params}, kind="metric"))
-    found = _judged(variants, [use for _, use in uses])
-    return {estimator.key for (estimator, _), v in zip(uses, found, strict=True) if v.old}
+    return [v.old for v in _judged(variants, [use for _, use in uses])]
 
 
 def _factor_marks(runs: pd.DataFrame) -> pd.Series:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from disbench.departures import VARIANT, Departure, variants
 from disbench.spec import CODE_KEYS, WITNESS_KEY, Params, whole_numbers
 
 KINDS = ("dataset", "regime", "model")
@@ -17,7 +18,7 @@ _UNEVEN = ("steps", "likelihood", "train.optimizer", "train.lr_schedule", "train
 
 
 class Named(NamedTuple):
-    """A data set, regime, model or metric, with its settings. `likeness` sets the last three."""
+    """A data set, regime, model or metric, with its settings. `likeness` sets the last four."""
 
     name: str
     params: Params
@@ -26,10 +27,16 @@ class Named(NamedTuple):
     mark: str = ""  # follows its name in every title
     twin: str = ""  # its label, where a study holds its settings with other weights too
     pinned: bool = False  # the same without labels, so that its weights count as a setting
+    departures: tuple[Departure, ...] = ()  # of a model
 
     @property
     def shown(self) -> str:
-        return " ".join(filter(None, [self.label or self.name, self.mark]))
+        ours = VARIANT if self.is_variant else ""
+        return " ".join(filter(None, [self.label or self.name, self.mark, ours]))
+
+    @property
+    def is_variant(self) -> bool:
+        return bool(variants(self.departures))
 
     @property
     def old(self) -> bool:
@@ -60,7 +67,8 @@ class Named(NamedTuple):
     @property
     def lineage(self) -> tuple:
         """The same for all settings of one version of it."""
-        return self.name, self.name in self.plugins, self.version, self.mark, self.twin
+        own = self.name in self.plugins
+        return self.name, own, self.version, self.mark, self.twin, self.is_variant
 
     @property
     def likeness(self) -> str:

@@ -26,6 +26,7 @@ from disbench.spec import Estimator, Wanted
 from disbench.store.database import Database
 from disbench.store.files import read_json
 from disbench.store.labels import data_label, read_labels
+from disbench.store.upgrades import true_names
 
 Names = str | Sequence[str] | None
 
@@ -152,18 +153,18 @@ def _outputs(
         met[key].add(tuple(data))
     query = "SELECT name, params, version, directions FROM estimators ORDER BY rowid"
     stored = [
-        (Estimator(name, json.loads(params), version), json.loads(directions))
-        for name, params, version, directions in connection.exec_driver_sql(query)
+        (estimator, names, directions)
+        for name, params, version, text in connection.exec_driver_sql(query)
+        for directions in [json.loads(text)]
+        for estimator, names in true_names(Estimator(name, json.loads(params), version), directions)
     ]
     # One that no study asks for any more counts by the order in which they were stored.
-    old = old_estimators(
-        [(e, Use(last.get(e.key, i), met[e.key])) for i, (e, _) in enumerate(stored)]
-    )
+    uses = [(e, Use(last.get(e.key, i), met[e.key])) for i, (e, *_) in enumerate(stored)]
     outputs: list[ScoreColumn] = []
-    for estimator, directions in stored:
-        for position, (metric, better) in enumerate(directions.items()):
-            facts = 1 if better == "higher" else -1, position == 0, estimator.key in old
-            outputs.append(ScoreColumn(len(outputs), metric, metric, estimator, *facts))
+    for (estimator, names, directions), old in zip(stored, old_estimators(uses), strict=True):
+        for position, (metric, source) in enumerate(names.items()):
+            facts = 1 if directions[source] == "higher" else -1, position == 0, old
+            outputs.append(ScoreColumn(len(outputs), metric, metric, estimator, *facts, source))
     return outputs, frozenset(asked[False] - asked[True] if asked[True] else ())
 
 
@@ -172,21 +173,24 @@ def _scores(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The scores, and the reasons and warnings, by the positions of their run and output."""
     run_of = {run_id: position for position, run_id in enumerate(run_ids)}
-    column_of = {(score.estimator.key, score.metric): score.column for score in outputs}
+    columns_of = defaultdict(list)
+    for score in outputs:
+        columns_of[score.estimator.key, score.stored_as].append(score.column)
     runs, steps, splits, columns, values, remarks = [], [], [], [], [], []
     names: dict[str, str] = {}  # one object for each split's name, not one for each score
     for part in connection.exec_driver_sql(_SCORES, {"split": split}).partitions(_CHUNK):
         for run_id, step, name, estimator, metric, value, reason, warnings in part:
-            run, column = run_of[run_id], column_of[estimator, metric]
-            runs.append(run)
-            steps.append(step)
-            splits.append(names.setdefault(name, name))
-            columns.append(column)
-            values.append(value)
-            if value is None:
-                remarks.append((run, step, name, column, "skipped", reason))
-            if warnings and outputs[column].headline:
-                remarks += [(run, step, name, column, "warning", w) for w in json.loads(warnings)]
+            for column in columns_of[estimator, metric]:
+                runs.append(run := run_of[run_id])
+                steps.append(step)
+                splits.append(names.setdefault(name, name))
+                columns.append(column)
+                values.append(value)
+                if value is None:
+                    remarks.append((run, step, name, column, "skipped", reason))
+                if warnings and outputs[column].headline:
+                    texts = json.loads(warnings)
+                    remarks += [(run, step, name, column, "warning", text) for text in texts]
     found = {
         "run": np.array(runs, int),
         "step": np.array(steps, int),

@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Row, Table, select
 
 from disbench.base.errors import UsageError, suggest
+from disbench.departures import VARIANT, Departure, of_score, variants
 from disbench.reports.names import KINDS, OLD, Named, assignments, differences, split_list, titles
 from disbench.spec import WITNESS_KEY, Estimator, to_json
 from disbench.store.database import Database
@@ -30,9 +31,16 @@ class ScoreColumn:
     sign: int  # 1 if higher is better, else -1
     headline: bool
     old: bool  # a later version of its metric has been used
+    stored_as: str  # its name in the table `scores`
+
+    @property
+    def departures(self) -> tuple[Departure, ...]:
+        users = "+" in self.estimator.version
+        return () if users else of_score(self.metric, self.estimator.params)
 
     def marked(self, text: str) -> str:
-        return f"{text} {OLD}" if self.old else text
+        ours = VARIANT if variants(self.departures) else ""
+        return " ".join(filter(None, [text, OLD if self.old else "", ours]))
 
     @property
     def settings(self) -> Named:
@@ -135,7 +143,10 @@ class Results:
 
     def pooled(self, title: str) -> str:
         """The title of something that takes all these runs together."""
-        return title if self.rows.current_code.all() else f"{title}, old versions included"
+        among = [] if self.rows.current_code.all() else ["old versions"]
+        if any(model.is_variant for model in self.at_hand("model").values()):
+            among.append("disbench variants")
+        return f"{title}, {' and '.join(among)} included" if among else title
 
     def by(self, kind: str) -> Iterator[tuple[str, Self]]:
         """The results of each data set, regime or model with its settings, and its title."""

@@ -5,7 +5,7 @@ versions. Such a skip counts as missing work, and gives way to the new outcome.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 
 from disbench.base.errors import UsageError
 from disbench.plugins import FilePlugin, Plugin
+from disbench.spec import Estimator
 from disbench.store.files import read_json
 from disbench.store.plugins import CodeFolder
 
@@ -45,6 +46,23 @@ def outdated_skips(
         tuple(run_ids or ()),
     )
     return {(run_id, step, split, key): number for run_id, step, split, key, number in rows}
+
+
+def true_names(
+    estimator: Estimator, stored: Iterable[str]
+) -> list[tuple[Estimator, dict[str, str]]]:
+    """Each metric that an estimator computed, with its scores: today's name -> the stored one.
+
+    Version 2 of `translation` had `axis_translation` as its headline, and the paper's as a part.
+    """
+    same = {name: name for name in stored}
+    if (estimator.name, estimator.version) != ("translation", "2"):
+        return [(estimator, same)]
+    ours = replace(estimator, name="axis_translation")
+    vars(ours)["key"] = estimator.key  # under which its scores are stored
+    papers = same | {"translation": "translation.cross_entropy"}
+    kept = {name: source for name, source in papers.items() if source in same}
+    return [(estimator, kept), (ours, {"axis_translation": "translation"})]
 
 
 def released_copy(code: CodeFolder, plugin: Plugin) -> tuple[str, bool] | None:

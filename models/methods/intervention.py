@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
+from disbench.departures import implied_translator
 from disbench.models.blocks import BlockSettings, equal_blocks
 from disbench.models.densities import pixel_nll
 from disbench.models.method import Adam, Batch, Codes, Loss, Method, Phase, Setup
@@ -57,8 +58,7 @@ class Intervention(Method):
 
     @classmethod
     def implied_settings(cls, params: Mapping[str, Any]) -> dict[str, Any]:
-        """Version 1 had one translator, and the ids of `pixels` date from when it was default."""
-        return {"translator": "logits" if params.get("version") == 1 else "pixels"}
+        return implied_translator(params)
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)

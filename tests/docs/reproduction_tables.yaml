@@ -64,8 +64,8 @@ Coloured MNIST:
   stubs: Spearman's ρ with
   columns: {DCI: pooled dci.disentanglement, MIG: pooled mig, SAP: pooled sap}
   rows:
-    - ["`translation`", translation]
-    - ["`translation.cross_entropy`, the paper's", translation.cross_entropy]
+    - ["`axis_translation`, ours", axis_translation]
+    - ["`translation`, the paper's", translation]
 Seeds against methods:
   stubs: Share of variance
   columns: {Method: method, Hyperparameters: hyperparameters, Seed: seed}

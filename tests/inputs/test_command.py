@@ -96,7 +96,7 @@ def test_python_and_the_command_agree_on_every_metric(form, bench):
     assert json.loads(out) == {k: None if np.isnan(v) else v for k, v in expected.items()}
     unscored = {key.split(".")[0] for key, value in expected.items() if np.isnan(value)}
     need_a_model = {"reconstruction", "elbo", "translation", "fairness", "class_recovery"}
-    assert unscored <= need_a_model | {"tad", "pairwise_entanglement"}
+    assert unscored <= need_a_model | {"axis_translation", "tad", "pairwise_entanglement"}
 
 
 def test_a_built_in_set_brings_its_categorical_factors():

@@ -60,6 +60,7 @@ def test_every_metric_gives_one_number_alone_or_beside_all_others(reduce):
         scored |= {name} if alone.values else set()
     assert set(METRICS) - scored <= {
         "translation",
+        "axis_translation",
         *(["class_recovery", "mig_sampling"] if reduce else []),
     }
 

@@ -8,13 +8,13 @@ import torch.nn.functional as F
 
 from disbench.datasets import renderer
 from disbench.metrics import NotApplicable, evaluate, make_sample
-from disbench.metrics.translation import Translation
+from disbench.metrics.translation import AxisTranslation, Translation
 from disbench.metrics.translation_tasks import translate, translate_pixels
 from disbench.models import translator
 
 SHAPE, SCALE, ORIENTATION, X, Y = range(5)
 QUICK = Translation(pairs=4, images=8, steps=3)
-PARTS = ("translation", "translation.cross_entropy", "translation.relative")
+PARTS = ("translation", *(f"translation.{p}" for p in ("cross_entropy", "relative", "entropy")))
 CAREFUL = Translation(steps=3)
 
 
@@ -53,17 +53,18 @@ def ideal():
 
 
 def values(sample, metric=QUICK, seed=0):
-    return evaluate("translation", metric, sample, seed).values
+    ours = evaluate("axis_translation", AxisTranslation(pairs=metric.pairs), sample, seed)
+    return evaluate("translation", metric, sample, seed).values | ours.values
 
 
 def test_mixing_position_with_scale_or_orientation_scores_worse(ideal):
     aligned, with_scale, with_orientation, positions = (
         values(ideal(*pairs), CAREFUL) for pairs in ([], [(SCALE, X)], [(ORIENTATION, X)], [(X, Y)])
     )
-    for part, best in aligned.items():
-        assert min(with_scale[part], with_orientation[part]) > 1.05 * best
-    assert positions["translation"] > 1.5 * aligned["translation"]
-    for part in PARTS[1:]:  # to their translator, a diagonal shift is as easy as any other
+    for part in "translation", "translation.relative", "axis_translation":
+        assert min(with_scale[part], with_orientation[part]) > 1.05 * aligned[part]
+    assert positions["axis_translation"] > 1.5 * aligned["axis_translation"]
+    for part in PARTS:  # to their translator, a diagonal shift is as easy as any other
         assert positions[part] == pytest.approx(aligned[part], rel=0.05)
 
 
@@ -102,7 +103,8 @@ def test_a_change_that_is_the_same_for_every_image_leaves_only_the_entropy():
     p = 1 / (1 + np.exp(2))
     entropy = -18 * (p * np.log(p) + (1 - p) * np.log(1 - p))
     found = values(sample)
-    assert found["translation.cross_entropy"] == pytest.approx(entropy, abs=1e-4)
+    for part in "translation", "translation.cross_entropy", "translation.entropy":
+        assert found[part] == pytest.approx(entropy, abs=1e-4)
     assert found["translation.relative"] == pytest.approx(0, abs=1e-4)
 
 
@@ -115,8 +117,8 @@ def test_a_blurred_aligned_model_beats_a_sharp_entangled_one(ideal):
         return sum(pixels.roll(n, axis) / 6 for n in (-1, 0, 1) for axis in (1, 2)).logit(0.02)
 
     good, bad = values(replace(aligned, decoder=blurred)), values(entangled)
-    assert good["translation"] < bad["translation"]
-    assert good["translation.cross_entropy"] > bad["translation.cross_entropy"]
+    assert good["axis_translation"] < bad["axis_translation"]
+    assert good["translation"] > bad["translation"]
 
 
 def test_the_pixel_translator_is_the_least_squares_fit_of_a_convolution():
@@ -161,7 +163,8 @@ def test_the_metric_and_the_intervention_model_have_the_same_translator(channels
     torch.testing.assert_close(ours.permute(0, 2, 3, 1), theirs, atol=tolerance, rtol=0)
 
 
-def test_one_latent_alone_has_no_headline(ideal):
+def test_one_latent_alone_has_no_axis_translation(ideal):
     sample = ideal()
-    found = evaluate("translation", QUICK, replace(sample, codes=sample.codes * np.eye(5)[X]), 0)
-    assert found.missing == {"translation": "only one latent changes the decoded image"}
+    alone = replace(sample, codes=sample.codes * np.eye(5)[X])
+    found = evaluate("axis_translation", AxisTranslation(pairs=4), alone, 0)
+    assert found.missing == {"axis_translation": "only one latent changes the decoded image"}

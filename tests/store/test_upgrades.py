@@ -43,6 +43,7 @@ RISEN = {
     "8326bfe049f528fe": "10f6fc7ad7eedee2",  # vae with the network infogan
     "85d83373ea146fed": "deac5d7039125225",  # total_correlation
     "5a4cd3ae0dac3111": "721dc97f7f9114e5",  # translation
+    "721dc97f7f9114e5": "f76652cfa82e1f90",  # and again
     "a18262798c88410f": "1f7f86481166ca45",  # fairness
 }
 """A released id, and the id that the same settings have had since their version rose."""

@@ -17,8 +17,8 @@ from disbench.store.ingest import ingest
 from disbench.store.labels import variant
 from disbench.store.records import EvaluationRecord, ScoresRecord, StudyRecord, TrainingRecord
 
-VERSIONS = {"translation": "2"}
-LOWER = {"reconstruction", "translation", "total_correlation", "fairness.parity_gap"}
+VERSIONS = {"translation": "3"}
+LOWER = {"reconstruction", "total_correlation", "fairness.parity_gap"}
 
 
 class MadeUp:
@@ -73,7 +73,9 @@ class MadeUp:
             evaluations.append(
                 EvaluationRecord(
                     estimator=Estimator(name, settings, version or VERSIONS.get(name, "1")),
-                    directions={m: "lower" if m in LOWER else "higher" for m in own},
+                    directions={
+                        m: "lower" if m in LOWER or "translation" in m else "higher" for m in own
+                    },
                     values={m: v for m, v in own.items() if not isinstance(v, str)},
                     missing={m: v for m, v in own.items() if isinstance(v, str)},
                     matrix=None,
@@ -89,7 +91,8 @@ class MadeUp:
     def codes(self, run, codes, logvar, **more):
         arrays = {"codes": codes, "logvar": logvar, "rows": np.arange(len(codes)), **more}
         arrays = {name: array for name, array in arrays.items() if array is not None}
-        CachedCodes(arrays, {}).publish(self.folder.run(run.id).codes(run.steps, "test"))
+        layout = {"factor_names": ["a", "b"] if "factors" in arrays else []}
+        CachedCodes(arrays, layout).publish(self.folder.run(run.id).codes(run.steps, "test"))
 
     def study(self, name="made_up", runs=None, note="", asks=()):
         """Name the runs in a study, by default all so far, and ingest them."""

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from disbench.base.errors import listed, plural
+from disbench.departures import VARIANT, variants
 from disbench.reports.likeness import BASELINE
 from disbench.reports.names import OLD, spelled
 from disbench.reports.reading import Filters
-from disbench.reports.results import Results
+from disbench.reports.results import Results, ScoreColumn
 from disbench.spec import TRAINING_KEYS
 
 FINISHED = ("trained", "external")
+SHARPNESS = "Warning: translation includes the entropy of the decoded images"
 _MOST_REMARKS = 6
 _UNWEIGHTED_PAIRINGS = ("laplace", "interventional", "given")
 _UNWEIGHTED_REGIMES = (BASELINE, "held_out")  # no partner is ever a row that was withheld
@@ -32,15 +34,16 @@ def describe(results: Results, filters: Filters) -> list[str]:
     return notes
 
 
-def remarks(results: Results, only: Sequence[str] = ()) -> list[str]:
+def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = ()) -> list[str]:
     """What makes the comparison uneven, then skipped scores and warnings, the commonest first.
 
-    With `only`, those of other metrics are left out.
+    With `only`, those of other metrics are left out. Else `parts` are the scores that are shown.
     """
     rows, notes = results.rows, _uneven_settings(results)
     if (rows.status == "diverged").any():
         notes.append("Diverged runs have no scores, so means over the others flatter their model.")
-    notes += _supervised(results) + _less_biased(results)
+    notes += our_variants(results, results.chosen(only or parts)) + _supervised(results)
+    notes += _less_biased(results) + unlike_sharpness(results, results.chosen(only))
     stale = [s.name for s in results.chosen(only) if s.old]
     if old := int((~rows.current_code).sum()):
         stale.insert(0, plural(old, "run"))
@@ -83,6 +86,40 @@ def remarks(results: Results, only: Sequence[str] = ()) -> list[str]:
             more = plural(len(groups) - _MOST_REMARKS, "more cause")
             notes.append(f"{heading}: {more}. `bench show RUN` lists those of one run.")
     return notes
+
+
+def our_variants(results: Results, scores: Sequence[ScoreColumn]) -> list[str]:
+    """What the mark means for each of these models and scores."""
+    named = [(m.label or m.name, m.departures) for m in results.at_hand("model").values()]
+    named += [(score.metric, score.departures) for score in scores]
+    users: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, own in named:
+        for text in variants(own):
+            users[text][name] = None
+    found = [f"{listed(list(names), 3)}: {text}." for text, names in users.items()]
+    opening = f"{VARIANT} marks what is ours, and not as its source has it."
+    return [" ".join([opening, *found])] if found else []
+
+
+def unlike_sharpness(results: Results, scores: Sequence[ScoreColumn]) -> list[str]:
+    """A warning, where the decoders' sharpness could decide how `translation` orders them."""
+    found = {}
+    for score in scores:
+        if score.metric not in ("translation", "translation.cross_entropy"):
+            continue
+        parts = (s for s in results.outputs if s.estimator.key == score.estimator.key)
+        entropy = next((s for s in parts if s.metric == "translation.entropy"), None)
+        for dataset, part in results.by("dataset"):
+            if len(values := part[score].dropna()) < 2:
+                continue
+            if entropy is None:
+                found[f"On {dataset}, an earlier version did not record it."] = None
+                continue
+            low, high = part[entropy].min(), part[entropy].max()
+            if high - low > max(0.1 * (values.max() - values.min()), 0.01 * values.mean()):
+                found[f"On {dataset}, that runs from {low:.3g} to {high:.3g} nats."] = None
+    opening = f"{SHARPNESS}, so it compares only decoders of like sharpness."
+    return [" ".join([opening, *found])] if found else []
 
 
 def _supervised(results: Results) -> list[str]:

@@ -4,51 +4,92 @@ import json
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from disbench.base.errors import listed, plural
+from disbench.departures import NETWORKS, VARIANT, Departure, of_score
 from disbench.reports.document import Analysis, Cell, Tabular
 from disbench.reports.names import KINDS, assignments
-from disbench.reports.results import Results
+from disbench.reports.results import Results, ScoreColumn
 from disbench.spec import Params
 from disbench.store import schema
 
 _HEADINGS = {"dataset": "data", "regime": "regime", "model": "model"}
 _TRAINING = ("device", "precision")
 _WRAPPER = textwrap.TextWrapper(60, break_long_words=False, break_on_hyphens=False)
+_DEPARTURES = "departures from the sources"
+
+
+class _Entry(NamedTuple):
+    part: str
+    name: str
+    settings: Params
+    departures: tuple[Departure, ...] = ()
 
 
 def protocol(results: Results, metrics: Sequence[str]) -> Analysis:
-    entries: list[tuple[str, str, Params]] = []
+    entries: list[_Entry] = []
     for kind in KINDS:
         titles = results.titles(kind)
         entries += [
-            (_HEADINGS[kind], titles[i], v.in_full) for i, v in results.at_hand(kind).items()
+            _Entry(_HEADINGS[kind], titles[i], v.in_full, v.departures)
+            for i, v in results.at_hand(kind).items()
         ]
-    scores = {s.estimator.key: s for s in results.chosen(metrics or ["all"])}.values()
-    entries += [("metric", s.marked(s.estimator.name), s.settings.params) for s in scores]
+    scores, parts = results.chosen(metrics or ["all"]), defaultdict(list)
+    for score in scores:
+        parts[score.estimator.key, score.estimator.name].append(score)
+    for (_, name), own in parts.items():
+        declared = dict.fromkeys(d for score in own for d in score.departures)
+        entries.append(_Entry("metric", own[0].marked(name), own[0].settings.params, (*declared,)))
     software = _software(results)
     trained: Params = {key: listed(software.pop(key)) for key in _TRAINING if key in software}
-    entries += [("software", name, {"version": listed(found)}) for name, found in software.items()]
+    entries += [_Entry("software", name, {"version": listed(v)}) for name, v in software.items()]
     if trained:
-        entries.append(("software", "training", trained))
+        entries.append(_Entry("software", "training", trained))
 
     analysis, rows = Analysis("protocol", "Protocol"), []
     analysis.data = pd.DataFrame(
-        [(part, name, json.dumps(params, ensure_ascii=False)) for part, name, params in entries],
-        columns=["part", "name", "settings"],
+        [
+            (
+                part,
+                name,
+                json.dumps(params, ensure_ascii=False),
+                " ".join(f"{d.text}." for d in own),
+            )
+            for part, name, params, own in entries
+        ],
+        columns=_Entry._fields,
     )
-    for number, (part, name, params) in enumerate(entries):
-        if not number or entries[number - 1][0] != part:
+    lines = [(e.part, e.name, " ".join(assignments(e.settings))) for e in entries]
+    lines += [(_DEPARTURES, name, text) for name, text in _departures(results, scores)]
+    for number, (part, name, text) in enumerate(lines):
+        if not number or lines[number - 1][0] != part:
             rows.append([Cell(part)])
-        lines = _WRAPPER.wrap(" ".join(assignments(params))) or [""]
-        rows += [[Cell("" if n else name), Cell(line)] for n, line in enumerate(lines)]
+        wrapped = enumerate(_WRAPPER.wrap(text) or [""])
+        rows += [[Cell("" if n else name), Cell(line)] for n, line in wrapped]
     analysis.tables.append(Tabular("settings", ["", "settings"], rows, stubs=2))
     names = list(dict.fromkeys(score.estimator.name for score in scores))
     analysis.notes.append(_paragraph(results, names, software))
     return analysis
+
+
+def _departures(results: Results, scores: Sequence[ScoreColumn]) -> list[tuple[str, str]]:
+    """Each of these runs' and scores' once, with the method, network or metric that declares it."""
+    found = []
+    for model in results.at_hand("model").values():
+        network = model.params.get("architecture", "")
+        for departure in model.departures:
+            of_network = departure in NETWORKS.get(network, ())
+            found.append((f"network {network}" if of_network else model.name, departure))
+    for score in scores:
+        whole = of_score(score.estimator.name, score.estimator.params)
+        found += [
+            (score.estimator.name if d in whole else score.metric, d) for d in score.departures
+        ]
+    titled = ((f"{name} {VARIANT}" if d.variant else name, d.text) for name, d in found)
+    return list(dict.fromkeys(titled))
 
 
 def _software(results: Results) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from disbench.reports.choosing import RULES, merits
+from disbench.reports.choosing import RULES, merits, rule_title
 from disbench.reports.document import MISSING, Analysis, Cell, Plot, Tabular, number_format
 from disbench.reports.names import slug
 from disbench.reports.plots.comparisons import draw_variance
@@ -60,7 +60,12 @@ def _picks(results: Results, score: ScoreColumn, blind: dict[str, pd.Series]) ->
     for model, pool in pools:
         best = ratings["oracle"][pool].max()
         for rule in [*RULES, "random"]:
-            pick = {"metric": score.name, "model": model, "candidates": len(pool), "rule": rule}
+            pick = {
+                "metric": score.name,
+                "model": model,
+                "candidates": len(pool),
+                "rule": rule_title(rule),
+            }
             pick |= {"rated": len(pool), "value": values[pool].mean(), "run_id": "", "settings": ""}
             if rule in ratings:
                 rated = ratings[rule].reindex(pool).dropna()

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 
+from disbench.departures import VARIANT
+from disbench.reports.analyses.overview import SHARPNESS
 from disbench.reports.document import Analysis, Cell, Document, Tabular
 from disbench.reports.formats.text import printable
 from disbench.reports.names import OLD, slug
@@ -98,9 +100,9 @@ def _caption(analysis: Analysis, table: Tabular, remarks: list[str]) -> str:
     if marks:
         notes.append(f"Bold: the entries marked {' or '.join(marks)}.")
     texts = [table.title, *table.header, *(cell.text for cell in cells)]
-    for sign in "†", OLD:
+    for sign, opening in {"†": "†", OLD: OLD, VARIANT: VARIANT, "translation": SHARPNESS}.items():
         if any(sign in text for text in texts):
-            notes += [remark for remark in remarks if remark.startswith(sign)]
+            notes += [remark for remark in remarks if remark.startswith(opening)]
     return escape(" ".join(notes))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from disbench.base.errors import UsageError, listed
 from disbench.reports.analyses.curves import training_curves
+from disbench.reports.analyses.overview import our_variants
 from disbench.reports.document import (
     Analysis,
     Cell,
@@ -72,6 +73,7 @@ def describe_run(
         plot._replace(name="curves") for plot in training_curves(run.results, diverged=True).plots
     ]
     notes, analyses = notes + _settings(run) + remarks, [scores, pictures]
+    notes += our_variants(results, results.scores)
     return Document(f"Run {row.run_id}", notes, analyses, animations=files)
 
 

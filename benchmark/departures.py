@@ -1,0 +1,278 @@
+"""Where each built-in method, network and metric departs from its source.
+
+These are plain tables by name, so that a report can read them for a stored run of any release,
+and need not load torch. Every built-in has an entry, which is empty where we know of none.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+VARIANT = "(disbench variant)"
+"""Follows the name of a run or a score that is not its source's, in every title."""
+
+Settings = Mapping[str, Any]
+
+
+class Departure(NamedTuple):
+    """A variant changes what its source specifies: the objective, the layers or the score.
+
+    Any other departure settles what the source leaves open, or reaches the same quantity by other
+    means. `when` is given the stored settings, with a run's `dataset` or a score's `part`.
+    """
+
+    text: str
+    variant: bool
+    when: Callable[[Settings], Any]
+
+
+def _variant(text: str, when: Callable[[Settings], Any] = lambda _: True) -> Departure:
+    return Departure(text, True, when)
+
+
+def _detail(text: str, when: Callable[[Settings], Any] = lambda _: True) -> Departure:
+    return Departure(text, False, when)
+
+
+def _is(key: str, *values: Any) -> Callable[[Settings], bool]:
+    return lambda settings: settings.get(key) in values
+
+
+def _amplifies_logits(settings: Settings) -> bool:
+    discrete = settings.get("concrete") or settings.get("bernoulli")
+    return bool(discrete) and (settings.get("logit_gain") or 1) > 1
+
+
+def _spares_weights(settings: Settings) -> bool:
+    decays = settings.get("train.optimizer") == "adamw" and settings.get("train.weight_decay") != 0
+    return not (decays or settings.get("lambda_weights"))
+
+
+def implied_translator(params: Settings) -> dict[str, str]:
+    """Of an intervention run that stores none: version 1 had one, and `pixels` keeps its ids."""
+    return {"translator": "logits" if params.get("version") == 1 else "pixels"}
+
+
+AXIS_BIAS = "prefers the entangled code on colours and on diagonal motion"
+
+_SAME_BATCH = _detail("the critic learns from the same batch's codes, and not from a second batch")
+_BY_CLASS = _detail(
+    "a relaxed sample is scored by its class, and not by the Concrete density",
+    _is("density", "categorical"),
+)
+_TEMPERATURE = _detail("the paper gives no temperature")
+_ISA = (_detail("the paper gives no scale s, and |z| is floored at 1e-20"),)
+_NO_NOISE = (_detail("images are decoded for scores and pictures with the noise at 0"),)
+_PARTNERS = _detail(
+    "a partner is a row that is neither held out nor withheld, and always differs from its row",
+    _is("pairing", "observational", "interventional"),
+)
+_DOUBLED = _detail("the merged variance is twice the product's, as in disentanglement_lib")
+_PER_PIXEL = _detail("the penalties are multiplied by the number of pixels, over which Rec sums")
+
+MODELS: dict[str, tuple[Departure, ...]] = {
+    "vae": (),
+    "beta_vae": (),
+    "annealed_vae": (),
+    "dip_vae": (),
+    "hfs": (),
+    "beta_tcvae": (
+        _detail(
+            "the total correlation is estimated as by Esmaeili et al., eq. 13",
+            _is("estimator", "stratified"),
+        ),
+        _detail("each step of the prior is a planar flow on one latent", _is("prior", "flow")),
+    ),
+    "factor_vae": (_SAME_BATCH,),
+    "ffvae": (
+        _SAME_BATCH,
+        _detail("b is deterministic and pays no KL; we had only the paper's appendix"),
+    ),
+    "beta_svae": (_BY_CLASS, _TEMPERATURE),
+    "hfvae": (
+        _variant(
+            "a fading penalty on the Gaussians gives the discrete variables a head start",
+            lambda settings: settings.get("head_start"),
+        ),
+        _variant("the discrete logits are amplified", _amplifies_logits),
+        _BY_CLASS,
+        _detail("the logits' gradient is summed over the classes", _is("density", "categorical")),
+        _TEMPERATURE,
+    ),
+    "isa_vae": _ISA,
+    "isa_tcvae": _ISA,
+    "intervention": (
+        _variant(
+            "L_diff is the pixel error of a least-squares convolution, in a form that we tuned on "
+            "dSprites, and not the paper's algorithm 1",
+            _is("translator", "pixels"),
+        ),
+        _variant(
+            "the translator is a linear convolution that restarts from a least-squares fit at "
+            "every step, and not the paper's network",
+            _is("translator", "logits"),
+        ),
+        _detail(
+            "the paper gives no layers, steps or rate for the translator; ours has a convolution "
+            "and a transposed one, and is never reset",
+            _is("translator", "network"),
+        ),
+        _detail(
+            "the target of the translation gets no gradient, and the translator's steps get one "
+            "only with second_order",
+            _is("translator", "network", "logits"),
+        ),
+        _detail("W is normalised within the batch"),
+    ),
+    "infogan": _NO_NOISE,
+    "infogan_cr": _NO_NOISE,
+    "qlae": (_PER_PIXEL,),
+    "bioae": (
+        _variant("nothing keeps the weights small, where Hsu et al. decay them", _spares_weights),
+        _detail(
+            "Hsu et al. use their style network at batch 128 with AdamW's decay at 1e-4, and an "
+            "activity of 0.01 on Shapes3D, MPI3D and Falcor3D"
+        ),
+        _PER_PIXEL,
+    ),
+    "tripod": (_PER_PIXEL,),
+    "gvae": (_PARTNERS,),
+    "mlvae": (_PARTNERS, _DOUBLED),
+    "ada_gvae": (_PARTNERS,),
+    "ada_mlvae": (_PARTNERS, _DOUBLED),
+    "slow_vae": (
+        _variant(
+            "its pairs change no categorical factor, where the authors' fix only the shape of "
+            "dSprites and MPI3D, and the category and instance of SmallNORB",
+            lambda settings: (
+                settings.get("pairing") == "laplace"
+                and settings.get("dataset") in ("mpi3d", "smallnorb", "shapes3d", "cars3d")
+            ),
+        ),
+        _detail("a Laplace pair differs in one ordered factor at least", _is("pairing", "laplace")),
+        _PARTNERS,
+    ),
+    "s2_vae": (),
+    "pca": (),
+    "ica": (),
+    "pretrained": (),
+}
+
+_OUR_OWN = (_detail("it is a small network of our own, for a CPU"),)
+
+NETWORKS: dict[str, tuple[Departure, ...]] = {
+    "conv": (),
+    "mlp": (),
+    "mlp_small": _OUR_OWN,
+    "mlp_smooth": _OUR_OWN,
+    "infogan_small": _OUR_OWN,
+    "hfvae_mnist": (),
+    "hfvae_dsprites": (),
+    "hfvae_celeba": (),
+    "intervention_mnist": (
+        _detail("the decoder starts at 7 × 7, since the printed 4 × 4 cannot lead to 28 × 28"),
+    ),
+    "intervention_flowers": (),
+    "infogan": (),
+    "locatello": (),
+    "ffvae": (),
+    "tcvae_mlp": (),
+    "tcvae_conv": (),
+    "styled": (
+        _variant(
+            "the network normalises before its activations, styles by (1 + scale) h + shift, and "
+            "has slopes of 0.3, plain norms, biases and inputs from −1 to 1; the authors' "
+            "normalises after them, styles by ReLU(scale) h + ReLU(shift), and has slopes of 0.2, "
+            "affine norms in its encoder, no biases in its convolutions and inputs from 0 to 1"
+        ),
+    ),
+    "tripod": (
+        _variant(
+            "the encoder has a stem convolution and plain norms, where the authors' has no stem "
+            "and affine norms"
+        ),
+    ),
+}
+
+_FROM_ROWS = (_detail("groups are drawn with replacement from the scored rows, not from a grid"),)
+_WEIGHTED = _detail("completeness is a weighted mean, as in disentanglement_lib")
+
+METRICS: dict[str, tuple[Departure, ...]] = {
+    "mig": (_detail("information comes from histograms of the means, as in disentanglement_lib"),),
+    "mig_sampling": (_detail("a deterministic latent's information comes from its neighbours"),),
+    "kim_mnih": _FROM_ROWS,
+    "higgins": _FROM_ROWS,
+    "dci": (
+        _detail("the search for the trees' depths is ours", _is("cross_validate", True)),
+        _WEIGHTED,
+    ),
+    "dci_lasso": (_WEIGHTED,),
+    "dci_boosted": (),
+    "sap": (_detail("the predictors are our reading of the intervention paper's appendix D"),),
+    "sap_r2": (),
+    "sap_svc": (),
+    "irs": (_detail("categorical factors are not binned, as they are in disentanglement_lib"),),
+    "translation": (
+        _variant(
+            "the cross-entropy above the target's entropy, as a share of that of copying",
+            _is("part", "relative"),
+        ),
+        _detail(
+            "the paper gives no translator; ours is a circular convolution of the logits, which "
+            "descends from a least-squares fit"
+        ),
+        _detail("only the latents that change the image count"),
+    ),
+    "axis_translation": (
+        _variant(f"a score of our own, which rewards motion along the axes and {AXIS_BIAS}"),
+    ),
+    "modularity": (),
+    "explicitness": (),
+    "infomec": (_detail("a latent or factor with no information scores 0, and not NaN"),),
+    "mcc": (),
+    "minimality": (),
+    "sufficiency": (),
+    "med": (),
+    "tad": (_detail("the AUROC is exact, where the authors' code takes 101 thresholds"),),
+    "pairwise_entanglement": (
+        _detail("it is the connecting edge's weight, where disentanglement_lib stores its rank"),
+    ),
+    "downstream": (
+        _variant(
+            "the classifier is a random forest, where Locatello et al. use boosted trees or a "
+            "logistic regression",
+            _is("probe", "forest"),
+        ),
+        _detail("the codes are standardised"),
+    ),
+    "class_recovery": (),
+    "fairness": (
+        _detail("test rows are weighted to the training rows' bias"),
+        _detail("where no latent is trained on an attribute, the most correlated one is hidden"),
+    ),
+    "reconstruction": (),
+    "elbo": (),
+    "total_correlation": (_detail("the estimator is ours"),),
+}
+
+
+def _applying(declared: tuple[Departure, ...], settings: Settings) -> tuple[Departure, ...]:
+    return tuple(departure for departure in declared if departure.when(settings))
+
+
+def of_run(model: str, params: Settings, dataset: str = "") -> tuple[Departure, ...]:
+    """Those of its method, then those of its network. A user's own part has none."""
+    parts = (MODELS, model), (NETWORKS, params.get("architecture"))
+    own, settings = params.get("plugins", {}), {**params, "dataset": dataset}
+    declared = (table.get(str(name), ()) for table, name in parts if name not in own)
+    return _applying(sum(declared, ()), settings)
+
+
+def of_score(name: str, params: Settings) -> tuple[Departure, ...]:
+    """Of a built-in metric's score, such as `translation.relative`."""
+    metric, _, part = name.partition(".")
+    return _applying(METRICS.get(metric, ()), {**params, "part": part})
+
+
+def variants(found: tuple[Departure, ...]) -> list[str]:
+    """The texts of those that earn the mark."""
+    return [departure.text for departure in found if departure.variant]
