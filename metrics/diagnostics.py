@@ -149,7 +149,11 @@ def unpredicted(gains: np.ndarray, parts: str) -> list[str]:
 
 
 def accuracy_gains(sample: Sample, accuracy: np.ndarray) -> np.ndarray:
-    """`unpredicted`'s gains from test accuracies [K], over guessing the commonest class."""
+    """`unpredicted`'s gains from test accuracies [K], over guessing the commonest class.
+
+    Two standard errors are taken off, since on few rows one of K guessers is often lucky.
+    """
     asked = sample.split(sample.classes)[1]
+    accuracy = accuracy - 2 * np.sqrt(accuracy * (1 - accuracy) / len(asked))
     guessed = np.array([np.bincount(classes).max() for classes in asked.T]) / len(asked)
     return 1 - (1 - accuracy + 1e-9) / (1 - guessed + 1e-9)

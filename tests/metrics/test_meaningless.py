@@ -29,6 +29,13 @@ def test_noise_is_called_meaningless(factors):
     assert all(warned(NOISE, factors))
 
 
+def test_a_lucky_guess_is_no_prediction():
+    rng, probe = np.random.default_rng(1), FLATTERERS[-1] | {"sizes": [100, 200]}
+    for _ in range(5):
+        sample = make_sample(rng.standard_normal((300, 3)), rng.integers(2, size=(300, 5)))
+        assert "meaningless" in str(score_sample(sample, [probe])[0].evaluation.warnings)
+
+
 @pytest.mark.parametrize(
     ("codes", "factors"),
     [
