@@ -80,6 +80,9 @@ class Audit:
         """The factors that the built-in decoders draw."""
         return next(iter(self.truth.tied_pairs), self.truth.names[:2])
 
+    def expected_seconds(self, chosen: Chosen) -> float:
+        return sum(map(chosen.metric.expected_seconds, self.samples().values()))
+
     def score(self, chosen: Chosen, decoders: Mapping[str, Picture]) -> Iterator[Audited]:
         """Once, or with each of the `decoders` if the metric needs one."""
         for title, picture in decoders.items() if chosen.metric.needs_decoder else [("", None)]:

@@ -40,6 +40,11 @@ class KnownCode:
         return np.tile(2 * np.log(POSTERIOR_SD * self.latents.std(axis=0)), (len(self.latents), 1))
 
 
+def kept_count(factors: int) -> int:
+    """How many of the first factors the incomplete code holds."""
+    return factors - factors // 2
+
+
 def known_codes(factors: np.ndarray, rng: np.random.Generator) -> dict[str, KnownCode]:
     """The `CODES` of factors [N, K] that all vary. One factor cannot be rotated or halved.
 
@@ -48,7 +53,7 @@ def known_codes(factors: np.ndarray, rng: np.random.Generator) -> dict[str, Know
     from scipy.fft import dct
 
     z, (rows, count) = standardise(factors), factors.shape
-    scales, kept = np.geomspace(0.01, 100, count), count - count // 2
+    scales, kept = np.geomspace(0.01, 100, count), kept_count(count)
     # The cosine transform turns two latents by 45°. A random rotation might hardly mix them.
     turn = dct(np.eye(count), norm="ortho")
     noise = rng.standard_normal((rows, 2 * count))

@@ -28,6 +28,7 @@ from disbench.runs.kinds import METRIC
 from disbench.study.overrides import swept_metrics
 
 Metrics = MetricSpec | Iterable[MetricSpec] | None
+_LONGEST = 150.0  # expected seconds. Trees stay shallow on sound codes, so it takes far fewer.
 
 
 class AuditReport(Report):
@@ -43,8 +44,8 @@ def audit(metrics: Metrics = None, factors: Any = None, **options: Any) -> pd.Da
 
     Returns:
         A row for each score and code: `dataset`, `regime`, `metric`, `decoder`, `code`, `value`,
-        `better`, `blind` (a flawed code scores as well as the perfect one), and `notes` (why the
-        value is missing, and the metric's warnings).
+        `better`, `blind` (a flawed code scores as well as the perfect one), `notes` (why the
+        value is missing, and the metric's warnings) and `variant` (what in the score is ours).
     """
     report = audit_report(metrics, factors, **options)
     for note in report.input_notes:
@@ -137,6 +138,8 @@ def audit_report(
         if decoders and not any(item.metric.needs_decoder for item in chosen):
             raise UsageError("none of these metrics needs a decoder, so drop --decoder")
         _check_parts(chosen, parts)
+        if not metrics and specs == list(DEFAULT_METRICS):
+            chosen = [item for item in chosen if _is_quick(item, drawn)]
         planned.append((source, drawn, chosen))
     with forests_on_all_cores():
         found = [
@@ -184,6 +187,16 @@ def _asked(
             raise UsageError("--set needs the metrics by name, as in dci --set dci.trees=10")
         specs = swept_metrics(specs, _several(overrides))
     return specs, {name: names for name, names in parts.items() if name not in whole}
+
+
+def _is_quick(chosen: Chosen, drawn: Audit) -> bool:
+    """Whether a default metric fits into a minute. If not, a note says that it was left out."""
+    if not (quick := drawn.expected_seconds(chosen) <= _LONGEST):
+        drawn.notes.append(
+            f"{chosen.name} was left out, since it is slow on {len(drawn.truth.names)} factors. "
+            "Name it to have it"
+        )
+    return quick
 
 
 def _check_parts(chosen: list[Chosen], parts: Mapping[str, list[str]]) -> None:

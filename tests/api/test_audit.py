@@ -115,6 +115,25 @@ def test_every_complete_code_decodes_to_the_same_pictures():
             assert exact == (code not in ("incomplete", "noise")), code
 
 
+def test_our_translation_is_marked_and_prefers_turned_colours():
+    metrics = [{"name": "axis_translation", "pairs": 4}, {"name": "translation", "pairs": 2}]
+    report = disbench.audit_report(metrics, PAIR, decoders=["axes", "wall_floor"])
+    turned = report.tables["audit"].query("code == 'rotated'").set_index(["metric", "decoder"])
+    assert turned.blind["axis_translation"].to_dict() == {"axes": False, "wall_floor": True}
+    assert turned.blind["translation"].to_dict() == {"axes": True, "wall_floor": False}
+    assert "prefers the entangled code" in turned.variant["axis_translation", "axes"]
+    text = report.text("markdown")
+    assert "axis_translation (axes) (disbench variant)" in text.replace("\\", "")
+    assert "| translation (axes) ↓" in text and "prefers the entangled code" in text
+
+
+def test_a_default_metric_that_would_take_long_is_left_out(monkeypatch):
+    monkeypatch.setattr("disbench.api.audit.DEFAULT_METRICS", ("mig", "dci"))
+    with pytest.warns(MetricWarning, match="dci was left out, since it is slow on 25 factors"):
+        found = disbench.audit(factors=np.random.default_rng(0).integers(2, size=(1000, 25)))
+    assert set(found.metric) == {"mig"}
+
+
 def test_a_class_gets_the_factors_as_they_were_read():
     class Seen(Metric):
         def compute(self, sample, rng):
@@ -161,7 +180,8 @@ def test_a_users_metrics_decoder_and_file(audit, file):
 
 def test_the_command_prints_a_table_and_draws_it(audit, tmp_path):
     found = audit("dci_lasso.completeness --file labels.csv").words
-    assert "256 rows of a, b, c, d;" in found and "dci_lasso (noise): meaningless" in found
+    assert "256 rows of a, b, c, d;" in found and "The incomplete code lacks c, d." in found
+    assert "dci_lasso (noise): meaningless" in found
     assert "dci_lasso.completeness 1.00" in found and "informativeness" not in found
     assert (tmp_path / "audit.png").read_bytes().startswith(b"\x89PNG")
     (figure,) = disbench.audit_report("mcc", PAIR).figures.values()

@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import listed
+from disbench.departures import VARIANT, of_score, variants
 from disbench.metrics.audit import Audit, Audited
-from disbench.metrics.known_codes import CODES, DECODERS, SOUND
+from disbench.metrics.known_codes import CODES, DECODERS, SOUND, kept_count
+from disbench.metrics.registry import METRICS
+from disbench.reports.analyses.overview import VARIANT_MEANS
 from disbench.reports.document import (
     MISSING,
     Analysis,
@@ -29,7 +32,10 @@ _MARKS = (
     "* A flawed code scores as well as the perfect one, to within 0.01 or 1%. "
     "! The metric warns of this code."
 )
-_COLUMNS = ["dataset", "regime", "metric", "decoder", "code", "value", "better", "blind", "notes"]
+_COLUMNS = [
+    *("dataset", "regime", "metric", "decoder", "code"),
+    *("value", "better", "blind", "notes", "variant"),
+]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,9 +68,18 @@ class _Line(NamedTuple):
         return self.key + self.of.chosen.variant
 
     @property
+    def ours(self) -> list[str]:
+        """How the score departs from its source's, if it is a variant of ours."""
+        chosen = self.of.chosen
+        if type(chosen.metric) is not METRICS.get(chosen.name):
+            return []
+        return variants(of_score(self.key, chosen.metric.model_dump()))
+
+    @property
     def label(self) -> str:
-        decoder = f" ({self.of.decoder})" if self.of.decoder else ""
-        return self.name + decoder + (" ↓" if self.better == "lower" else "")
+        decoder = self.of.decoder and f"({self.of.decoder})"
+        lower = "↓" if self.better == "lower" else ""
+        return " ".join(filter(None, [self.name, decoder, VARIANT if self.ours else "", lower]))
 
     def value(self, code: str) -> float:
         found = self.of.evaluations.get(code)
@@ -82,7 +97,7 @@ class _Line(NamedTuple):
 
     def record(self, code: str) -> tuple[object, ...]:
         said = self.value(code), self.better, self.blind(code), "; ".join(self.notes(code))
-        return self.name, self.of.decoder, code, *said
+        return self.name, self.of.decoder, code, *said, "; ".join(self.ours)
 
     def cells(self, codes: Sequence[str]) -> Iterator[Cell]:
         values = [self.value(code) for code in codes]
@@ -112,6 +127,7 @@ def _lines(findings: Findings) -> list[_Line]:
 def audit_document(found: Sequence[Findings]) -> Document:
     analysis, records = Analysis("audit", "Scores of codes whose truth is known"), []
     remarks: dict[str, list[str]] = {}
+    ours: dict[str, None] = {}
     for findings in found:
         lines = _lines(findings)
         codes = [code for code in CODES if any(code in line.of.evaluations for line in lines)]
@@ -126,6 +142,7 @@ def audit_document(found: Sequence[Findings]) -> Document:
             for line in lines
             for code in line.of.evaluations
         ]
+        ours |= {f"{line.of.chosen.name}: {text}.": None for line in lines for text in line.ours}
         for remark in _remarks(lines):
             remarks.setdefault(remark, []).append(findings.title)
     analysis.data = pd.DataFrame(records, columns=_COLUMNS)
@@ -145,6 +162,8 @@ def audit_document(found: Sequence[Findings]) -> Document:
         text if len(places) == len(found) else f"On {' and '.join(places)}, {text}"
         for text, places in remarks.items()
     ]
+    if ours:
+        placed.append(" ".join([VARIANT_MEANS, *ours]))
     return Document("Audit", notes, [analysis], placed)
 
 
@@ -171,6 +190,8 @@ def _described(findings: Findings) -> Iterator[str]:
         a, b = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
         if a != b:
             text += f" Most correlated: {names[a]} with {names[b]}, {correlations[a, b]:z.2f}."
+        if any(audited.decoder not in DECODERS for audited in findings.metrics):
+            text += f" The incomplete code lacks {listed(names[kept_count(len(names)) :])}."
     if any(audited.decoder in DECODERS for audited in findings.metrics):
         text += f" The built-in decoders' codes are of {' and '.join(audit.drawn_pair)} alone."
     yield text
@@ -185,8 +206,7 @@ def _remarks(lines: Sequence[_Line]) -> Iterator[str]:
         for text in dict.fromkeys(text for texts in notes.values() for text in texts):
             codes = [code for code in notes if text in notes[code]]
             which = "every code" if len(codes) == len(notes) else ", ".join(codes)
-            grouped.setdefault((which, text), {})[line.of.chosen.name + line.of.chosen.variant] = (
-                None
-            )
+            name = line.of.chosen.name + line.of.chosen.variant
+            grouped.setdefault((which, text), {})[name] = None
     for (which, text), metrics in grouped.items():
         yield f"{', '.join(metrics)} ({which}): {text}"

@@ -12,6 +12,7 @@ from disbench.reports.results import Results, ScoreColumn
 from disbench.spec import TRAINING_KEYS
 
 FINISHED = ("trained", "external")
+VARIANT_MEANS = f"{VARIANT} marks what is ours, and not as its source has it."
 SHARPNESS = "Warning: translation includes the entropy of the decoded images"
 _MOST_REMARKS = 6
 _UNWEIGHTED_PAIRINGS = ("laplace", "interventional", "given")
@@ -97,8 +98,7 @@ def our_variants(results: Results, scores: Sequence[ScoreColumn]) -> list[str]:
         for text in variants(own):
             users[text][name] = None
     found = [f"{listed(list(names), 3)}: {text}." for text, names in users.items()]
-    opening = f"{VARIANT} marks what is ours, and not as its source has it."
-    return [" ".join([opening, *found])] if found else []
+    return [" ".join([VARIANT_MEANS, *found])] if found else []
 
 
 def unlike_sharpness(results: Results, scores: Sequence[ScoreColumn]) -> list[str]:

@@ -15,8 +15,8 @@ def draw_audit(table: Tabular, merit: np.ndarray, sound: int, marks: str) -> "Fi
     """`merit` [scores, codes] is from 0 to 1, and the first `sound` codes deserve 1."""
     from matplotlib.patches import Rectangle
 
-    labels, codes = [style.wrapped(row[0].text, 48) for row in table.rows], table.header[1:]
-    width = 0.72 * len(codes) + 0.07 * min(48, max(map(len, labels))) + 0.3
+    labels, codes = [style.wrapped(row[0].text, 60) for row in table.rows], table.header[1:]
+    width = 0.72 * len(codes) + 0.07 * min(60, max(map(len, labels))) + 0.3
     figure, (axes,) = style.grid(f"Audit: {table.title}", 1, (width, 0.28 * len(labels) + 1.1))
     image = axes.imshow(merit, cmap="Blues", vmin=0, vmax=1.15, aspect="auto")
     texts = [[cell.text + cell.mark for cell in row[1:]] for row in table.rows]
