@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from statistics import fmean
+from typing import Any, Literal, cast
 
 Params = dict[str, Any]
 RunKind = Literal["method", "encoder", "own_encoder", "external"]
@@ -81,6 +82,8 @@ class RunSpec:
     kind: RunKind | None = field(default=None, compare=False)  # None only in what is being read
     random: bool | None = field(default=None, compare=False)
     """Whether another seed would give another result. None if that is not known."""
+    validation: Literal["balanced", "biased"] | None = None
+    """Only a trial of `tune` has it: the rows that it is scored on, in place of the test rows."""
 
     def __post_init__(self) -> None:
         if self.kind is None:
@@ -95,11 +98,12 @@ class RunSpec:
     def as_dict(self) -> Params:
         """What its id is a hash of."""
         names = "dataset", "dataset_params", "regime", "regime_params", "model", "params", "seed"
-        return {name: getattr(self, name) for name in names}
+        trial = {"validation": self.validation} if self.validation else {}
+        return {name: getattr(self, name) for name in names} | trial
 
     def as_row(self) -> Params:
         """As the table `runs` holds it."""
-        parts = self.as_dict() | {"kind": self.kind, "random": self.random}
+        parts = {part.name: getattr(self, part.name) for part in fields(RunSpec)}
         texts = {key: to_json(v) if isinstance(v, dict) else v for key, v in parts.items()}
         return {"run_id": self.id} | texts
 
@@ -120,6 +124,15 @@ class RunSpec:
     @property
     def steps(self) -> int:
         return self.params.get("steps", 0)
+
+    @property
+    def split(self) -> str:
+        """The rows that it is always scored on."""
+        return "validation" if self.validation else "test"
+
+    def final(self, seed: int) -> "RunSpec":
+        """The ordinary run with a trial's settings."""
+        return replace(self, seed=seed if self.random else 0, validation=None)
 
     @property
     def trains(self) -> bool:
@@ -157,6 +170,39 @@ class Estimator:
 
 
 @dataclass(frozen=True)
+class Search:
+    """The trials of one model on one data set and regime, of which the best trains on `seeds`."""
+
+    space: Params  # by setting, its distribution as the study gives it
+    draws: list[Params]  # for each trial, the values of those settings
+    trials: list[list[str]]  # for each trial, the ids of its runs, one for each tuning seed
+    estimator: Estimator
+    score: str  # the estimator's output that chooses
+    sign: int  # 1 if higher is better, else -1
+    label_free: bool
+    seeds: list[int]
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of all that the winner depends on."""
+        return digest([self.trials, self.estimator.key, self.score])
+
+    @property
+    def run_ids(self) -> list[str]:
+        return list(dict.fromkeys(run_id for trial in self.trials for run_id in trial))
+
+    def means(self, values: Mapping[str, float | None]) -> list[float | None]:
+        """Each trial's mean, from its runs' scores. It has none if one of them has none."""
+        found = [[values.get(run_id) for run_id in trial] for trial in self.trials]
+        return [None if None in own else fmean(cast(list[float], own)) for own in found]
+
+    def winner(self, values: Mapping[str, float | None]) -> int | None:
+        """The position of the trial with the best mean, and of equal ones the first."""
+        merits = {n: self.sign * m for n, m in enumerate(self.means(values)) if m is not None}
+        return max(merits, key=merits.__getitem__, default=None)
+
+
+@dataclass(frozen=True)
 class Wanted:
     """What a study asks of each of its runs, besides training it."""
 
@@ -165,20 +211,26 @@ class Wanted:
     splits: list[str]
     need_decoder: list[str]  # the metrics that run beside the model, and not on cached codes
     withholding: list[str] = field(default_factory=list)  # other regimes with a held_out split
+    of_trials: dict[str, Estimator] = field(default_factory=dict)  # by `RunSpec.data_key`
 
     def as_dict(self) -> Params:
-        estimators = {key: [e.as_dict() for e in found] for key, found in self.estimators.items()}
-        return vars(self) | {"estimators": estimators}
+        return {key: v for key, v in asdict(self).items() if v or key != "of_trials"}
 
     @classmethod
     def from_dict(cls, data: Params) -> "Wanted":
         estimators = {
             key: [Estimator(**e) for e in found] for key, found in data["estimators"].items()
         }
-        return replace(cls(**data), estimators=estimators)
+        of_trials = {key: Estimator(**e) for key, e in data.get("of_trials", {}).items()}
+        return replace(cls(**data), estimators=estimators, of_trials=of_trials)
+
+    def estimators_of(self, run: RunSpec) -> list[Estimator]:
+        return [self.of_trials[run.data_key]] if run.validation else self.estimators[run.data_key]
 
     def targets(self, run: RunSpec) -> list[tuple[int, str]]:
         """The (step, split) pairs at which this run is scored."""
+        if run.validation:
+            return [(run.steps, run.split)]
         steps = sorted({step for step in self.steps if step < run.steps} | {run.steps})
         withholds = run.regime in ("held_out", *self.withholding)
         splits = [*self.splits, "held_out"] if withholds else self.splits

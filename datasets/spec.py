@@ -14,6 +14,8 @@ from disbench.datasets.dataset import Dataset, DatasetInfo, Reader
 from disbench.datasets.errors import DataError
 from disbench.datasets.vectors import ScalingName, is_standardised
 
+FEWEST_VALIDATION_ROWS = 30
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -152,6 +154,31 @@ class DatasetSpec(BaseModel):
                 "train_size",
             )
         return train_size, test_size
+
+    def validation_size(self) -> int:
+        """As many as the test rows, up to a fifth of the rest. Raises DataError if too few."""
+        contents, (train_size, test_size) = self.contents(), self.sizes()
+        rest = contents.official_split[0] if contents.official_split else len(contents) - test_size
+        size = min(test_size, rest // 5)
+        if size < FEWEST_VALIDATION_ROWS:
+            raise DataError(
+                f"too few rows for three splits: with {test_size:,} to test on and {rest:,} left, "
+                f"`tune` would have {size:,} validation rows, and needs {FEWEST_VALIDATION_ROWS}. "
+                f"It takes test_size rows, but at most a fifth of those that are left.",
+                "test_size",
+            )
+        if self.train_size and train_size > rest - size:
+            raise DataError(
+                f"too few rows for three splits: train_size is {train_size:,}, but {rest - size:,} "
+                f"are left beside the test rows and the {size:,} validation rows of `tune`. "
+                "Lower train_size, or leave it out.",
+                "train_size",
+            )
+        return size
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray:
+        """[n]: a number for each row. Rows that share one show the same thing."""
+        return rows
 
     def partition(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
         """(rows that regimes may train on, test rows in random order). They never overlap."""

@@ -6,7 +6,9 @@ from typing import Literal
 
 from disbench.api.run import LaunchOptions
 from disbench.execution.backlog import find_backlog
+from disbench.execution.tuning import with_finals
 from disbench.launch.runner import describe
+from disbench.spec import RunSpec
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_if_present
 from disbench.study.expand import Study
@@ -16,14 +18,16 @@ Need = Literal["new", "resume", "score", "done", "diverged", "unscorable"]
 
 @dataclass(frozen=True)
 class Plan:
-    needs: list[Need]  # for each of the study's runs
+    runs: list[RunSpec]
+    needs: list[Need]  # for each of them
     summary: str
     submissions: list[str]  # on Slurm, each call of sbatch
     setup: tuple[str, ...]  # on Slurm, the lines that each job runs first
 
 
 def plan_study(study: Study, db: Path, options: LaunchOptions) -> Plan:
-    backlog = find_backlog(open_if_present(db), study.runs, study.wanted)
+    study = with_finals(study, database := open_if_present(db), record=False)
+    backlog = find_backlog(database, study.runs, study.wanted)
     results = ResultsFolder.beside(db)
 
     def need(run_id: str) -> Need:
@@ -37,8 +41,10 @@ def plan_study(study: Study, db: Path, options: LaunchOptions) -> Plan:
 
     needs, summary = [need(run.id) for run in study.runs], describe(study, backlog)
     if not options.on_slurm:
-        return Plan(needs, summary, [], ())
+        return Plan(study.runs, needs, summary, [], ())
     from disbench.launch.slurm.launcher import arrays_for
 
     arrays = arrays_for(study, results, backlog, options.stack_size)
-    return Plan(needs, summary, [a.describe(study.slurm) for a in arrays], study.slurm.setup)
+    return Plan(
+        study.runs, needs, summary, [a.describe(study.slurm) for a in arrays], study.slurm.setup
+    )

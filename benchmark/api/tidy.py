@@ -21,6 +21,7 @@ from disbench.store.database import Database
 from disbench.store.ingest import ingest, open_database
 from disbench.store.labels import read_labels
 from disbench.store.portions import Portion
+from disbench.store.searches import read_searches
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ def _choose(
     used = chosen & set().union(*(ids for name, ids in members.items() if name not in losing))
     places = {name: sorted(members[name] & chosen) for name in losing}
     places = {name: ids for name, ids in places.items() if ids or name == study}
+    _require_whole_searches(database, places)
     emptied = [name for name in places if members[name] <= chosen]
     runs = runs[~runs.run_id.isin(used)]
     files = (path for i in runs.run_id for path in database.folder.run(i).path.glob("*"))
@@ -126,6 +128,19 @@ def _choose(
         kept=sorted(used),
         bytes=sum(path.lstat().st_size for path in files),
     )
+
+
+def _require_whole_searches(database: Database, places: dict[str, list[str]]) -> None:
+    """Without its trials, a winner would pass for a setting that nobody tuned."""
+    with database.reading() as connection:
+        searches = read_searches(connection)
+    for stored in searches:
+        gone = set(places.get(stored.study, ()))
+        if (trials := gone & set(stored.search.run_ids)) and {r.id for r in stored.finals} - gone:
+            raise UsageError(
+                f"{min(trials)} is a trial of a search whose winner would stay. Delete both with "
+                "--model, or free the trials' space with `bench prune --keep none`."
+            )
 
 
 def _members(database: Database, study: str | None) -> dict[str, set[str]]:

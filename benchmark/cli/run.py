@@ -62,7 +62,7 @@ def run(
         from disbench.cli.columns import print_columns, run_columns
 
         plan = plan_study(loaded, db, options)
-        print_columns({"state": list(plan.needs), **run_columns(loaded.runs, loaded.labels)})
+        print_columns({"state": list(plan.needs), **run_columns(plan.runs, loaded.labels)})
         setup = [f"Each job first runs: {line}" for line in plan.setup]
         typer.echo("\n".join([plan.summary, *plan.submissions, *setup]))
     elif launch_study(loaded, db, options):

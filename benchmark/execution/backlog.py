@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import func, select
 
 from disbench.base.errors import listed
+from disbench.datasets.splits import Validation
 from disbench.spec import Estimator, RunSpec, Wanted
 from disbench.store import schema
 from disbench.store.codes import metrics_to_encode_for
@@ -104,7 +105,7 @@ class Work:
     run: RunSpec
     train: bool
     targets: list[Target]
-    other_lengths: tuple[RunSpec, ...] = ()  # stored runs that differ from it in `steps` alone
+    other_lengths: tuple[RunSpec, ...] = ()  # stored runs that differ in `steps` or `validation`
 
     def needs_model(self, folder: RunFolder) -> bool:
         return self.train or any(target.needs_model(folder) for target in self.targets)
@@ -153,7 +154,10 @@ def _other_lengths(database: Database | None) -> Callable[[RunSpec], tuple[RunSp
     stored = set(database.folder.run_ids())
 
     def of(run: RunSpec) -> tuple[RunSpec, ...]:
-        others = (replace(run, params=run.params | {"steps": n}) for n in lengths - {run.steps})
+        others = [replace(run, params=run.params | {"steps": n}) for n in lengths - {run.steps}]
+        if run.validation:  # the other kind trains on the same rows
+            other: Validation = "biased" if run.validation == "balanced" else "balanced"
+            others.append(replace(run, validation=other))
         return tuple(other for other in others if other.id in stored)
 
     return of
@@ -163,7 +167,7 @@ def find_backlog(database: Database | None, runs: Sequence[RunSpec], wanted: Wan
     """Without a database, everything is missing."""
     done, backlog, other_lengths = Done.in_database(database), Backlog(), _other_lengths(database)
     for run in runs:
-        estimators = wanted.estimators[run.data_key]
+        estimators = wanted.estimators_of(run)
         on_model = [e for e in estimators if e.name in wanted.need_decoder]
         on_codes = [e for e in estimators if e.name not in wanted.need_decoder]
         targets = [Target(*place, on_codes, on_model) for place in wanted.targets(run)]

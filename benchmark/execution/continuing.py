@@ -1,4 +1,7 @@
-"""Starting a run from the checkpoints of one that differs from it in `steps` alone."""
+"""Starting a run from the checkpoints of one that differs from it in `steps` alone.
+
+A trial also takes over the training of its twin on the other kind of validation rows.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,6 +34,11 @@ def continue_earlier(
     """
     run, folder = work.run, results.run(work.run.id)
     own = folder.checkpoint_steps()
+    for twin in (other for other in work.other_lengths if other.steps == run.steps):
+        with suppress(FileNotFoundError):
+            last = results.run(twin.id).checkpoint(run.steps).read_bytes()
+            publish(folder.checkpoint(run.steps), last)
+            return f"trials take the weights of those with {twin.validation} validation rows"
     offers: dict[int, RunSpec] = {
         step: other
         for other in work.other_lengths

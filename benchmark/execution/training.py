@@ -95,7 +95,7 @@ class _Session:
             notes = list(dict.fromkeys(f"{run.model}: {warning.message}" for warning in said))
         for note in notes:
             self.outcome.note([folder], note)
-        if not self.scorer.encode(run, model, 0, "test"):
+        if not self.scorer.encode(run, model, 0, run.split):
             raise ValueError(f"{run.model} gave codes that are NaN or infinite")
         folder.publish(self.record(run, status="trained", step=0, seconds=seconds, notes=notes))
 
@@ -223,12 +223,12 @@ class _Session:
                 self.drop_passing_checkpoints(record.run, keep=0)
 
     def ending(self, trainer: Trainer, index: int, run: RunSpec) -> TrainingRecord:
-        """Encodes the test rows from the weights in memory, while checkpoints are being written."""
+        """Encodes the scored rows from the weights in memory, while checkpoints are written."""
         diverged = index in trainer.diverged
         learned: dict[str, Any] = {}
         if not diverged:
             model = self.scorer.model(run, run.steps, trainer.weights(index))
-            diverged = not self.scorer.encode(run, model, run.steps, "test")
+            diverged = not self.scorer.encode(run, model, run.steps, run.split)
             learned = model.learned()
         notes = self.notes + trainer.notes
         if diverged:

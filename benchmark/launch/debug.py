@@ -12,6 +12,7 @@ from disbench.execution.backlog import find_backlog
 from disbench.execution.jobs import Outcome, make_jobs
 from disbench.execution.scoring import score_job
 from disbench.execution.training import train_job
+from disbench.execution.tuning import Awaited, with_finals
 from disbench.launch import devices
 from disbench.spec import RunSpec, to_json
 from disbench.store.database import Database
@@ -41,13 +42,14 @@ def _most_suspect(study: Study, database: Database | None) -> RunSpec:
         failed = bool(pending and database and database.folder.run(run.id).failure())
         return failed, diverged, pending, "plugins" in run.params
 
-    return max(study.runs, key=rank)
+    return max((run for run in study.runs if not isinstance(run, Awaited)), key=rank)
 
 
 def debug_run(
     study: Study, database: Database | None, device: str, console: Console
 ) -> dict[str, str]:
     """Train and score one run afresh, and print its results. Returns its id, if it diverged."""
+    study = with_finals(study, database, record=False)
     run, gpus = _most_suspect(study, database), devices.choose_gpus(device, console.print)
     console.print(f"Debugging {run.id}: {run.model}, {run.regime}, seed {run.seed}.")
     console.print(f"Settings: {to_json(run.params)}\nNothing is stored.")

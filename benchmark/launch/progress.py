@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from disbench.base.text import duration
 from disbench.execution.backlog import Work
+from disbench.execution.tuning import final_id
 from disbench.store.folders import ResultsFolder
 
 _LINE_SECONDS = 15  # between lines, where there is no terminal to redraw
@@ -66,7 +67,7 @@ class Meter:
     def update(self, running: Iterable[str], detail: str = "") -> None:
         for run_id in running:
             if run_id not in self._ended:
-                folder = self._results.run(run_id)
+                folder = self._results.run(final_id(run_id, self._results))
                 self._reached[run_id] = min(folder.progress(), self._goal[run_id])
                 if self._reached[run_id] == self._goal[run_id]:
                     doing, forecast = folder.activity()

@@ -11,6 +11,7 @@ from disbench.base.errors import plural
 from disbench.base.text import duration
 from disbench.execution.backlog import Backlog, Work, find_backlog
 from disbench.execution.jobs import Job, make_jobs
+from disbench.execution.tuning import Awaited, choose, in_database, with_finals
 from disbench.launch import devices
 from disbench.launch.local import LocalLauncher
 from disbench.launch.progress import Meter
@@ -60,8 +61,9 @@ def register(study: Study, database: Database, console: Console) -> Backlog:
     for key in needed:
         study.data[key].prepare(announce)
     study.catalog.keep(folder.code)
-    record = StudyRecord(name=study.name, note=study.note, runs=study.runs, wanted=study.wanted)
-    record.labels = list(study.labels.items())
+    runs = [run for run in study.runs if run.id not in study.finals]
+    record = StudyRecord(name=study.name, note=study.note, runs=runs, wanted=study.wanted)
+    record.labels, record.searches = list(study.labels.items()), study.searches
     folder.publish_study(record)
     ingest(database, [])
     return backlog
@@ -86,26 +88,42 @@ def run_locally(
 ) -> dict[str, str]:
     """Do the study's missing work on this machine. Returns the cause of each failed run."""
     began, gpus = time.monotonic(), devices.choose_gpus(options.device, console.print)
+    study = with_finals(study, database)
     backlog = register(study, database, console)
-    failed: dict[str, str] = {}
-    if backlog.work:
-        cpus = options.workers or devices.cpu_workers(len(gpus))
-        # Not from what is left, nor from --workers: torch's rounding depends on its threads.
-        sharing = min(devices.cpu_workers(0), len(study.runs))
-        threads = 1 if gpus else devices.cores() // sharing
-        stack_size = options.stack_size or devices.default_stack_size(bool(gpus))
-        work = backlog.work.values()
-        training, scoring = split_jobs(study, database.folder, work, stack_size, len(gpus))
-        console.print(f"Running on {', '.join([*gpus, plural(cpus, 'CPU worker')])}.")
-        try:
-            with Meter(console, database.folder, work) as meter:
-                launcher = LocalLauncher(database, meter, gpus, cpus, threads)
-                launcher.run(training, [job.only([i]) for job in scoring for i in job.run_ids])
-        except KeyboardInterrupt:
-            console.print("Stopped. The same command goes on from the last checkpoints.")
-            raise
-        failed = launcher.failed
+    failed = _work_off(study, database, backlog.work.values(), options, gpus, console)
+    before, study = study, with_finals(study, database)
+    if finals := [run for run in study.runs if run.id in study.finals - before.finals]:
+        console.print(f"The trials are scored. Their winners have {plural(len(finals), 'run')}.")
+        work = find_backlog(database, finals, study.wanted).work.values()
+        failed |= _work_off(study, database, work, options, gpus, console)
     return conclude(study, database, failed, time.monotonic() - began, console)
+
+
+def _work_off(
+    study: Study,
+    database: Database,
+    work: Iterable[Work],
+    options: LocalOptions,
+    gpus: list[str],
+    console: Console,
+) -> dict[str, str]:
+    if not (work := [item for item in work if not isinstance(item.run, Awaited)]):
+        return {}
+    cpus = options.workers or devices.cpu_workers(len(gpus))
+    # Not from what is left, nor from --workers: torch's rounding depends on its threads.
+    sharing = min(devices.cpu_workers(0), len(study.runs))
+    threads = 1 if gpus else devices.cores() // sharing
+    stack_size = options.stack_size or devices.default_stack_size(bool(gpus))
+    training, scoring = split_jobs(study, database.folder, work, stack_size, len(gpus))
+    console.print(f"Running on {', '.join([*gpus, plural(cpus, 'CPU worker')])}.")
+    try:
+        with Meter(console, database.folder, work) as meter:
+            launcher = LocalLauncher(database, meter, gpus, cpus, threads)
+            launcher.run(training, [job.only([i]) for job in scoring for i in job.run_ids])
+    except KeyboardInterrupt:
+        console.print("Stopped. The same command goes on from the last checkpoints.")
+        raise
+    return launcher.failed
 
 
 def _skipped(study: Study, database: Database) -> list[tuple[str, str, int]]:
@@ -133,6 +151,16 @@ def report_unscorable(backlog: Backlog, console: Console) -> dict[str, str]:
     return backlog.unscorable
 
 
+def _unchosen(study: Study, database: Database, console: Console) -> dict[str, str]:
+    """Why each final run that is still awaited has no setting."""
+    runs = [run for run in study.runs if isinstance(run, Awaited)]
+    first = {run.search.id: run for run in runs}
+    causes = {k: str(choose(r.search, in_database(database, r.search))) for k, r in first.items()}
+    for key, run in list(first.items())[:10]:
+        console.print(f"Failed: {run.model} on {run.dataset}, {run.regime}: {causes[key]}.")
+    return {run.id: causes[run.search.id] for run in runs}
+
+
 def conclude(
     study: Study, database: Database, causes: dict[str, str], seconds: float, console: Console
 ) -> dict[str, str]:
@@ -141,6 +169,8 @@ def conclude(
     left = find_backlog(database, study.runs, study.wanted)
     failed = {}
     for run_id, work in left.work.items():
+        if isinstance(work.run, Awaited):
+            continue
         folder = database.folder.run(run_id)
         unknown = {"cause": "it ended without a result", "log": str(folder.log_path)}
         failure = folder.failure() or unknown
@@ -151,7 +181,7 @@ def conclude(
             )
             console.print(f"  log: {failure['log']}")
     retried = bool(failed)
-    failed = report_unscorable(left, console) | failed
+    failed = report_unscorable(left, console) | failed | _unchosen(study, database, console)
     for name, reason, count in _skipped(study, database):
         console.print(f"Skipped: {name} for {plural(count, 'run')}: {reason}")
     counts = [f"{len(study.runs) - len(failed) - len(left.diverged):,} done"]

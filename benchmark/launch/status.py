@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from disbench.base.errors import UsageError, suggest
 from disbench.execution.backlog import Backlog, Work, find_backlog
+from disbench.execution.tuning import NO_WINNER, Awaited, awaited
 from disbench.launch.slurm import commands, ledger
 from disbench.launch.slurm.commands import SlurmError
 from disbench.launch.slurm.ledger import Task
@@ -19,6 +20,7 @@ from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder, RunFolder
 from disbench.store.ingest import ingest
 from disbench.store.records import DIVERGED
+from disbench.store.searches import read_searches
 
 logger = logging.getLogger("disbench")
 State = Literal["done", "running", "queued", "pending", "diverged", "failed"]
@@ -55,6 +57,13 @@ def unfinished_states(
             states[run_id] = _state(folder, item, task, accounts)
         else:
             states[run_id] = RunState("pending")
+    # A job that waits for trials on which nothing works would wait in vain.
+    for run in (item.run for item in work.values() if isinstance(item.run, Awaited)):
+        trials = {states[i].state for i in run.search.run_ids if i in states}
+        if "failed" in trials:
+            states[run.id] = RunState("failed", cause=f"{NO_WINNER} yet, since trials have failed")
+        elif "pending" in trials:
+            states[run.id] = RunState("pending")
     return states
 
 
@@ -98,7 +107,7 @@ def stored_studies(database: Database, name: str | None = None) -> list[StoredSt
         )
         order = [runs.c[key] for key in ("dataset", "model", "params", "regime", "seed")]
         query = select(members.c.study, members.c.current, runs).join(runs).order_by(*order)
-        rows = connection.execute(query).all()
+        rows, searches = connection.execute(query).all(), read_searches(connection)
     if name is not None and name not in wanted:
         raise UsageError(f"{database.path} has no study '{name}'. {suggest(name, wanted)}")
     studies = {
@@ -109,6 +118,11 @@ def stored_studies(database: Database, name: str | None = None) -> list[StoredSt
     for row in rows:
         if study := studies.get(row.study):
             (study.runs if row.current else study.earlier).append(RunSpec.from_row(row._mapping))
+    for study in studies.values():
+        trials = {run.id: run for run in study.runs}
+        for stored in searches:
+            if stored.study == study.name and stored.current and not stored.winner:
+                study.runs.extend(awaited(stored.search, trials))
     return list(studies.values())
 
 

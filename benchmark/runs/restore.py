@@ -221,11 +221,11 @@ class Splits:
         self._fitted: dict[Split, Dataset] = {}
 
     def of(self, run: RunSpec) -> Split:
-        key = to_json([run.data_key, run.regime, run.regime_params])
+        key = to_json([run.data_key, run.regime, run.regime_params, run.validation])
         if key not in self._drawn:
             self._require_same(run)
             regime = stored_settings(REGIME, run.regime, run.regime_params, self._code)
-            self._drawn[key] = split(self._data, regime)
+            self._drawn[key] = split(self._data, regime, validation=run.validation)
         return self._drawn[key]
 
     def _require_same(self, run: RunSpec) -> None:

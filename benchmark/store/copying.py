@@ -39,6 +39,10 @@ INSERT INTO study_runs
     SELECT study, run_id, "current" AND t.file = o.file FROM theirs.study_runs
     JOIN theirs.studies t ON t.name = study JOIN main.studies o ON o.name = study WHERE true
     ON CONFLICT (study, run_id) DO UPDATE SET "current" = "current" OR excluded."current";
+INSERT OR IGNORE INTO choices SELECT * FROM theirs.choices;
+INSERT INTO searches SELECT * FROM theirs.searches WHERE true ON CONFLICT (study, search_id)
+    DO UPDATE SET (definition, file) = (excluded.definition, excluded.file)
+    WHERE excluded.file >= file;
 INSERT INTO labels SELECT * FROM theirs.labels WHERE true
     ON CONFLICT (study, kind, name, params) DO UPDATE
     SET (label, file) = (excluded.label, excluded.file) WHERE excluded.file > file

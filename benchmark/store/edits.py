@@ -25,6 +25,7 @@ from disbench.store.files import names_in, publish_json, read_json
 from disbench.store.folders import ResultsFolder
 from disbench.store.portions import Portion
 from disbench.store.records import DamagedRecord, StudyRecord, read_record
+from disbench.store.searches import read_winners, without
 
 _PENDING, _DELETION, _ROWS = "editing.json", "deletion.json", "rows.db"
 
@@ -159,12 +160,17 @@ def _delete(database: Database, portion: Portion, entry: ResultsFolder) -> None:
     results = database.folder
     for run_id in portion.runs:
         _move(results.run(run_id).path, entry.run(run_id).path)
+    with database.reading() as connection:
+        winners = read_winners(connection)
     for name, record in _study_records(results):
-        gone = {*portion.runs, *portion.members.get(record.name, ())}
+        gone = portion.lost_by(record.name)
+        for search in (s for s in record.searches if set(s.run_ids) & set(portion.runs)):
+            _move(results.choice(search.id), entry.choice(search.id))
+        left = [s for old in record.searches if (s := without(old, winners.get(old.id), gone))]
         if record.name in portion.studies:
             _move(results.path / name, entry.path / name)
-        elif any(run.id in gone for run in record.runs):
-            record.runs = [run for run in record.runs if run.id not in gone]
+        elif left != record.searches or any(run.id in gone for run in record.runs):
+            record.runs, record.searches = [r for r in record.runs if r.id not in gone], left
             record.publish(results.path / name)
     merged = [results.path / name for name in results.merged_files()]
     _change_copies(merged, lambda copy: portions.remove(copy, portion))
@@ -180,7 +186,7 @@ def _undo(database: Database, entry: ResultsFolder) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(results.run(run_id).path)  # a lock or a log: one with more is refused
         _move(entry.run(run_id).path, results.run(run_id).path)
-    for name in entry.study_files():
+    for name in entry.choice_files() + entry.study_files():
         _move(entry.path / name, results.path / name)
     with suppress(UsageError):  # they have been moved already
         portions.put_back(database, rows)

@@ -13,11 +13,12 @@ from filelock import BaseFileLock, Timeout
 from disbench.base import locks
 from disbench.base.errors import StorageError
 from disbench.provenance import now
-from disbench.spec import digest
+from disbench.spec import RunSpec, digest
 from disbench.store.files import names_in, publish_json, read_json, set_aside
 from disbench.store.plugins import CodeFolder
 from disbench.store.records import (
     AnyRecord,
+    ChoiceRecord,
     DamagedRecord,
     ScoresRecord,
     StudyRecord,
@@ -172,6 +173,22 @@ class ResultsFolder:
     def study_files(self) -> list[str]:
         """Oldest first, by path from this folder."""
         return [f"studies/{n}" for n in names_in(self.path / "studies") if n.endswith(".json")]
+
+    def choice_files(self) -> list[str]:
+        return [f"choices/{n}" for n in names_in(self.path / "choices") if n.endswith(".json")]
+
+    def choice(self, search_id: str) -> Path:
+        return self.path / "choices" / f"{search_id}.json"
+
+    def publish_choice(self, search_id: str, winner: RunSpec) -> None:
+        ChoiceRecord(search=search_id, winner=winner).publish(self.choice(search_id))
+
+    def winner(self, search_id: str) -> RunSpec | None:
+        with suppress(FileNotFoundError, DamagedRecord):
+            record = read_record(self.choice(search_id))
+            assert isinstance(record, ChoiceRecord)
+            return record.winner
+        return None
 
     def merged_files(self) -> list[str]:
         """Copies of databases that were merged without their run folders."""

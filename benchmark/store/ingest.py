@@ -17,6 +17,7 @@ from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.records import (
     AnyRecord,
+    ChoiceRecord,
     DamagedRecord,
     EvaluationRecord,
     ScoresRecord,
@@ -24,6 +25,7 @@ from disbench.store.records import (
     TrainingRecord,
     read_record,
 )
+from disbench.store.searches import read_searches, store_searches
 from disbench.store.upgrades import EvaluationKey, is_outdated, outdated_skips
 
 logger = logging.getLogger("disbench")
@@ -60,7 +62,7 @@ def ingest(database: Database, run_ids: list[str] | None = None) -> None:
     edits.finish(database)
     folder, path = database.folder, schema.files.c.path
     merged = folder.merged_files() if run_ids is None else []
-    found = folder.study_files() + folder.result_files(run_ids) + merged
+    found = folder.choice_files() + folder.study_files() + folder.result_files(run_ids) + merged
     query = select(path).where(path.in_(found)) if len(found) <= _BATCH else select(path)
     with database.reading() as connection:
         known = set(connection.scalars(query))
@@ -107,8 +109,14 @@ def _add_runs(connection: Connection, runs: list[RunSpec]) -> None:
 
 def _store(connection: Connection, records: dict[str, AnyRecord]) -> None:
     # Studies come first, so runs keep their order, and models their colours, through a rebuild.
-    named = (r.runs if isinstance(r, StudyRecord) else [r.run] for r in records.values())
+    choices = [r for r in records.values() if isinstance(r, ChoiceRecord)]
+    others = [r for r in records.values() if not isinstance(r, ChoiceRecord)]
+    named = (r.runs if isinstance(r, StudyRecord) else [r.run] for r in others)
     _add_runs(connection, [run for runs in named for run in runs])
+    rows = [{"search_id": record.search, "winner": record.winner.id} for record in choices]
+    _add(connection, schema.choices, rows)
+    if choices:
+        _add_finals(connection)
     for name, record in records.items():
         if isinstance(record, TrainingRecord):
             _store_training(connection, record)
@@ -132,6 +140,9 @@ def _store_study(connection: Connection, file: str, record: StudyRecord) -> None
         rows = [row | {"current": True} for row in rows]
         rows += [{"study": name, "run_id": run_id, "current": False} for run_id in earlier]
     _add(connection, members, rows)
+    if record.searches:
+        store_searches(connection, name, file, record.searches)
+        _add_finals(connection)
     if record.labels:
         keys, c = ("study", "kind", "name", "params"), schema.labels.c
         statement = insert(schema.labels).values(file=file)
@@ -140,6 +151,16 @@ def _store_study(connection: Connection, file: str, record: StudyRecord) -> None
             statement.on_conflict_do_update(keys, set_=newer, where=c.file < file),
             [dict(zip(keys, (name, *key), strict=True), label=text) for key, text in record.labels],
         )
+
+
+def _add_finals(connection: Connection) -> None:
+    """A winner's final runs join every study that has its search."""
+    found = [(stored, run) for stored in read_searches(connection) for run in stored.finals]
+    _add_runs(connection, [run for _, run in found])
+    statement = insert(schema.study_runs)
+    either = {"current": schema.study_runs.c.current | statement.excluded.current}
+    if rows := [{"study": s.study, "run_id": run.id, "current": s.current} for s, run in found]:
+        connection.execute(statement.on_conflict_do_update(["study", "run_id"], set_=either), rows)
 
 
 def _store_training(connection: Connection, record: TrainingRecord) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from disbench.store.copying import copy_rows
 from disbench.store.database import Database
 from disbench.store.schema import metadata
+from disbench.store.searches import remove_runs
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,9 @@ class Portion:
     runs: list[str]  # with all their results
     members: dict[str, list[str]]  # by study: places in it, also of runs that are not in `runs`
     studies: list[str]  # with their notes and labels
+
+    def lost_by(self, study: str) -> set[str]:
+        return {*self.runs, *self.members.get(study, ())}
 
 
 _NAMING = """
@@ -28,6 +32,9 @@ _SAVING = """
 INSERT INTO studies (rowid, {studies}) SELECT rowid, * FROM whole.studies
     WHERE name IN its_studies OR name IN (SELECT study FROM its_members);
 INSERT INTO labels SELECT * FROM whole.labels WHERE study IN (SELECT name FROM main.studies);
+INSERT INTO searches SELECT * FROM whole.searches WHERE study IN (SELECT name FROM main.studies);
+INSERT INTO choices SELECT * FROM whole.choices
+    WHERE search_id IN (SELECT search_id FROM main.searches);
 INSERT INTO runs (rowid, {runs}) SELECT rowid, * FROM whole.runs
     WHERE run_id IN its_runs OR run_id IN (SELECT run_id FROM its_members);
 INSERT INTO study_runs SELECT * FROM whole.study_runs WHERE (study, run_id) IN its_members;
@@ -55,6 +62,9 @@ DELETE FROM study_runs
     WHERE run_id IN its_runs OR study IN its_studies OR (study, run_id) IN its_members;
 DELETE FROM runs WHERE run_id IN its_runs;
 DELETE FROM labels WHERE study IN its_studies;
+DELETE FROM searches WHERE study IN its_studies;
+DELETE FROM files WHERE path LIKE 'choices/%'
+    AND substr(path, 9, 16) NOT IN (SELECT search_id FROM choices);
 DELETE FROM studies WHERE name IN its_studies;
 DELETE FROM files WHERE path LIKE 'runs/%' AND substr(path, 6, 16) IN its_runs
 """
@@ -76,6 +86,7 @@ def save(database: Database, portion: Portion, path: Path) -> None:
 
 def remove(database: Database, portion: Portion) -> None:
     with database.writing() as connection:
+        remove_runs(connection, portion.lost_by)
         _execute(connection, _REMOVING, portion)
 
 

@@ -67,6 +67,8 @@ def merge(source: Path, path: Path) -> Counter[str]:
     offered = _contents(source, ours=False) if source.is_file() else set()
     for name in names_in(theirs.code.path):
         _copy(theirs.code.path, ours.code.path, name)
+    for name in names_in(theirs.path / "choices"):
+        _copy(theirs.path / "choices", ours.path / "choices", name)
     for name in theirs.study_files() + theirs.merged_files():
         _keep(ours.path / name, (theirs.path / name).read_bytes())
     fates = {i: _merge_run(theirs.run(i), ours.run(i)) for i in theirs.run_ids()}

@@ -1,6 +1,7 @@
 """The result files. Each is complete in itself, and only `edits` changes a published one."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from disbench.base.errors import UsageError
 from disbench.metrics import Evaluation, Metric
 from disbench.provenance import now, versions
-from disbench.spec import Estimator, Params, RunSpec, Wanted, digest
+from disbench.spec import Estimator, Params, RunSpec, Search, Wanted, digest
 from disbench.store.files import publish
 from disbench.store.labels import Variant
 
@@ -40,11 +41,21 @@ class StudyRecord(Record):
     runs: list[RunSpec]
     wanted: Wanted | None = None  # None for external runs, which add to their study
     labels: list[tuple[Variant, str | None]] = []  # None takes an earlier label back
+    searches: list[Search] = []  # their trials are among `runs`, and a choice adds their finals
 
     def content_hash(self) -> str:
         ids = [[r.id, r.random] if r.kind == "own_encoder" else r.id for r in self.runs]
         labels = [pair for pair in self.labels if pair[1]]
-        return digest([self.note, self.wanted and self.wanted.as_dict(), ids, *labels])
+        wanted, searches = self.wanted and self.wanted.as_dict(), map(asdict, self.searches)
+        return digest([self.note, wanted, ids, *labels, *searches])
+
+
+class ChoiceRecord(Record):
+    """Which trial won a search. Whoever first finds all its trials scored writes it."""
+
+    kind: Literal["choice"] = "choice"
+    search: str
+    winner: RunSpec  # the first of the trial's runs
 
 
 class TrainingRecord(Record):
@@ -115,7 +126,7 @@ class ScoresRecord(Record):
     versions: dict[str, str] = Field(default_factory=versions)
 
 
-AnyRecord = StudyRecord | TrainingRecord | ScoresRecord
+AnyRecord = StudyRecord | ChoiceRecord | TrainingRecord | ScoresRecord
 _ADAPTER: TypeAdapter[AnyRecord] = TypeAdapter(Annotated[AnyRecord, Field(discriminator="kind")])
 
 

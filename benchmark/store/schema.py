@@ -12,7 +12,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 APPLICATION_ID = int.from_bytes(b"dsbn")
 
 metadata = MetaData()
@@ -42,6 +42,7 @@ runs = Table(
     Column("seed", Integer, nullable=False),
     Column("kind", Text, nullable=False, server_default=""),
     Column("random", Boolean),
+    *_optional("validation"),
 )
 
 study_runs = Table(
@@ -59,6 +60,18 @@ labels = Table(
     *(Column(name, Text, primary_key=True) for name in ("kind", "name", "params")),
     *_optional("label"),
     *_required("file"),
+)
+
+searches = Table(
+    "searches",
+    metadata,
+    Column("study", Text, ForeignKey("studies.name"), primary_key=True),
+    Column("search_id", Text, primary_key=True),
+    *_required("definition", "file"),
+)
+
+choices = Table(
+    "choices", metadata, Column("search_id", Text, primary_key=True), *_required("winner")
 )
 
 trainings = Table(

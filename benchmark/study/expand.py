@@ -1,7 +1,7 @@
 """Multiplying a study's grids out into runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from disbench.datasets import DatasetSpec, GeneratedData, UserData
+from disbench.metrics import Metric
 from disbench.models import Architecture, Encoder
 from disbench.models.versions import run_version
 from disbench.plugins.witness import agree
@@ -17,18 +18,19 @@ from disbench.runs import witnesses
 from disbench.runs.components import Catalog
 from disbench.runs.own_encoders import OwnEncoder
 from disbench.runs.restore import released_revision
-from disbench.spec import WITNESS_KEY, Estimator, Params, RunKind, RunSpec, Wanted, digest
+from disbench.spec import WITNESS_KEY, Estimator, Params, RunKind, RunSpec, Search, Wanted, digest
 from disbench.store.labels import Labels, data_label, variant
 from disbench.study.building import for_data, try_building
 from disbench.study.nodes import Node
 from disbench.study.options import Checkpoints, Slurm
 from disbench.study.outline import ModelEntry, Outline
+from disbench.study.tuning import Trials, judge_of, trials_of
 from disbench.training.setup import make_setup
 
 
 @dataclass(frozen=True)
 class Study:
-    """A study with every setting resolved."""
+    """A study with every setting resolved. `execution.tuning` adds the searches' final runs."""
 
     name: str
     note: str
@@ -42,6 +44,9 @@ class Study:
     git_commit: str | None
     labels: Labels
     tensorboard: Path | None = None  # where workers write curves as they train
+    tunes: bool = False
+    searches: list[Search] = field(default_factory=list)
+    finals: frozenset[str] = frozenset()  # ids of the `runs` that only a search names
 
 
 class _Model(NamedTuple):
@@ -60,6 +65,9 @@ def expand(outline: Outline, memory: float) -> Study:
     labels: Labels = {}
     defaults: Labels = {}
     withholding: set[str] = set()
+    searches: dict[str, Search] = {}
+    of_trials: dict[str, Estimator] = {}
+    tune = outline.tune
     for name, grid in outline.datasets:
         for spec in grid:
             with grid.blame():
@@ -69,26 +77,33 @@ def expand(outline: Outline, memory: float) -> Study:
                 defaults.setdefault(variant("dataset", name, dataset_params), data_label(spec.path))
             scaled = spec.info().standardised
             regimes = list(_regimes(outline, spec, labels, withholding))
-            for model in _models(outline, spec, labels, memory):
+            metrics = _estimators(outline, spec)
+            if tune:
+                with grid.blame():
+                    judge = judge_of(outline, metrics, spec)
+            for trials, models in _models(outline, spec, labels, memory):
                 for regime, regime_params in regimes:
-                    # One with nothing random in it has the seed 0 alone, whatever the study's are.
-                    for seed in outline.seeds if model.random else [0]:
-                        rows = name, dataset_params, regime, regime_params
-                        run = RunSpec(
-                            *rows, model.name, model.params, seed, model.kind, model.random
-                        )
-                        runs[run.id] = run
-                        stack_keys[run.id] = run.data_key + model.shape
-                        if scaled:  # by the training rows, which a stack must then share
-                            stack_keys[run.id] += digest([regime, regime_params])
+                    rows = name, dataset_params, regime, regime_params
+                    made = [_runs(outline, rows, model, trials) for model in models]
+                    for model, own in zip(models, made, strict=True):
+                        for run in own:
+                            runs[run.id] = run
+                            stack_keys[run.id] = run.data_key + model.shape + (run.validation or "")
+                            if scaled:  # by the training rows, which a stack must then share
+                                stack_keys[run.id] += digest([regime, regime_params])
+                    if trials.space:
+                        ids = [[run.id for run in own] for own in made]
+                        seeds = list(outline.seeds) if any(m.random for m in models) else [0]
+                        search = Search(trials.space, trials.draws, ids, *judge, seeds)
+                        searches[search.id], of_trials[run.data_key] = search, judge.estimator
             data[run.data_key] = spec
-            estimators[run.data_key] = _estimators(outline, spec)
+            estimators[run.data_key] = [estimator for estimator, _ in metrics]
 
     saved, chosen = outline.checkpoints.at, outline.score.steps
     steps = sorted(set(saved if chosen == "all" else chosen))
     splits: list[str] = list(dict.fromkeys(["test", *outline.score.splits]))
     need_decoder = sorted({name for name, grid in outline.metrics if grid.kind.needs_decoder})
-    wanted = Wanted(estimators, steps, splits, need_decoder, sorted(withholding))
+    wanted = Wanted(estimators, steps, splits, need_decoder, sorted(withholding), of_trials)
     checkpoints = outline.checkpoints.model_copy(update={"at": tuple(sorted({*saved, *steps}))})
     return Study(
         name=outline.name,
@@ -102,7 +117,19 @@ def expand(outline: Outline, memory: float) -> Study:
         catalog=outline.catalog,
         git_commit=git_commit(outline.catalog.folder),
         labels={key: text or defaults.get(key) for key, text in labels.items()},
+        tunes=tune is not None,
+        searches=list(searches.values()),
     )
+
+
+def _runs(
+    outline: Outline, rows: tuple[str, Params, str, Params], model: _Model, trials: Trials
+) -> list[RunSpec]:
+    """One with nothing random in it has the seed 0 alone, whatever the study's are."""
+    tune = outline.tune if trials.space else None
+    seeds = (tune.own_seeds if tune else outline.seeds) if model.random else [0]
+    facts = model.kind, model.random, tune.validation if tune else None
+    return [RunSpec(*rows, model.name, model.params, seed, *facts) for seed in seeds]
 
 
 def _data_code(catalog: Catalog, name: str, spec: DatasetSpec) -> Params:
@@ -156,7 +183,7 @@ def _regimes(
             yield name, params
 
 
-def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
+def _estimators(outline: Outline, spec: DatasetSpec) -> list[tuple[Estimator, Metric]]:
     info, found = spec.info(), {}
     for name, grid in outline.metrics:
         for metric in grid:
@@ -164,24 +191,32 @@ def _estimators(outline: Outline, spec: DatasetSpec) -> list[Estimator]:
                 resolved = metric.resolve(info.name, info.factor_names)
             version = outline.catalog.version_of(name, resolved, info.factor_names)
             estimator = Estimator(name, resolved.model_dump(mode="json"), version)
-            found[estimator.key] = estimator
+            found[estimator.key] = estimator, resolved
     return list(found.values())
 
 
-def _models(outline: Outline, spec: DatasetSpec, labels: Labels, memory: float) -> Iterator[_Model]:
+def _models(
+    outline: Outline, spec: DatasetSpec, labels: Labels, memory: float
+) -> Iterator[tuple[Trials, list[_Model]]]:
+    """The models of each search together, and every other one alone."""
     tried: set[str] = set()
+
+    def models_of(entry: ModelEntry) -> Iterator[_Model]:
+        if issubclass(entry.method, OwnEncoder):
+            return _own_encoders(outline, entry, spec)
+        if issubclass(entry.method, Encoder):
+            return _encoders(outline, entry, spec)
+        return _trained(outline, entry, spec, memory, tried)
+
     for entry in outline.models:
         if entry.method.needs_images and spec.info().vectors:
             raise entry.settings.entry.error(f"{entry.name} needs images, and the data is vectors.")
-        if issubclass(entry.method, OwnEncoder):
-            found = _own_encoders(outline, entry, spec)
-        elif issubclass(entry.method, Encoder):
-            found = _encoders(outline, entry, spec)
-        else:
-            found = _trained(outline, entry, spec, memory, tried)
-        for model in found:
-            _label(labels, outline.labels.get(entry.settings), "model", entry.name, model.params)
-            yield model
+        label = outline.labels.get(entry.settings)
+        for trials in trials_of(entry, outline.tune):
+            models = [model for point in trials.entries for model in models_of(point)]
+            for model in models:
+                _label(labels, label, "model", entry.name, model.params)
+            yield from [(trials, models)] if trials.space else ((trials, [m]) for m in models)
 
 
 def _trained(

@@ -4,14 +4,16 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from itertools import product
-from typing import Any, Generic, TypeVar, get_args, get_origin
+from typing import Any, Generic, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
 from disbench.base.errors import not_utf8
 from disbench.base.settings import explain
 from disbench.spec import whole_numbers
+from disbench.study.distributions import Distribution, is_distribution, refuse_misspelt
 from disbench.study.nodes import Node, StudyError
 
 S = TypeVar("S", bound=BaseModel)
@@ -54,7 +56,40 @@ class Grid(Generic[S]):
         for key, node in values.items():
             axis = node.depth() > _list_depth(kind.model_fields[key].annotation)
             self._axes[key] = node.entries(f"the grid of {key}") if axis else [node]
-        self.size = math.prod(map(len, self._axes.values()))
+            for item in self._axes[key]:
+                refuse_misspelt(key, item, kind.model_fields[key].annotation)
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self._axes.values()))
+
+    def at(self, values: dict[str, Node]) -> Self:
+        """The grid with one value for each of these settings."""
+        narrowed = copy(self)
+        narrowed._axes = self._axes | {key: [node] for key, node in values.items()}
+        return narrowed
+
+    def points(self) -> Iterator[Self]:
+        for nodes in product(*self._axes.values()):
+            yield self.at(dict(zip(self._axes, nodes, strict=True)))
+
+    def distributions(self) -> dict[str, Distribution]:
+        """By setting. Of several on one axis, the last."""
+        return {
+            key: Distribution.of(key, node, annotation)
+            for key, nodes in self._axes.items()
+            for node in nodes
+            if is_distribution(node, annotation := self.kind.model_fields[key].annotation)
+        }
+
+    def check(self) -> None:
+        """Validate every point, with each end or choice of its distributions."""
+        for point in self.points() if self.distributions() else [self]:
+            space = point.distributions()
+            first = {key: distribution.given[0] for key, distribution in space.items()}
+            others = [{key: node} for key in space for node in space[key].given[1:]]
+            for changed in [{}, *others]:
+                list(point.at(first | changed))
 
     def __iter__(self) -> Iterator[S]:
         for nodes in product(*self._axes.values()):

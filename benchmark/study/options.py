@@ -50,6 +50,21 @@ class Scoring(Section):
     splits: tuple[Literal["test", "train"], ...] = ("test",)
 
 
+class Tune(Section):
+    """`tune:`"""
+
+    trials: int = Field(default=16, ge=1, le=2**14)
+    seeds: int = Field(default=2, ge=1, le=1000)
+    metric: str | dict[str, Any] = "mig"
+    validation: Literal["balanced", "biased"] = "balanced"
+    search_seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @property
+    def own_seeds(self) -> range:
+        """They do not depend on the study's, so that more of those train no trial again."""
+        return range(1_000_000, 1_000_000 + self.seeds)
+
+
 class Slurm(Section):
     """`slurm:`, in a study or a site file."""
 

@@ -15,17 +15,18 @@ from disbench.plugins.live import name_of
 from disbench.runs.components import Catalog
 from disbench.runs.kinds import DATA, METRIC, MODEL, NETWORK, REGIME, Kind
 from disbench.runs.own_encoders import OwnEncoder
-from disbench.spec import CODE_KEYS, TRAINING_KEYS, whole_numbers
+from disbench.spec import CODE_KEYS, RECIPE_PREFIX, TRAINING_KEYS, whole_numbers
+from disbench.study.distributions import Distribution, is_distribution, possible
 from disbench.study.grid import Grid, validate
-from disbench.study.nodes import Node
-from disbench.study.options import Checkpoints, Scoring, Slurm, Train
+from disbench.study.nodes import Node, StudyError
+from disbench.study.options import Checkpoints, Scoring, Slurm, Train, Tune
 from disbench.training.recipe import SETTING_OF, Recipe
 
 S = TypeVar("S", bound=BaseModel)
 
 KEYS = (
     *("name", "note", "dataset", "regimes", "models", "seeds", "train", "metrics"),
-    *("score", "checkpoints", "slurm", "profiles"),
+    *("tune", "score", "checkpoints", "slurm", "profiles"),
 )
 DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs", "reconstruction")
 MOST_RUNS = 100_000
@@ -39,6 +40,22 @@ class ModelEntry:
     settings: Grid[MethodSettings]
     train: Grid[Train]
     default_network: bool = False  # the study names no architecture
+
+    def _train_keys(self) -> dict[str, str]:
+        return {k if k in TRAINING_KEYS else RECIPE_PREFIX + k: k for k in self.train.values}
+
+    def space(self) -> dict[str, Distribution]:
+        """The settings that are distributions, by their keys in `RunSpec.params`."""
+        train = self.train.distributions()
+        named = {name: train[key] for name, key in self._train_keys().items() if key in train}
+        return self.settings.distributions() | named
+
+    def at(self, drawn: dict[str, Node]) -> "ModelEntry":
+        """With values in place of the distributions of `space`."""
+        keys = self._train_keys()
+        own = {name: node for name, node in drawn.items() if name not in keys}
+        train = {keys[name]: node for name, node in drawn.items() if name in keys}
+        return replace(self, settings=self.settings.at(own), train=self.train.at(train))
 
 
 class Outline:
@@ -63,6 +80,8 @@ class Outline:
             self._grid(node, METRIC) for node in self._entries("metrics", *DEFAULT_METRICS)
         ]
         self.seeds = self._seeds(self._top.get("seeds", Node(1, study.where)))
+        self.tune = self.section("tune", Tune) if "tune" in self._top else None
+        self._check_distributions()
         self._check_size()
 
     def check_values(self) -> None:
@@ -70,7 +89,30 @@ class Outline:
         named: list[tuple[str, Grid[Any]]] = [*self.datasets, *self.regimes, *self.metrics]
         grids = [grid for _, grid in named]
         for grid in grids + [g for model in self.models for g in (model.settings, model.train)]:
-            list(grid)
+            grid.check()
+
+    def tune_error(self, key: str, message: str) -> StudyError:
+        """At the line of that key of `tune`, if it has one."""
+        return self._top["tune"].value.get(key, self._top["tune"]).error(message)
+
+    def _check_distributions(self) -> None:
+        others: list[tuple[str, Grid[Any]]] = [*self.datasets, *self.regimes, *self.metrics]
+        for name, grid in others:
+            for key, distribution in grid.distributions().items():
+                raise distribution.given[0].error(
+                    f"{key} of {name} is a distribution, but only a model's settings and its "
+                    "`train` can be tuned. Give a value, or a list for a grid."
+                )
+        for model in self.models:
+            for key, distribution in () if self.tune else model.space().items():
+                raise distribution.given[0].error(
+                    f"{key} is a distribution, but the study has no `tune`. "
+                    "Add `tune: {trials: 16, seeds: 2, metric: mig}`, say."
+                )
+        if self.tune and (both := [seed for seed in self.tune.own_seeds if seed in self.seeds]):
+            raise self._top["seeds"].error(
+                f"the seed {both[0]} is one of those that trials train on. Choose another."
+            )
 
     def section(self, key: str, kind: type[S]) -> S:
         node = self._top.get(key, Node({}, self._study.where))
@@ -193,13 +235,16 @@ class Outline:
             given = node.mapping("`train`", Train.model_fields)
             train |= given
             for key in given.keys() & SETTING_OF.keys():
-                chosen = train.get("optimizer", Node("adam", entry.where)).entries("optimizer")
+                chosen = possible(train.get("optimizer", Node("adam", entry.where)), "optimizer")
                 if SETTING_OF[key] not in [option.value for option in chosen]:
                     raise given[key].error(f"train.{key} needs `optimizer: {SETTING_OF[key]}`")
         train |= {key: values[key] for key in TRAINING_KEYS if key in values}
         return Grid(Train, entry, train)
 
     def _architecture(self, node: Node) -> Node:
+        if is_distribution(node):
+            choices = [self._architecture(choice) for choice in possible(node, "architecture")]
+            return Node({"choice": Node(choices, node.where)}, node.where)
         name, kind = self._find(node, NETWORK)
         self.architectures[name] = kind
         return Node(name, node.where)
@@ -225,6 +270,14 @@ class Outline:
             "seeds": len(self.seeds),
         }
         total = sizes["dataset"] * sizes["regimes"] * sizes["models"] * sizes["seeds"]
+        tuned = sum(m.settings.size * m.train.size for m in self.models if m.space())
+        trials = self.tune.trials * self.tune.seeds * tuned if self.tune else 0
+        if total <= MOST_RUNS < total + (trials := trials * sizes["dataset"] * sizes["regimes"]):
+            raise self.tune_error(
+                "trials",
+                f"the study has {total + trials:,} runs, of which {trials:,} are for trials. "
+                f"The limit is {MOST_RUNS:,}. Lower tune.trials, or split the study.",
+            )
         if total > MOST_RUNS:
             parts = " × ".join(f"{size:,} ({key})" for key, size in sizes.items())
             raise self._top[max(sizes, key=sizes.__getitem__)].error(

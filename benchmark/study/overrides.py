@@ -8,6 +8,7 @@ from typing import Any
 from disbench.base.errors import UsageError, suggest
 from disbench.runs.components import Catalog
 from disbench.runs.kinds import METRIC
+from disbench.study.distributions import is_distribution
 from disbench.study.grid import Grid
 from disbench.study.nodes import Node
 from disbench.study.yamlfile import parse_yaml
@@ -15,7 +16,7 @@ from disbench.study.yamlfile import parse_yaml
 
 def merge(base: Node | None, change: Node) -> Node:
     """Mappings merge key by key, `null` restores a default, and anything else replaces."""
-    if base is None or not isinstance(change.value, dict):
+    if base is None or not isinstance(change.value, dict) or is_distribution(change):
         return change
     if not isinstance(base.named().value, dict):
         return change

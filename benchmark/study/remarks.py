@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from disbench.base.errors import listed, plural
 from disbench.base.factors import UNKNOWN
 from disbench.datasets import UserData, split
 from disbench.metrics import METRICS
@@ -14,6 +15,7 @@ from disbench.study.expand import Study
 def remarks(study: Study) -> list[str]:
     supervised = {name for name, kind in METRICS.items() if issubclass(kind, SupervisedMetric)}
     lines = list(study.catalog.versions.remarks)
+    lines += _budgets(study)
     for key, data in study.data.items():
         if isinstance(data, UserData):
             lines.append(f"Read {data.path.name}: {data.summary()}.")
@@ -25,6 +27,20 @@ def remarks(study: Study) -> list[str]:
                 f"set's test_size to {MIN_ROWS} or more."
             )
     return list(dict.fromkeys(lines))
+
+
+def _budgets(study: Study) -> Iterator[str]:
+    if study.searches:
+        search, trials = study.searches[0], [run for run in study.runs if run.validation]
+        yield (
+            f"Tuning: {len(trials):,} of the runs are for {plural(len(search.trials), 'trial')} of "
+            f"each tuned model, judged by {search.score} on {trials[0].validation} validation rows."
+        )
+        others = (r.model for r in study.runs if not r.validation and r.id not in study.finals)
+        if untuned := list(dict.fromkeys(others)):
+            yield f"Not tuned, since no setting is a distribution: {listed(untuned)}."
+    elif study.tunes:
+        yield "Warning: `tune` does nothing, since no setting is a distribution."
 
 
 def _unlabelled(study: Study, key: str, data: UserData) -> Iterator[str]:

@@ -8,7 +8,7 @@ from disbench.datasets import DATASETS, REGIMES, UserData
 from disbench.metrics import METRICS
 from disbench.models import ARCHITECTURES, ENCODERS, METHODS
 from disbench.spec import TRAINING_KEYS
-from disbench.study.options import Checkpoints, Scoring, Slurm, Train
+from disbench.study.options import Checkpoints, Scoring, Slurm, Train, Tune
 
 Schema = dict[str, Any]
 _PLUGIN = {"type": "string", "pattern": r"\.py:\w+$"}
@@ -23,10 +23,18 @@ def _one_or_more(schema: Schema) -> Schema:
     return {"anyOf": [schema, {"type": "array", "items": schema, "minItems": 1}]}
 
 
-def _fields(settings: type[BaseModel], *, grid: bool) -> Schema:
+def _or_distribution(schema: Schema) -> Schema:
+    ends = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
+    choice = {"type": "array", "items": schema, "minItems": 1}
+    kinds = _mapping({"uniform": ends, "log_uniform": ends, "choice": choice})
+    return {"anyOf": [schema, kinds | {"minProperties": 1, "maxProperties": 1}]}
+
+
+def _fields(settings: type[BaseModel], *, grid: bool, tuned: bool = False) -> Schema:
     fields = settings.model_json_schema().get("properties", {})
     if "architecture" in fields:
         fields["architecture"] = {"anyOf": [{"enum": list(ARCHITECTURES)}, _PLUGIN]}
+    fields = {name: _or_distribution(field) if tuned else field for name, field in fields.items()}
     return {name: _one_or_more(field) if grid else field for name, field in fields.items()}
 
 
@@ -37,7 +45,7 @@ def _entries(kinds: dict[str, Schema], *others: Schema) -> Schema:
 
 
 def study_schema() -> Schema:
-    train = _fields(Train, grid=True)
+    train = _fields(Train, grid=True, tuned=True)
     inline = {key: train[key] for key in TRAINING_KEYS} | {"train": _mapping(train)}
     plugin: list[Schema] = [
         _PLUGIN,
@@ -47,10 +55,12 @@ def study_schema() -> Schema:
     data = {name: label | _fields(spec, grid=True) for name, spec in DATASETS.items()}
     own_data = label | _fields(UserData, grid=True)
     methods = {
-        name: label | _fields(method.Settings, grid=True) | inline
+        name: label | _fields(method.Settings, grid=True, tuned=True) | inline
         for name, method in METHODS.items()
     }
-    methods |= {name: label | _fields(e.Settings, grid=True) for name, e in ENCODERS.items()}
+    methods |= {
+        name: label | _fields(e.Settings, grid=True, tuned=True) for name, e in ENCODERS.items()
+    }
     keys = {
         "name": {"type": "string"},
         "note": {"type": "string"},
@@ -64,6 +74,7 @@ def study_schema() -> Schema:
         "metrics": _entries(
             {name: _fields(kind, grid=True) for name, kind in METRICS.items()}, *plugin
         ),
+        "tune": _mapping(_fields(Tune, grid=False)),
         "score": _mapping(_fields(Scoring, grid=False)),
         "checkpoints": _mapping(_fields(Checkpoints, grid=False)),
         "slurm": _mapping(_fields(Slurm, grid=False)),

@@ -167,6 +167,9 @@ class ColoredMNIST(BuiltinData):
     def cache(self) -> Path:
         return MNIST().cache()
 
+    def groups_of(self, rows: np.ndarray) -> np.ndarray:
+        return rows // _HUES
+
     def partition(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
         """Each test digit appears once, and each class in every colour equally often."""
         self.prepare()

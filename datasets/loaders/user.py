@@ -133,12 +133,17 @@ class UserData(DatasetSpec):
         dataset.groups = read_array(self._cache(), "groups") if self.pair_by else None
         return dataset
 
+    def groups_of(self, rows: np.ndarray) -> np.ndarray:
+        if not self.pair_by:
+            return rows
+        groups = read_array(self._cache(), "groups")
+        return np.where(groups[rows] == UNKNOWN, groups.max() + 1 + rows, groups[rows])
+
     def partition(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
         """The rows of a pair stay on one side, except for one group at the border."""
         if not self.pair_by:
             return super().partition(rng)
-        groups, test_size = read_array(self._cache(), "groups"), self.sizes()[1]
-        groups = np.where(groups == UNKNOWN, groups.max() + 1 + np.arange(len(groups)), groups)
+        groups, test_size = self.groups_of(np.arange(len(self.contents()))), self.sizes()[1]
         rows = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
         return np.sort(rows[test_size:]), rng.permutation(rows[:test_size])
 

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 
 from disbench.execution.jobs import Job
+from disbench.execution.tuning import Awaited
 from disbench.launch.slurm import commands
 from disbench.study.options import Slurm
 
@@ -22,6 +23,11 @@ class Array:
     scores: bool
     parallelism: int
     follows: bool = False  # each task waits for its counterpart in the array before
+
+    @property
+    def awaits(self) -> bool:
+        """Whether its runs are those of winners that are not known yet."""
+        return isinstance(self.jobs[0].work[0].run, Awaited)
 
     def options(self, slurm: Slurm) -> Options:
         """sbatch's options, by their long names."""
@@ -54,6 +60,7 @@ class Array:
         flags = " ".join(f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items())
         what = " and ".join(w for w, on in [("train", self.trains), ("score", self.scores)] if on)
         after = ", each job after its stack has trained" if self.follows else ""
+        after = after or (", with the winners' settings, after the trials" if self.awaits else "")
         runs = sum(len(job.work) for job in self.jobs)
         return f"sbatch {flags}  # {what} {runs:,} of the runs{after}"
 
@@ -64,7 +71,9 @@ def plan_arrays(training: list[Job], scoring: list[Job], slurm: Slurm) -> list[A
     limit = min(limit, slurm.array_size or limit)
     apart = slurm.gpus > 0 if slurm.score_jobs is None else slurm.score_jobs
     arrays = []
-    for jobs, trains in (training, True), (scoring, False):
+    last = [job for job in training if isinstance(job.work[0].run, Awaited)]
+    first = [job for job in training if not isinstance(job.work[0].run, Awaited)]
+    for jobs, trains in (first, True), (scoring, False), (last, True):
         for start in range(0, len(jobs), limit):
             part = jobs[start : start + limit]
             share = min(len(part), max(1, slurm.array_parallelism * len(part) // len(jobs)))

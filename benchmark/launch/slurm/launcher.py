@@ -10,6 +10,7 @@ from rich.console import Console
 from disbench.base.errors import UsageError, plural
 from disbench.base.locks import locked
 from disbench.execution.backlog import Backlog, find_backlog
+from disbench.execution.tuning import Awaited, final_id, with_finals
 from disbench.launch.devices import default_stack_size
 from disbench.launch.progress import Meter
 from disbench.launch.runner import conclude, register, report_unscorable, split_jobs
@@ -17,6 +18,7 @@ from disbench.launch.slurm import commands, ledger, variables
 from disbench.launch.slurm.arrays import Array, plan_arrays
 from disbench.launch.slurm.commands import SlurmError
 from disbench.launch.slurm.submit import check_folder, submit_arrays
+from disbench.launch.slurm.task import LATE_SECONDS
 from disbench.launch.status import RunState, unfinished_states
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
@@ -55,7 +57,7 @@ def run_on_slurm(
             "--launcher slurm needs sbatch and srun, which this machine does not have."
         )
     check_folder(database.folder)
-    began = time.monotonic()
+    began, study = time.monotonic(), with_finals(study, database)
     backlog = register(study, database, console)
     causes: dict[str, str] = {}
     if backlog.work:
@@ -67,7 +69,7 @@ def run_on_slurm(
             )
             return report_unscorable(backlog, console)
         try:
-            causes = waiting.wait(backlog)
+            causes, study = waiting.wait(backlog), waiting.study
         except KeyboardInterrupt:
             console.print(
                 "The jobs go on. The same command waits again; `bench cancel` stops them."
@@ -80,20 +82,22 @@ class _Waiting:
     def __init__(
         self, study: Study, database: Database, stack_size: int | None, console: Console
     ) -> None:
-        self._study, self._database = study, database
+        self.study, self._database = study, database
         self._stack_size, self._console = stack_size, console
         self._submitted: set[str] = set()
 
     def _backlog(self) -> Backlog:
         ingest(self._database)
-        return find_backlog(self._database, self._study.runs, self._study.wanted)
+        self.study = with_finals(self.study, self._database)
+        return find_backlog(self._database, self.study.runs, self.study.wanted)
 
     def submit(self, only: set[str] | None = None) -> None:
         results = self._database.folder
         with locked(results.path / "submit.lock"):  # two commands at once submit each run once
             backlog = self._backlog()
+            trials = {run_id for run_id, work in backlog.work.items() if work.run.validation}
             backlog.work = {i: w for i, w in backlog.work.items() if only is None or i in only}
-            arrays = arrays_for(self._study, results, backlog, self._stack_size)
+            arrays = arrays_for(self.study, results, backlog, self._stack_size)
             run_ids = {i for array in arrays for job in array.jobs for i in job.run_ids}
             # Jobs that can never start, and scoring jobs behind them, would stay queued for ever.
             earlier = ledger.with_listings(ledger.submitted_tasks(results, run_ids))
@@ -101,10 +105,13 @@ class _Waiting:
             commands.cancel([task.job_id for task in stale])
             for run_id in run_ids:
                 results.run(run_id).forget_failure()
-            job_ids = submit_arrays(arrays, self._study.slurm, results)
+            holding = ledger.with_listings(ledger.submitted_tasks(results, trials - run_ids))
+            after = sorted({task.job_id for task in holding if task.queued})
+            job_ids = submit_arrays(arrays, self.study.slurm, results, after)
         self._submitted |= run_ids
         for job_id, array in zip(job_ids, arrays, strict=True):
             what = "train" if array.trains else "score"
+            what += " the winners, after their trials" if array.awaits else ""
             self._console.print(
                 f"Submitted job {job_id}: {plural(len(array.jobs), 'task')} to {what}."
             )
@@ -113,7 +120,8 @@ class _Waiting:
 
     def wait(self, backlog: Backlog) -> dict[str, str]:
         began = heard = active_at = time.monotonic()
-        with Meter(self._console, self._database.folder, backlog.work.values()) as meter:
+        results = self._database.folder
+        with Meter(self._console, results, backlog.work.values()) as meter:
             while True:
                 # Gently: every 30 s after half an hour.
                 time.sleep(min(30, _POLL + (time.monotonic() - began) / 60))
@@ -125,9 +133,10 @@ class _Waiting:
                     meter.say(f"Slurm does not answer; trying again: {error}")
                     continue
                 heard = time.monotonic()
-                meter.end(i for i in backlog.work if i not in states or states[i].state == "failed")
+                now = {i: states.get(final_id(i, results)) for i in backlog.work}
+                meter.end(i for i, state in now.items() if not state or state.state == "failed")
                 counts = Counter(state.state for state in states.values())
-                running = [i for i, state in states.items() if state.state == "running"]
+                running = [i for i, state in now.items() if state and state.state == "running"]
                 meter.update(running, f"{counts['running']:,} running, {counts['queued']:,} queued")
                 for state in states.values():
                     if state.state == "queued" and "slurm." in (state.cause or ""):
@@ -137,17 +146,20 @@ class _Waiting:
                     self.submit(more)
                 elif counts["running"] or counts["queued"]:
                     active_at = heard
-                # A network file system can show a job's last files a minute late.
-                elif not counts["pending"] or heard - active_at > 90:
+                elif not counts["pending"] or heard - active_at > LATE_SECONDS:
                     break
+        awaited = {run.id for run in self.study.runs if isinstance(run, Awaited)}
         for run_id, state in states.items():
-            if state.cause and state.log:
-                self._database.folder.run(run_id).report_failure(state.cause, state.log)
+            if state.cause and state.log and run_id not in awaited:
+                results.run(run_id).report_failure(state.cause, state.log)
         return {run_id: state.cause for run_id, state in states.items() if state.cause}
 
     def _states(self) -> dict[str, RunState]:
         """A run can finish while Slurm is asked, so what is missing is looked up again after."""
         states = unfinished_states(self._database.folder, self._backlog().work)
         if any(state.state not in _ACTIVE for state in states.values()):
-            return {run_id: states[run_id] for run_id in self._backlog().work if run_id in states}
+            left = self._backlog().work
+            if left.keys() - states.keys():  # a search has just found its winner
+                return self._states()
+            return {run_id: states[run_id] for run_id in left}
         return states

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from disbench.execution.tuning import NO_WINNER, final_id
 from disbench.launch.slurm import commands, reasons
 from disbench.launch.slurm.commands import Listing
 from disbench.store.files import names_in, publish_json, read_json
@@ -28,6 +29,7 @@ _SIGNS = {  # in the log, or as the job's state; the first that is found counts
     "state cancelled": "it was cancelled",
     "cancelled at": "it was cancelled",
     ": killed": "it was killed (SIGKILL), which is also how a lack of memory can show",
+    NO_WINNER: f"{NO_WINNER}: see the log",
 }
 START_MARK = "disbench: job starting"
 SETUP_MARK = "disbench: slurm.setup failed"
@@ -108,8 +110,9 @@ def submitted_tasks(results: ResultsFolder, run_ids: Collection[str]) -> list[Ta
         if entry := read_json(folder / "submission.json"):
             tasks += [
                 Task(entry["name"], job, entry["user"], entry["trains"], ids, log_path(folder, job))
-                for job, ids in entry["jobs"].items()
-                if any(run_id in run_ids for run_id in ids)
+                for job, given in entry["jobs"].items()
+                for ids in [[final_id(run_id, results) for run_id in given]]
+                if any(run_id in run_ids for run_id in [*given, *ids])
             ]
     return tasks
 

@@ -6,6 +6,7 @@ import shlex
 import sys
 import time
 import uuid
+from collections.abc import Collection
 
 import submitit
 from submitit.core.utils import FailedJobError
@@ -40,8 +41,10 @@ def check_folder(results: ResultsFolder) -> None:
         )
 
 
-def submit_arrays(arrays: list[Array], slurm: Slurm, results: ResultsFolder) -> list[str]:
-    """Returns each array's job id."""
+def submit_arrays(
+    arrays: list[Array], slurm: Slurm, results: ResultsFolder, trials: Collection[str] = ()
+) -> list[str]:
+    """Returns each array's job id. `trials` are earlier jobs that the winners must wait for."""
     submitted: list[str] = []
     name = ""
     for array in arrays:
@@ -52,6 +55,12 @@ def submit_arrays(arrays: list[Array], slurm: Slurm, results: ResultsFolder) -> 
             options |= {"dependency": f"{kind}:{submitted[-1]}", "kill-on-invalid-dep": "yes"}
         else:
             name = f"disbench-{uuid.uuid4().hex[:8]}"
+            before = [
+                *trials,
+                *(i for i, a in zip(submitted, arrays, strict=False) if not a.awaits),
+            ]
+            if array.awaits and before:
+                options |= {"dependency": f"afterany:{':'.join(before)}"}
         try:
             submitted.append(_submit(array, name, options, slurm, results))
         except FailedJobError as error:

@@ -11,10 +11,26 @@ import submitit
 
 from disbench.execution.jobs import Job, Outcome, Stop
 from disbench.execution.scoring import score_job
+from disbench.execution.tuning import Awaited, settled
 from disbench.launch.slurm import commands, ledger
 from disbench.store.files import publish_json, read_json
 
 STARTED = "DISBENCH_JOB_STARTED"
+LATE_SECONDS = 90
+"""How late a network file system can show another job's last files."""
+
+
+def _with_winner(job: Job, stop: Stop) -> Job:
+    """A job of final runs starts when the jobs of their trials have ended, well or not."""
+    until = time.monotonic() + LATE_SECONDS
+    while isinstance(found := settled(job), str):
+        run = job.work[0].run
+        assert isinstance(run, Awaited)
+        failed = any(job.results.run(run_id).failure() for run_id in run.search.run_ids)
+        if failed or stop() or time.monotonic() > until:
+            raise SystemExit(found)
+        time.sleep(5)
+    return found
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,7 @@ class SlurmTask:
         def stop() -> bool:
             return bool(signals) or time.time() > deadline
 
+        job = _with_winner(job, stop)
         outcomes: list[Outcome] = []
         if self.trains:
             outcomes.append(self._train(job, stop))
