@@ -44,7 +44,23 @@ def _amplifies_logits(settings: Settings) -> bool:
 
 def _spares_weights(settings: Settings) -> bool:
     decays = settings.get("train.optimizer") == "adamw" and settings.get("train.weight_decay") != 0
-    return not (decays or settings.get("lambda_weights"))
+    return not (decays or settings.get("weight_decay") or settings.get("lambda_weights"))
+
+
+CHANGING_CATEGORIES: dict[str, tuple[str, ...]] = {
+    "dsprites": (),
+    "shapes3d": (),
+    "cars3d": (),
+    "mpi3d": ("object_color", "background_color"),
+    "smallnorb": ("lighting",),
+}
+"""Of the data sets of Klindt et al. (2021), the categorical factors that their pairs change."""
+
+
+def _steps_other_factors(settings: Settings) -> bool:
+    ours = settings.get("changing_categories", ())
+    theirs = CHANGING_CATEGORIES.get(settings.get("dataset", ""), ours)
+    return settings.get("pairing") == "laplace" and set(ours) != set(theirs)
 
 
 def implied_translator(params: Settings) -> dict[str, str]:
@@ -62,9 +78,16 @@ _BY_CLASS = _detail(
 _TEMPERATURE = _detail("the paper gives no temperature")
 _ISA = (_detail("the paper gives no scale s, and |z| is floored at 1e-20"),)
 _NO_NOISE = (_detail("images are decoded for scores and pictures with the noise at 0"),)
-_PARTNERS = _detail(
-    "a partner is a row that is neither held out nor withheld, and always differs from its row",
-    _is("pairing", "observational", "interventional"),
+_PAIRS = (
+    _variant(
+        "its pairs change other categorical factors than those of Klindt et al., which change "
+        "MPI3D's two colours and SmallNORB's lighting",
+        _steps_other_factors,
+    ),
+    _detail(
+        "a partner is a row that is neither held out nor withheld, and always differs from its row",
+        _is("pairing", "observational", "interventional", "laplace"),
+    ),
 )
 _DOUBLED = _detail("the merged variance is twice the product's, as in disentanglement_lib")
 _PER_PIXEL = _detail("the penalties are multiplied by the number of pixels, over which Rec sums")
@@ -129,28 +152,17 @@ MODELS: dict[str, tuple[Departure, ...]] = {
     "bioae": (
         _variant("nothing keeps the weights small, where Hsu et al. decay them", _spares_weights),
         _detail(
-            "Hsu et al. use their style network at batch 128 with AdamW's decay at 1e-4, and an "
-            "activity of 0.01 on Shapes3D, MPI3D and Falcor3D"
+            "Hsu et al. use the network qlae at batch 128, and a lambda_activity of 0.01 on "
+            "Shapes3D, MPI3D and Falcor3D"
         ),
         _PER_PIXEL,
     ),
     "tripod": (_PER_PIXEL,),
-    "gvae": (_PARTNERS,),
-    "mlvae": (_PARTNERS, _DOUBLED),
-    "ada_gvae": (_PARTNERS,),
-    "ada_mlvae": (_PARTNERS, _DOUBLED),
-    "slow_vae": (
-        _variant(
-            "its pairs change no categorical factor, where the authors' fix only the shape of "
-            "dSprites and MPI3D, and the category and instance of SmallNORB",
-            lambda settings: (
-                settings.get("pairing") == "laplace"
-                and settings.get("dataset") in ("mpi3d", "smallnorb", "shapes3d", "cars3d")
-            ),
-        ),
-        _detail("a Laplace pair differs in one ordered factor at least", _is("pairing", "laplace")),
-        _PARTNERS,
-    ),
+    "gvae": _PAIRS,
+    "mlvae": (*_PAIRS, _DOUBLED),
+    "ada_gvae": _PAIRS,
+    "ada_mlvae": (*_PAIRS, _DOUBLED),
+    "slow_vae": _PAIRS,
     "s2_vae": (),
     "pca": (),
     "ica": (),
@@ -177,18 +189,21 @@ NETWORKS: dict[str, tuple[Departure, ...]] = {
     "ffvae": (),
     "tcvae_mlp": (),
     "tcvae_conv": (),
+    "qlae": (
+        _detail("dense layers start Glorot-uniform, and not as the authors' library has them"),
+    ),
+    "tripod_conv": (_detail("GELUs are exact, where the authors' library approximates them"),),
     "styled": (
         _variant(
-            "the network normalises before its activations, styles by (1 + scale) h + shift, and "
-            "has slopes of 0.3, plain norms, biases and inputs from −1 to 1; the authors' "
-            "normalises after them, styles by ReLU(scale) h + ReLU(shift), and has slopes of 0.2, "
-            "affine norms in its encoder, no biases in its convolutions and inputs from 0 to 1"
+            "unlike the authors' network, qlae, this normalises before the decoder's activations, "
+            "styles by (1 + scale) h + shift, and has slopes of 0.3, plain norms, biases in its "
+            "convolutions and inputs from −1 to 1"
         ),
     ),
     "tripod": (
         _variant(
-            "the encoder has a stem convolution and plain norms, where the authors' has no stem "
-            "and affine norms"
+            "unlike the authors' network, tripod_conv, this has a stem convolution and plain norms "
+            "in its encoder"
         ),
     ),
 }
@@ -228,7 +243,12 @@ METRICS: dict[str, tuple[Departure, ...]] = {
     "modularity": (),
     "explicitness": (),
     "infomec": (_detail("a latent or factor with no information scores 0, and not NaN"),),
-    "mcc": (),
+    "mcc": (
+        _detail(
+            "the correlation is Spearman's, as for Klindt et al., where others take Pearson's",
+            _is("correlation", None, "spearman"),
+        ),
+    ),
     "minimality": (),
     "sufficiency": (),
     "med": (),

@@ -26,6 +26,14 @@ class Pairing:
     name: PairingName = "observational"
     changed: int | Literal["random"] = 1
     step_rate: float = 1.0
+    changing_categories: tuple[str, ...] = ()
+
+    def ordered(self, info: DatasetInfo) -> np.ndarray:
+        """A mask [K] of the factors that a Laplace step can move."""
+        names = enumerate(info.factor_names)
+        return np.array(
+            [k not in info.categorical or n in self.changing_categories for k, n in names]
+        )
 
     def check(self, info: DatasetInfo) -> None:
         """Raise DataError if this data cannot give such pairs."""
@@ -41,7 +49,7 @@ class Pairing:
             raise DataError(
                 f"A pair must share a factor, so `changed` must be under {count}.", "changed"
             )
-        elif self.name == "laplace" and len(info.categorical) == count:
+        elif self.name == "laplace" and not self.ordered(info).any():
             raise DataError("Laplace steps need an ordered factor.", "pairing")
 
 
@@ -52,7 +60,7 @@ class PairSampler:
         pairing.check(dataset.info)
         self._pairing, self._factors = pairing, dataset.factors
         self._sizes = np.array(dataset.info.factor_sizes)
-        self._ordered = ~np.isin(np.arange(len(self._sizes)), dataset.info.categorical)
+        self._ordered = pairing.ordered(dataset.info)
         rows, weights, tied = split.candidates or (np.unique(split.train), None, ())
         if pairing.name == "given":
             assert dataset.groups is not None

@@ -15,6 +15,8 @@ class PairSettings(MethodSettings):
     """How many factors differ within an observational or an interventional pair."""
     step_rate: FixedFloat = Field(default=1.0, gt=0)
     """Of Laplace pairs. The higher, the smaller the steps."""
+    changing_categories: tuple[str, ...] = Field((), exclude_if=lambda names: not names)
+    """Categorical factors that Laplace pairs step too. In a study, those of Klindt et al."""
 
     def supervision(self) -> dict[str, bool]:
         return super().supervision() | {"pairs": True}

@@ -2,13 +2,16 @@
 
 import math
 from contextlib import suppress
+from typing import Any
 from unittest.mock import patch
 
 import torch
 
-from disbench.base.errors import first_line, listed
+from disbench.base.errors import first_line, listed, unknown
 from disbench.datasets import DataError, DatasetInfo, DatasetSpec
+from disbench.departures import CHANGING_CATEGORIES
 from disbench.models import ARCHITECTURES, LabelSettings, MethodSettings, PairSettings, densities
+from disbench.models.methods.autoencoders import BioAE
 from disbench.models.networks.mlp import MLP
 from disbench.spec import Params
 from disbench.study.nodes import StudyError
@@ -30,6 +33,9 @@ def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> 
         settings = _for_pairs(settings, info)
     if isinstance(settings, LabelSettings) and not info.factor_names:
         raise DataError(f"{entry.name} needs labels, and the data has none.")
+    decays = any(train.optimizer == "adamw" for train in entry.train)
+    if decays and entry.method is BioAE and "weight_decay" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"weight_decay": 0.0})  # or it would override theirs
     if not info.vectors:
         return settings
     network = ARCHITECTURES.get(settings.architecture)
@@ -49,9 +55,15 @@ def _for_pairs(settings: PairSettings, info: DatasetInfo) -> PairSettings:
     """The data's own pairs are the default. What a pairing does not use takes its default."""
     own = info.paired and "pairing" not in settings.model_fields_set
     name = "given" if own else settings.pairing
-    unused: dict[str, float] = {"changed": 1} if name in ("given", "laplace") else {}
-    unused |= {} if name == "laplace" else {"step_rate": 1.0}
-    settings = settings.model_copy(update={"pairing": name, **unused})
+    update: dict[str, Any] = {"changed": 1} if name in ("given", "laplace") else {}
+    categories = [info.factor_names[k] for k in info.categorical]
+    if name != "laplace":
+        update |= {"step_rate": 1.0, "changing_categories": ()}
+    elif "changing_categories" not in settings.model_fields_set:
+        update["changing_categories"] = CHANGING_CATEGORIES.get(info.name, ())
+    elif wrong := [n for n in settings.changing_categories if n not in categories]:
+        raise DataError(unknown("categorical factor", wrong[0], categories), "changing_categories")
+    settings = settings.model_copy(update={"pairing": name, **update})
     pairing_of(settings).check(info)
     return settings
 

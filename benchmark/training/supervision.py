@@ -14,7 +14,9 @@ _LABELLED = 99  # the stream that chooses the labelled rows; the feed has the lo
 
 
 def pairing_of(settings: Any) -> Pairing:
-    return Pairing(settings.pairing, settings.changed, settings.step_rate)
+    return Pairing(
+        settings.pairing, settings.changed, settings.step_rate, settings.changing_categories
+    )
 
 
 @dataclass(frozen=True, eq=False)

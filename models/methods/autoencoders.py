@@ -4,13 +4,23 @@ Their published weights stand beside a mean over pixels, and our reconstruction 
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
-from disbench.models.method import Adam, Batch, Codes, Loss, Method, MethodSettings, Setup
+from disbench.models.method import (
+    Adam,
+    Batch,
+    Codes,
+    FixedFloat,
+    Loss,
+    Method,
+    MethodSettings,
+    Setup,
+)
 from disbench.models.noise import Noise
 
 _STEP, _DIRECTIONS = 0.1, 2
@@ -55,6 +65,15 @@ class BioAE(_Autoencoder):
         lambda_nonnegative: NonNegativeFloat = 1.0
         lambda_activity: NonNegativeFloat = 0.1
         lambda_weights: NonNegativeFloat = 0.0
+        weight_decay: FixedFloat = Field(1e-4, ge=0, exclude_if=lambda decay: decay == 0)
+
+    @classmethod
+    def implied_settings(cls, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {"weight_decay": 0.0}
+
+    def optimiser(self, module: str) -> Adam:
+        lr, decay = self.settings.lr, self.settings.weight_decay
+        return Adam(lr, weight_decay=decay, spares_biases=decay > 0, clip=self.pixels)
 
     def encode(self, images: Tensor) -> Codes:
         return Codes(self.encoder(images))
@@ -82,7 +101,7 @@ class Tripod(_Autoencoder):
     """Quantised, independent latents, and a decoder that keeps them apart (Hsu et al. 2024)."""
 
     class Settings(_Autoencoder.Settings):
-        architecture: str = "tripod"  # without norms, the tanh saturates and the code is lost
+        architecture: str = "tripod_conv"  # without norms, the tanh saturates
         lr: PositiveFloat = 2e-4
         levels: int = Field(default=12, ge=2)
         lambda_independence: NonNegativeFloat = 1e-4

@@ -1,5 +1,6 @@
 """The networks of Hsu et al. (2023, 2024), whose decoders take the code as a style.
 
+`QlaeNet` and `TripodConv` follow the authors' code, and `Styled` and `TripodNet` are our variants.
 Inside, feature maps are [B, C, H, W], and all is in full precision.
 """
 
@@ -22,10 +23,10 @@ def _leaky(h: Tensor) -> Tensor:
     return F.leaky_relu(h, 0.3)
 
 
-def _per_image(h: Tensor) -> Tensor:
+def _per_image(h: Tensor, eps: float = 1e-5) -> Tensor:
     """Instance normalisation, which here also allows a map of one pixel."""
     variance, mean = torch.var_mean(h, (2, 3), correction=0, keepdim=True)
-    return (h - mean) * (variance + 1e-5).rsqrt()
+    return (h - mean) * (variance + eps).rsqrt()
 
 
 def _padded(image: InputShape) -> tuple[int, int]:
@@ -49,6 +50,25 @@ class _Unit(nn.Module):
         return self.act(h)
 
 
+class _AffineNorm(nn.Module):
+    def __init__(self, width: int, eps: float = 1e-5) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.eps = eps
+
+    def forward(self, h: Tensor) -> Tensor:
+        return self.weight[:, None, None] * _per_image(h, self.eps) + self.bias[:, None, None]
+
+
+class _QlaeUnit(_Unit):
+    """The activation comes before the norm, and the style passes through a ReLU."""
+
+    def forward(self, h: Tensor, style: Tensor | None = None) -> Tensor:
+        assert self.style is not None
+        scale, shift = self.style(style).relu()[..., None, None].chunk(2, dim=1)
+        return scale * _per_image(self.act(self.convolution(h)), 1e-6) + shift
+
+
 class _Units(nn.ModuleList):
     def __init__(self, units: list[nn.Module], residual: bool = False) -> None:
         super().__init__(units)
@@ -61,9 +81,25 @@ class _Units(nn.ModuleList):
         return h + out if self.residual else out
 
 
+class _Widening(nn.Module):
+    """A residual block that changes the width, with a 1 × 1 convolution on its shortcut."""
+
+    def __init__(self, block: nn.Module, inputs: int, width: int) -> None:
+        super().__init__()
+        self.block, self.shortcut = block, nn.Conv2d(inputs, width, 1)
+
+    def forward(self, h: Tensor) -> Tensor:
+        return self.shortcut(h) + self.block(h)
+
+
 class _ChannelsFirst(nn.Module):
+    def __init__(self, centred: bool = True) -> None:
+        super().__init__()
+        self.centred = centred
+
     def forward(self, images: Tensor) -> Tensor:
-        return 2 * images.permute(0, 3, 1, 2) - 1
+        h = images.permute(0, 3, 1, 2)
+        return 2 * h - 1 if self.centred else h
 
 
 class _Decoder(nn.Module):
@@ -85,9 +121,10 @@ class _Decoder(nn.Module):
 
 
 class Styled(Architecture):
-    """Twelve convolutions each way, as for QLAE and BioAE (Hsu et al. 2023)."""
+    """Twelve convolutions each way, with instance norms that the code scales and shifts."""
 
     widths = (32, 64, 128, 256)
+    _biases, _centred = True, True
 
     def _stage(self, inputs: int, width: int, up: bool) -> _Units:
         last = nn.ConvTranspose2d if up else nn.Conv2d
@@ -98,20 +135,33 @@ class Styled(Architecture):
         rows, columns = _padded(image)
         stages = [self._stage(*pair, up=False) for pair in pairwise([image[2], *self.widths])]
         dense = perceptron([rows * columns * self.widths[-1], 256, 256, outputs], nn.ReLU)
-        return Network(
-            Resize(16 * rows, 16 * columns), _ChannelsFirst(), *stages, nn.Flatten(), *dense
-        )
+        inputs = Resize(16 * rows, 16 * columns), _ChannelsFirst(self._centred)
+        return Network(*inputs, *stages, nn.Flatten(), *dense)
 
     def decoder(self, inputs: int, image: InputShape) -> nn.Module:
         widths = [self.widths[-1], *reversed(self.widths)]
         stages = [self._stage(*pair, up=True) for pair in pairwise(widths)]
-        stages[-1].append(nn.Conv2d(widths[-1], image[2], 3, 1, 1))
+        stages[-1].append(nn.Conv2d(widths[-1], image[2], 3, 1, 1, bias=self._biases))
         mapping = Network(*perceptron([inputs, _STYLE, _STYLE], nn.ReLU), nn.ReLU())
         return _Decoder(mapping, torch.full((widths[0], *_padded(image)), 0.1), stages, image)
 
 
+class QlaeNet(Styled):
+    """Twelve convolutions each way, with the code as a style, for QLAE (Hsu et al. 2023)."""
+
+    _biases, _centred = False, False
+
+    def _stage(self, inputs: int, width: int, up: bool) -> _Units:
+        last, act = nn.ConvTranspose2d if up else nn.Conv2d, nn.LeakyReLU(0.2)
+        layers = [nn.Conv2d(n, width, 3, 1, 1, bias=False) for n in (inputs, width)]
+        convolutions = *layers, last(width, width, 4, 2, 1, bias=False)
+        if up:
+            return _Units([_QlaeUnit(c, width, act, styled=True) for c in convolutions])
+        return _Units([nn.Sequential(c, _AffineNorm(width, 1e-6), act) for c in convolutions])
+
+
 class TripodNet(Architecture):
-    """Residual blocks with GELUs, whose curvature Tripod's penalty needs (Hsu et al. 2024)."""
+    """`tripod_conv` with a stem convolution, and no weights in the encoder's instance norms."""
 
     for_vectors = "mlp_smooth"
     widths = (32, 64, 128, 256)
@@ -122,12 +172,16 @@ class TripodNet(Architecture):
 
         return [_Units([unit(), unit()], residual=True) for _ in range(2)]
 
+    def _encoding(self, inputs: int, width: int) -> list[nn.Module]:
+        stem = [nn.Conv2d(inputs, width, 3, 1, 1)] if width == self.widths[0] else []
+        return [*stem, *self._blocks(width, False)]
+
     def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         rows, columns = _padded(image)
         layers = [Resize(16 * rows, 16 * columns), _ChannelsFirst()]
-        layers.append(nn.Conv2d(image[2], self.widths[0], 3, 1, 1))
-        for width in self.widths:  # a 2 × 2 stride is space-to-depth and a 1 × 1 convolution
-            layers += [*self._blocks(width, False), nn.Conv2d(width, 2 * width, 2, 2)]
+        for inputs, width in zip((image[2], *self.widths[1:]), self.widths, strict=True):
+            # A 2 × 2 stride is space-to-depth and a 1 × 1 convolution.
+            layers += [*self._encoding(inputs, width), nn.Conv2d(width, 2 * width, 2, 2)]
         layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), *smooth_block(2 * self.widths[-1], 512)]
         return Network(*layers, nn.Linear(512, outputs))
 
@@ -141,3 +195,16 @@ class TripodNet(Architecture):
         ]
         mapping = Network(*smooth_block(inputs, _STYLE), *smooth_block(_STYLE, _STYLE))
         return _Decoder(mapping, torch.ones(widths[0], *_padded(image)), stages, image)
+
+
+class TripodConv(TripodNet):
+    """Residual blocks with GELUs, whose curvature Tripod's penalty needs (Hsu et al. 2024)."""
+
+    def _encoding(self, inputs: int, width: int) -> list[nn.Module]:
+        def unit(channels: int) -> nn.Module:
+            return nn.Sequential(nn.Conv2d(channels, width, 3, 1, 1), _AffineNorm(width), nn.GELU())
+
+        same = inputs == width
+        first = _Units([unit(inputs), unit(width)], residual=same)
+        second = _Units([unit(width), unit(width)], residual=True)
+        return [first if same else _Widening(first, inputs, width), second]

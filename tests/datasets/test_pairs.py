@@ -84,6 +84,13 @@ def test_laplace_steps_follow_their_formula_and_spare_categorical_factors():
     np.testing.assert_allclose(found / found.sum(), expected / expected.sum(), atol=0.012)
 
 
+def test_laplace_steps_move_the_categorical_factors_that_are_named():
+    first, second = pairs(Regime(), Pairing("laplace", changing_categories=("kind",)))
+    found = np.bincount(second[(first[:, 0] == 0) & (first[:, 2] != second[:, 2]), 0])
+    expected = np.exp(-np.arange(3) / np.log(3))
+    np.testing.assert_allclose(found / found.sum(), expected / expected.sum(), atol=0.02)
+
+
 def test_own_pairs_come_from_a_column_and_stay_on_one_side(tmp_path):
     videos = np.random.default_rng(0).permutation(np.arange(300) // 3)
     np.savez(tmp_path / "own.npz", images=videos[:, None] / 100 + [0, 0], video=videos)

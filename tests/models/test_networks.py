@@ -1,5 +1,6 @@
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from disbench.models import ARCHITECTURES, METHODS
@@ -80,6 +81,39 @@ TABLES = {
 def test_the_layers_are_those_of_the_papers_tables(name):
     for role, arguments, expected in TABLES[name]:
         assert layers(getattr(ARCHITECTURES[name](), role)(*arguments)) == expected
+
+
+def test_qlaes_network_has_the_order_of_the_authors_code(monkeypatch):
+    """Their encoder normalises before the activation, and their decoder after it."""
+    monkeypatch.setattr(ARCHITECTURES["qlae"], "widths", (2, 3, 4, 5))
+    network, x, z = ARCHITECTURES["qlae"](), torch.rand(2, 32, 32, 3), torch.randn(2, 4)
+    encoder, decoder = network.encoder((32, 32, 3), 4), network.decoder(4, (32, 32, 3))
+    kinds = nn.Conv2d | nn.ConvTranspose2d
+    down, up = ([m for m in part.modules() if isinstance(m, kinds)] for part in (encoder, decoder))
+    assert (len(down), len(up)) == (12, 13) and all(m.bias is None for m in down + up)
+
+    h = x.permute(0, 3, 1, 2)
+    for convolution in down:
+        h = F.leaky_relu(F.instance_norm(convolution(h), eps=1e-6), 0.2)
+    for layer in list(encoder)[-5:]:
+        h = layer(h.flatten(1))
+    torch.testing.assert_close(encoder(x), h, atol=1e-3, rtol=0)
+
+    h, w = torch.full((2, 5, 2, 2), 0.1), decoder.mapping(z)
+    styles = [m for m in decoder.stages.modules() if isinstance(m, nn.Linear)]
+    for convolution, style in zip(up, styles, strict=False):
+        scale, shift = F.relu(style(w))[..., None, None].chunk(2, 1)
+        h = scale * F.instance_norm(F.leaky_relu(convolution(h), 0.2), eps=1e-6) + shift
+    torch.testing.assert_close(decoder(z), up[-1](h).permute(0, 2, 3, 1), atol=1e-3, rtol=0)
+
+
+def test_tripods_encoder_has_the_weights_of_the_authors_code():
+    """No stem but a 1 × 1 shortcut from the image, and a scale and a shift in every norm."""
+    blocks = sum(4 * (9 * n * n + n + 2 * n) + 4 * n * 2 * n + 2 * n for n in (32, 64, 128, 256))
+    first = 9 * (3 - 32) * 32 + 3 * 32 + 32
+    dense = 512 * 512 + 3 * 512 + 513 * 10
+    encoder = ARCHITECTURES[METHODS["tripod"].Settings().architecture]().encoder(COLOUR, 10)
+    assert sum(weight.numel() for weight in encoder.parameters()) == blocks + first + dense
 
 
 def test_a_papers_pytorch_network_starts_as_stock_layers_do():

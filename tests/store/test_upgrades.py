@@ -50,6 +50,8 @@ RISEN = {
 ONCE_DEFAULT = {
     "intervention": {"translator": "pixels"},
     "hfvae": {"head_start": 500, "logit_gain": 4},
+    "bioae": {"weight_decay": 0},
+    "tripod": {"architecture": "tripod"},
 }
 """Variants of ours that release 2 ran unasked. Asking for them gives its ids."""
 

@@ -33,6 +33,7 @@ METHOD_CASES = [
     ("intervention", {"translator": "network", **_SECOND_ORDER}),
     ("infogan_cr", {"architecture": "mlp_small", "switch": 0.25, "gap": 0.5}),
     ("dip_vae", {"variant": "II"}),
+    ("bioae", {"weight_decay": 0}),
 ]
 """Every built-in method at its defaults, and the settings that take another path through one."""
 
