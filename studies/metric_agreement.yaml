@@ -21,7 +21,8 @@ profiles:
     seeds: 10
     train: {steps: 300000}
 
-  # Across methods, on seeds that took no part in choosing the form of `translation`.
+  # Across methods, on seeds that took no part in choosing the form of our `axis_translation`.
+  # That variant prefers the entangled code on colours and on diagonal motion.
   methods:
     name: metric_agreement_methods
     regimes: &both [independent, {name: correlated, factors: [scale, pos_x], sigma: 0.2}]
@@ -31,7 +32,7 @@ profiles:
       - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}
     seeds: [51, 52, 53]
     train: {steps: 3000}
-    metrics: &scores [translation, mig, {name: dci, trees: 10}, sap, reconstruction]
+    metrics: &scores [translation, axis_translation, mig, {name: dci, trees: 10}, sap, reconstruction]
   example:
     name: metric_agreement_example
     note: A CPU study, far below the published protocol.

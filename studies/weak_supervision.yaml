@@ -43,7 +43,7 @@ profiles:
       - mig
       - dci_boosted
       - {name: pairwise_entanglement, importance: [information, boosted]}
-      - {name: downstream, fit_on: [test, train]}
+      - {name: downstream, probe: boosted, fit_on: [test, train]}
 
   # Each method that uses pairs or labels, beside a plain VAE.
   methods:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import cache
 
 import jsonschema
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from disbench.api.init import init_study
 from disbench.base.errors import UsageError
+from disbench.departures import of_run, of_score, variants
 from disbench.spec import digest
 from disbench.study.load import load_study
 from disbench.study.locate import bundled_studies
@@ -209,10 +211,69 @@ def test_no_typing_slip_gives_anything_but_a_study_or_a_study_error(load, at, le
         assert re.search(r"study\.yaml:\d+: ", str(error))
 
 
+bundled = cache(load_study)
+
+
+def profiles(name):
+    return read_yaml(bundled_studies()[name]).plain().get("profiles", ())
+
+
 @pytest.mark.parametrize("name", bundled_studies())
 def test_bundled_studies_are_valid_in_every_profile(name):
-    for profile in [None, *read_yaml(bundled_studies()[name]).plain().get("profiles", ())]:
-        assert load_study(name, profile).runs
+    for profile in [None, *profiles(name)]:
+        assert bundled(name, profile).runs
+
+
+def lone_variants(study):
+    """The methods and metrics that run only as variants of ours, on some data and regime."""
+    found = []
+    for run in study.runs:
+        where = run.data_key, run.regime, str(run.regime_params)
+        found.append(((run.model, *where), variants(of_run(run.model, run.params, run.dataset))))
+        for e in study.wanted.estimators[run.data_key]:
+            found.append(
+                ((e.name.removeprefix("axis_"), *where), variants(of_score(e.name, e.params)))
+            )
+    originals = {key for key, ours in found if not ours}
+    return {key[0] for key, _ in found if key not in originals}
+
+
+@pytest.mark.parametrize("name", [name for name in bundled_studies() if "paper" in profiles(name)])
+def test_no_paper_profile_runs_a_variant_without_its_original(name):
+    assert not lone_variants(bundled(name, "paper"))
+
+
+def test_bioaes_own_decay_gives_way_to_the_studys(load):
+    text = "name: a\ndataset: dsprites\nmetrics: [mig]\nmodels: [bioae]\n"
+    assert load(text).runs[0].params["weight_decay"] == 1e-4
+    assert "weight_decay" not in load(text + "train: {optimizer: adamw}").runs[0].params
+
+
+def test_a_variant_without_its_original_is_noticed(load):
+    text = "name: a\ndataset: dsprites\nmetrics: [axis_translation]\nmodels: [{name: hfvae, %s}]"
+    assert lone_variants(load(text % "head_start: 9")) == {"hfvae", "translation"}
+    assert lone_variants(load(text % "head_start: [0, 9]")) == {"translation"}
+
+
+@pytest.mark.parametrize(
+    ("data", "given", "stored", "ours"),
+    [
+        ("dsprites", "", None, False),
+        ("mpi3d", "", ["object_color", "background_color"], False),
+        ("smallnorb", "", ["lighting"], False),
+        ("smallnorb", "changing_categories: []", None, True),
+        ("smallnorb", "pairing: observational", None, False),
+    ],
+)
+def test_laplace_pairs_change_the_categories_that_the_authors_change(
+    load, data, given, stored, ours
+):
+    text = f"name: a\ndataset: {data}\nmetrics: [mig]\nmodels: [{{name: slow_vae, %s}}]"
+    run = load(text % given).runs[0]
+    assert run.params.get("changing_categories") == stored
+    assert bool(variants(of_run(run.model, run.params, run.dataset))) == ours
+    with pytest.raises(StudyError, match="unknown categorical factor 'colour'"):
+        load(text % "changing_categories: [colour]")
 
 
 @pytest.fixture(scope="module")
