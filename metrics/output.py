@@ -28,7 +28,7 @@ def table(scored: list[Scored]) -> str:
         for key, better in zip(item.names, item.metric.all_outputs().values(), strict=True):
             rows.append(
                 [
-                    key + item.variant,
+                    item.title(key),
                     f"{values[key]:.4f}" if key in values else "missing",
                     "{:.4f} to {:.4f}".format(*item.intervals[key])
                     if key in item.intervals

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from disbench.base.settings import explain
+from disbench.departures import VARIANT, of_score, variants
 from disbench.metrics.base import Evaluation, Metric, evaluate
 from disbench.metrics.errors import InputError
 from disbench.metrics.registry import METRICS, metric_name
@@ -37,6 +38,14 @@ class Chosen:
     def names(self) -> list[str]:
         """The full names of all its parts, missing ones too, with the headline first."""
         return [f"{self.name}.{part}" if part else self.name for part in self.metric.all_outputs()]
+
+    def departs(self, key: str) -> list[str]:
+        """What makes this part a variant of ours, if anything."""
+        built_in = type(self.metric) is METRICS.get(self.name)
+        return variants(of_score(key, dict(self.metric))) if built_in else []
+
+    def title(self, key: str) -> str:
+        return key + self.variant + (f" {VARIANT}" if self.departs(key) else "")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -12,6 +12,7 @@ from matplotlib.text import Text
 import disbench
 from disbench import departures
 from disbench.metrics import METRICS
+from disbench.metrics.scoring import Chosen
 from disbench.models import ARCHITECTURES, METHODS
 from disbench.reports.compose import Request, compose
 from disbench.reports.plots.style import draw
@@ -136,3 +137,11 @@ def test_axis_translation_is_offered_with_its_bias(made_up, bench):
     ):
         words = " ".join(bench(*command).words.replace("│", "").split())
         assert "colours and on diagonal motion" in words, command
+
+
+@pytest.mark.parametrize(("probe", "marked"), [("forest", True), ("logistic", False)])
+def test_the_table_of_bench_score_marks_a_variant(probe, marked):
+    metric = METRICS["downstream"](probe=probe)
+    assert Chosen(name="downstream", metric=metric, variant="").title("downstream.worst") == (
+        f"downstream.worst {MARK}" if marked else "downstream.worst"
+    )

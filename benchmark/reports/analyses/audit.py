@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import listed
-from disbench.departures import VARIANT, of_score, variants
+from disbench.departures import VARIANT
 from disbench.metrics.audit import Audit, Audited
 from disbench.metrics.known_codes import CODES, DECODERS, SOUND, kept_count
-from disbench.metrics.registry import METRICS
 from disbench.reports.analyses.overview import VARIANT_MEANS
 from disbench.reports.document import (
     MISSING,
@@ -69,11 +68,7 @@ class _Line(NamedTuple):
 
     @property
     def ours(self) -> list[str]:
-        """How the score departs from its source's, if it is a variant of ours."""
-        chosen = self.of.chosen
-        if type(chosen.metric) is not METRICS.get(chosen.name):
-            return []
-        return variants(of_score(self.key, chosen.metric.model_dump()))
+        return self.of.chosen.departs(self.key)
 
     @property
     def label(self) -> str:
