@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from disbench import datasets, metrics, models
     from disbench.api.audit import audit, audit_report
+    from disbench.api.bundle import bundle
     from disbench.api.check import check
     from disbench.api.maintain import cancel, merge, prune, rebuild, status
     from disbench.api.results import compare, export, load_results, report, show
@@ -25,6 +26,7 @@ _HOMES = {
     "Columns": "disbench.inputs.columns",
     "UsageError": "disbench.base.errors",
     "RunsFailed": "disbench.api.run",
+    "bundle": "disbench.api.bundle",
     "check": "disbench.api.check",
     "load_dataset": "disbench.datasets",
     "load_model": "disbench.runs.trained",
@@ -54,7 +56,7 @@ __all__ = [
 __all__ += ["cancel", "check", "export", "merge", "prune", "rebuild", "report", "show", "status"]
 __all__ += ["audit", "audit_report"]
 __all__ += ["Columns", "datasets", "load_split", "metrics", "models", "save_codes", "score_codes"]
-__all__ += ["delete", "empty_bin", "list_bin", "rename", "undo_delete"]
+__all__ += ["bundle", "delete", "empty_bin", "list_bin", "rename", "undo_delete"]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,9 @@ from disbench.base.paths import user_path
 from disbench.launch.devices import most_memory
 from disbench.launch.progress import plain_console
 from disbench.launch.runner import LocalOptions, run_locally
+from disbench.reports.output import AnyPath
+from disbench.reports.reading import Names, many
+from disbench.store.bundles import is_bundle
 from disbench.store.edits import launching
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_database
@@ -53,6 +56,15 @@ class LaunchOptions(LocalOptions):
     @property
     def on_slurm(self) -> bool:
         return self.launcher == "slurm"
+
+
+def takes_bundle(path: Given, changed: bool, bundle_options: bool) -> bool:
+    """Whether `path` is a bundle. Refuses the options that suit only the other kind of study."""
+    if is_bundle(path) and changed:
+        raise UsageError("a bundle's runs are fixed, so it takes neither --profile nor --set.")
+    if not is_bundle(path) and bundle_options:
+        raise UsageError("ids of runs, --trust and --data go only with a bundle, FILE.zip.")
+    return is_bundle(path)
 
 
 def read_study(
@@ -127,6 +139,9 @@ def run_study(
     detach: bool = False,
     debug: bool = False,
     tensorboard: str | os.PathLike[str] | None = None,
+    runs: Names = None,
+    trust: bool = False,
+    data: AnyPath | Sequence[AnyPath] = (),
 ) -> pd.DataFrame:
     """Do the missing work of a study (a file, a bundled name or a dict), and return its results.
 
@@ -136,8 +151,20 @@ def run_study(
     work, and failed runs raise `RunsFailed` after all of it. With `launcher="slurm"` and `detach`,
     it returns once the jobs are submitted, with the results so far. With `debug`, one run is
     done in this process, nothing is stored, and the table is empty.
+
+    Of a bundle (`FILE.zip`) it trains all runs, or those whose ids start with `runs`, and returns a
+    row for each score: `stored`, `retrained` and their `difference`. Its code runs only with
+    `trust`, and `data` is where its data files are.
     """
     options = LaunchOptions(device, workers, stack_size, launcher, site, detach, debug, tensorboard)
+    places = [data] if isinstance(data, str | os.PathLike) else data
+    if takes_bundle(path, bool(profile or overrides), bool(many(runs) or trust or places)):
+        from disbench.api.bundle import repeat
+
+        found = repeat(cast(AnyPath, path), db, options, many(runs), places, trust, quiet)
+        if found.failed:
+            raise RunsFailed(found.failed)
+        return found.scores
     study = read_study(path, db, profile, overrides, options)
     if failed := launch_study(study, db, options, quiet):
         raise RunsFailed(failed)

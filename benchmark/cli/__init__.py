@@ -13,6 +13,7 @@ import disbench
 from disbench.base.errors import UsageError, not_utf8
 from disbench.cli import (
     audit,
+    bundle,
     check,
     data,
     init,
@@ -50,6 +51,7 @@ app.command()(maintain.rebuild)
 app.command()(maintain.prune)
 app.command()(tidy.delete)
 app.command()(tidy.rename)
+app.command()(bundle.bundle)
 app.command()(speed.speed)
 app.command()(init.schema)
 app.add_typer(data.app, name="data")

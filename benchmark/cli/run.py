@@ -15,7 +15,13 @@ class Launcher(StrEnum):
 
 
 def run(
-    study: Annotated[str, typer.Argument(help="A YAML file, or the name of a bundled study.")],
+    study: Annotated[
+        str, typer.Argument(help="A YAML file, the name of a bundled study, or FILE.zip.")
+    ],
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[RUN]...", help="Of FILE.zip, only the runs whose ids start so."),
+    ] = None,
     profile: Annotated[str | None, typer.Option(help="Apply one of the study's profiles.")] = None,
     overrides: Annotated[
         list[str] | None,
@@ -48,14 +54,30 @@ def run(
     tensorboard: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write curves for TensorBoard as runs train.")
     ] = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run the code that FILE.zip holds.")
+    ] = False,
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Where the data of FILE.zip is, if not beside it."),
+    ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Train and score whatever a study still lacks."""
-    from disbench.api.run import LaunchOptions, launch_study, read_study
+    """Train and score whatever a study still lacks, or repeat one from `bench bundle`."""
+    from disbench.api.run import LaunchOptions, launch_study, read_study, takes_bundle
 
     options = LaunchOptions(
         device, workers, stack_size, launcher.value, site, detach, debug, tensorboard
     )
+    if takes_bundle(study, bool(profile or overrides), bool(runs or trust or data)):
+        from disbench.api.bundle import repeat
+        from disbench.cli.bundle import print_contents, print_repetition
+
+        if dry_run:
+            print_contents(study, runs or [])
+            return
+        print_repetition(found := repeat(study, db, options, runs or [], data or [], trust))
+        raise typer.Exit(1 if found.failed else 0)
     loaded = read_study(study, db, profile, overrides or (), options)
     if dry_run:
         from disbench.api.plan import plan_study

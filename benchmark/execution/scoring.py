@@ -15,13 +15,14 @@ from disbench.runs.witnesses import of_metric
 from disbench.spec import WITNESS_KEY, Estimator, RunSpec
 from disbench.store.codes import CachedCodes
 from disbench.store.folders import ResultsFolder, RunFolder
+from disbench.store.plugins import metric_code
 from disbench.store.records import EvaluationRecord, ScoresRecord
 
 
 def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
-    name, (version, *code) = estimator.name, estimator.version.split("+")
-    source, witness = [*code, "", ""][:2]
-    params = estimator.params | ({"plugins": {name: source}, WITNESS_KEY: witness} if code else {})
+    name, version = estimator.name, estimator.version.partition("+")[0]
+    params = estimator.params | (code := metric_code(estimator))
+    witness = code.get(WITNESS_KEY, "")
     metric = stored_settings(METRIC, name, params, results.code)
     plugins = results.code.plugins_of(params)
     require_same(

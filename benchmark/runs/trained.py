@@ -19,6 +19,7 @@ from disbench.store import schema
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_database
+from disbench.store.plugins import code_of
 from disbench.store.records import DamagedRecord, TrainingRecord, read_record
 from disbench.store.upgrades import ran_it_here
 from disbench.training.checkpoint import DamagedCheckpoint
@@ -66,11 +67,7 @@ def open_run(
     if record.status != "trained":
         raise UsageError(f"run {found[0]} has no model: its status is '{record.status}'")
     run, code = record.run, database.folder.code
-    parts = [
-        (run.params, run.params.get("revision" if run.kind == "own_encoder" else WITNESS_KEY, "")),
-        (run.regime_params, run.regime_params.get(WITNESS_KEY, "")),
-        (run.dataset_params, run.dataset_params["fingerprint"]),
-    ]
+    parts = list(code_of([run]))
     for params, witness in parts:
         for copy in code.copies_of(params, witness).values():
             if not (trust or ran_it_here(code, copy, folder.training)):

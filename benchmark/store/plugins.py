@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,12 +12,31 @@ import platformdirs
 from disbench.base.errors import StorageError, UsageError
 from disbench.plugins import FilePlugin, LivePlugin, Plugin
 from disbench.plugins.witness import Witness
-from disbench.spec import WITNESS_KEY, Params
+from disbench.spec import WITNESS_KEY, Estimator, Params, RunSpec
 from disbench.store.files import publish, publish_json, read_json
 
 
 class UntrustedCode(UsageError):
     """Stored code that this user has never run."""
+
+
+def metric_code(estimator: Estimator) -> Params:
+    """The hashes in a plugin's `version`, under the keys that a run's settings have for them."""
+    _, source, witness, *_ = *estimator.version.split("+"), "", ""
+    return {"plugins": {estimator.name: source}, WITNESS_KEY: witness} if source else {}
+
+
+def code_of(
+    runs: Iterable[RunSpec], estimators: Iterable[Estimator] = ()
+) -> Iterator[tuple[Params, str]]:
+    """The settings and the witness's name of each run's model, regime and data, then of metrics."""
+    for run in runs:
+        key = "revision" if run.kind == "own_encoder" else WITNESS_KEY
+        yield run.params, run.params.get(key, "")
+        yield run.regime_params, run.regime_params.get(WITNESS_KEY, "")
+        yield run.dataset_params, run.dataset_params["fingerprint"]
+    for params in map(metric_code, estimators):
+        yield params, params.get(WITNESS_KEY, "")
 
 
 def _content(plugin: Plugin) -> Params:

@@ -11,8 +11,10 @@ from disbench.runs.components import Catalog
 from disbench.store.folders import ResultsFolder
 from disbench.study.building import LARGEST_DEVICE
 from disbench.study.expand import Study, expand
+from disbench.study.grid import validate
 from disbench.study.locate import find_study
 from disbench.study.nodes import Node
+from disbench.study.options import Slurm
 from disbench.study.outline import KEYS, Outline
 from disbench.study.overrides import apply_set, merge
 from disbench.study.yamlfile import read_yaml
@@ -35,6 +37,13 @@ def load_study(
     outline = load_outline(given, profile, overrides, site, stored)
     with outline.catalog.bystander:
         return expand(outline, min(memory, LARGEST_DEVICE))
+
+
+def site_slurm(site: Path | None) -> Slurm:
+    """For a study that has no `slurm` section of its own."""
+    if not (site and (found := read_yaml(site).mapping("a site file", ["slurm"]))):
+        return Slurm()
+    return validate(Slurm, found["slurm"], found["slurm"].mapping("`slurm`", Slurm.model_fields))
 
 
 def load_outline(
