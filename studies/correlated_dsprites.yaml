@@ -35,13 +35,13 @@ profiles:
   # The same question, of the papers' network. The learning rate is that of Burgess et al. (2018).
   conv:
     name: correlated_dsprites_conv
-    note: The published network and images, with a thirtieth of the published training.
+    note: The published network and images, with a thirtieth of the published steps and half the batch.
     dataset: {resolution: 64}
     models:
       - {name: beta_vae, beta: 4, lr: 5e-4}
       - {name: beta_tcvae, beta: 4, lr: 5e-4}
     seeds: 5
-    train: {steps: 10000}
+    train: {steps: 10000, batch_size: 32}
 
   # Our variant of the intervention model against a plain autoencoder.
   ablation:
