@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from disbench.api.maintain import cancel, merge, prune, rebuild, status
     from disbench.api.results import compare, export, load_results, report, show
     from disbench.api.run import RunsFailed, run_study
+    from disbench.api.runs import runs
     from disbench.api.score import save_codes, score, score_codes
     from disbench.api.splits import load_split
     from disbench.api.tidy import delete, empty_bin, list_bin, rename, undo_delete
@@ -54,7 +55,7 @@ __all__ = [
     "score",
 ]
 __all__ += ["cancel", "check", "export", "merge", "prune", "rebuild", "report", "show", "status"]
-__all__ += ["audit", "audit_report"]
+__all__ += ["audit", "audit_report", "runs"]
 __all__ += ["Columns", "datasets", "load_split", "metrics", "models", "save_codes", "score_codes"]
 __all__ += ["bundle", "delete", "empty_bin", "list_bin", "rename", "undo_delete"]
 
@@ -62,7 +63,7 @@ __all__ += ["bundle", "delete", "empty_bin", "list_bin", "rename", "undo_delete"
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("disbench")
-    if name in ("datasets", "metrics", "models"):
+    if name in ("datasets", "metrics", "models", "runs"):  # the last can be called
         return import_module(f"disbench.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'disbench' has no attribute '{name}'")

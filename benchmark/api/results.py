@@ -14,6 +14,7 @@ from disbench.departures import AXIS_BIAS
 from disbench.reports.analyses.overview import unlike_sharpness
 from disbench.reports.choosing import pick
 from disbench.reports.compose import Request, compose
+from disbench.reports.conditions import refuse_scores
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.output import (
     AnyPath,
@@ -126,7 +127,9 @@ def report(
     chosen = spearman, disagree, tradeoff, sweep, selection, variance, curves, all, against
     request = Request(metrics, *chosen, protocol, learned)
     look = Presentation(labels, order, size, dpi)
-    found = Report(partial(compose, _read(db, filters), Filters(**filters), request, look))
+    results = _read(db, filters)
+    refuse_scores(results, Filters(**filters).conditions)
+    found = Report(partial(compose, results, Filters(**filters), request, look))
     found.document(first)  # so that a wrong name is refused now
     if out:
         found.save(out, format)
@@ -145,7 +148,7 @@ def show(
     data: AnyPath | None = None,
     **filters: Any,
 ) -> RunReport:
-    """What `bench show` gives of one run: the start of its id, "best" or "representative".
+    """What `bench show` gives of one run: its id's start, "best", "worst" or "representative".
 
     The keywords that choose runs are those of `report`. `out` saves it at once. `trust` and
     `data` are as for `load_model`.

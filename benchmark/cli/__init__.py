@@ -21,6 +21,7 @@ from disbench.cli import (
     maintain,
     results,
     run,
+    runs,
     score,
     speed,
     status,
@@ -40,6 +41,7 @@ app.command()(run.run)
 app.command()(check.check)
 app.command()(status.status)
 app.command()(status.cancel)
+app.command()(runs.runs)
 app.command()(results.report)
 app.command()(results.show)
 app.command()(results.compare)

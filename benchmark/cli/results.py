@@ -22,7 +22,7 @@ Datasets = Annotated[list[str] | None, _filter("--dataset", "NAME", "Repeat it f
 Regimes = Annotated[list[str] | None, _filter("--regime", "NAME", "Repeat it for several.")]
 Models = Annotated[list[str] | None, _filter("--model", "NAME", "Repeat it for several.")]
 Where = Annotated[
-    list[str] | None, _filter("--where", "KEY=VALUE", "A setting or the seed, as in beta=2,4.")
+    list[str] | None, _filter("--where", "KEY=VALUE", "Values or a range: beta=2,4 or '1<beta<=8'.")
 ]
 Current = Annotated[bool, _filter("--current", "", "Only those of a study's latest `bench run`.")]
 AtStep = Annotated[
@@ -145,10 +145,12 @@ Data = Annotated[
 
 
 def show(
-    run: Annotated[str, typer.Argument(help="The start of a run's id, best, or representative.")],
+    run: Annotated[str, typer.Argument(help="An id's start, best, worst or representative.")],
     metric: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="What best and representative go by. Default: mig."),
+        typer.Option(
+            metavar="NAME", help="What best, worst and representative go by. Default: mig."
+        ),
     ] = None,
     rule: Annotated[
         str | None,

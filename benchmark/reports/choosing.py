@@ -15,7 +15,7 @@ from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import representative, udr, unit_ranks
 from disbench.store.codes import CachedCodes, DamagedCodes
 
-BEST, REPRESENTATIVE = "best", "representative"
+BEST, WORST, REPRESENTATIVE = PICKS = "best", "worst", "representative"
 RULES = {
     "oracle": "picks by the very score that it is judged on, so it is an upper bound",
     "translation": "picks the lowest of that score, with no labels, and so favours sharp decoders",
@@ -112,9 +112,9 @@ def _udr_of(results: Results, seeds: pd.DataFrame) -> np.ndarray:
 
 def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tuple[int, list[str]]:
     """The run's row, and notes on how it was chosen."""
-    if rule is not None and run != BEST:
-        raise UsageError("--rule says how `bench show best` picks. Leave it out here.")
-    if run not in (BEST, REPRESENTATIVE):
+    if rule is not None and run not in (BEST, WORST):
+        raise UsageError("--rule says how best and worst are picked. Leave it out here.")
+    if run not in PICKS:
         return by_id(results, run), []
     if rule is not None and rule not in RULES:
         raise UsageError(f"unknown rule '{rule}'. {suggest(rule, RULES)}")
@@ -130,16 +130,20 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
             f"none of these runs has {f'a value of {metric}' if metric else 'a score'}"
         )
 
-    if run == BEST:
+    if run != REPRESENTATIVE:
         rule = rule or "oracle"
         ratings, reasons = merits(results, rule, score)
         if ratings.empty:
             raise UsageError(f"{rule} cannot rate these runs: {'; '.join(reasons)}.")
         by = f"{score.name} (the oracle's pick)" if rule == "oracle" else rule_title(rule)
+        by = score.name if (run, rule) == (WORST, "oracle") else by
         among = results.take(ratings.index).pooled(f"{plural(len(ratings), 'run')} by {by}")
-        notes = [f"This is the best of {among}."]
+        notes = [f"This is the {run} of {among}."]
         notes += [f"{rule} {RULES[rule]}."] if rule in _BY_SCORE else []
-        return ratings.idxmax(), notes + [f"{rule} left some out: {why}." for why in reasons]
+        notes += [f"{rule} left some out: {why}." for why in reasons]
+        if run == WORST and (diverged := int((results.rows.status == "diverged").sum())):
+            notes.append(f"It leaves out {plural(diverged, 'diverged run')}, with no score.")
+        return ratings.idxmax() if run == BEST else ratings.idxmin(), notes
 
     values = (score.sign * results[score]).dropna()
     columns, names = [values], [score.name]
@@ -160,7 +164,7 @@ def by_id(results: Results, start: str) -> int:
         raise UsageError(f"{len(found)} runs have ids that start with '{start}'. Give more of it.")
     if not len(found):
         raise UsageError(
-            f"no selected run has an id that starts with '{start}'. `bench status --runs` lists "
-            f"the ids. {suggest(start, [BEST, REPRESENTATIVE])[:-1]}, or an id."
+            f"no selected run has an id that starts with '{start}'. `bench runs` lists "
+            f"the ids. {suggest(start, PICKS)[:-1]}, or an id."
         )
     return found[0]

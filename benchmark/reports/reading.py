@@ -12,15 +12,9 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from disbench.base.errors import UsageError, suggest
+from disbench.reports.conditions import called, narrowed, require
 from disbench.reports.likeness import Use, last_uses, number_variants, old_estimators, time_of
-from disbench.reports.names import (
-    KINDS,
-    Named,
-    method_titles,
-    spelled,
-    split_list,
-)
+from disbench.reports.names import KINDS, Named, method_titles, spelled
 from disbench.reports.results import Results, ScoreColumn
 from disbench.spec import Estimator, Wanted
 from disbench.store.database import Database
@@ -63,7 +57,7 @@ class Filters:
     dataset: Names = None  # these three take names or labels
     regime: Names = None
     model: Names = None
-    where: Names | Mapping[str, Any] = None  # KEY=A,B or {KEY: [A, B]}
+    where: Names | Mapping[str, Any] = None  # KEY=A,B, KEY>A or {KEY: [A, B]}
     current: bool = False  # only the runs that a study named when it was last run
     step: int | Literal["all"] | None = None  # None for each run's last
     split: str | None = "test"  # None for all, which goes with step="all"
@@ -93,16 +87,10 @@ def read_results(database: Database, filters: Filters) -> Results:
     runs["method"] = np.array(method_titles(variants["model"]), object)[runs.model_id]
     methods = runs.method.unique().tolist()
 
-    _require("study", studies, list(notes))
+    require("study", studies, list(notes))
     runs = _in_studies(runs, members, studies, filters.current)
     for kind in KINDS:
-        if names := many(getattr(filters, kind)):
-            called = {i: variants[kind][i] for i in runs[f"{kind}_id"].unique()}
-            _require(
-                kind, names, [*{n: 0 for v in called.values() for n in (v.name, v.label) if n}]
-            )
-            ids = [i for i, v in called.items() if v.name in names or v.label in names]
-            runs = runs[runs[f"{kind}_id"].isin(ids)]
+        runs = called(runs, variants[kind], kind, many(getattr(filters, kind)))
 
     rows = _checkpoints(runs, found, variants["model"], filters)
     if filters.step != "all":
@@ -122,8 +110,7 @@ def read_results(database: Database, filters: Filters) -> Results:
         methods,
         foreign=foreign,
     )
-    for condition in filters.conditions:
-        results = _where(results, condition)
+    results = narrowed(results, filters.conditions, results.rows[["seed"]])
     used = set(members.study[members.run_id.isin(results.rows.run_id)]) if notes else set()
     return replace(results, study_notes={s: notes[s] for s in studies or notes if s in used})
 
@@ -211,12 +198,6 @@ def _name_own_data(database: Database, runs: pd.DataFrame, datasets: list[Named]
             datasets[i] = datasets[i]._replace(label=datasets[i].label or data_label(path))
 
 
-def _require(what: str, names: Sequence[Any], known: list[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise UsageError(f"no selected run has the {what} '{name}'. {suggest(name, known)}")
-
-
 def _in_studies(
     runs: pd.DataFrame, members: pd.DataFrame, chosen: list[str], only_current: bool
 ) -> pd.DataFrame:
@@ -260,25 +241,3 @@ def _place_external(rows: pd.DataFrame, datasets: list[Named]) -> None:
         for name, ids in rows[~external].groupby(kind)[f"{kind}_id"].unique().items():
             if len(ids) == 1:
                 rows.loc[movable & (rows[kind] == name), f"{kind}_id"] = ids[0]
-
-
-def _where(results: Results, condition: str) -> Results:
-    key, _, text = (part.strip() for part in condition.partition("="))
-    if not key or not split_list(text):
-        raise UsageError(f"--where takes KEY=VALUE, as in beta=4 or beta=2,4, not '{condition}'")
-    column = "seed" if key == "seed" else results.find_setting(key)
-    if column is None:
-        _require("setting", [key], ["seed", *results.setting_columns])
-    spellings = results.setting(column or key).dropna().map(spelled)
-    known = spellings.unique().tolist()
-    wanted = [value if value in known else _respelled(value) for value in split_list(text)]
-    _require(f"{key} value", wanted, known)
-    return results.take(spellings.index[spellings.isin(wanted)])
-
-
-def _respelled(text: str) -> str:
-    """1e-3 as 0.001, True as true, and [a, b] as [a,b]."""
-    try:
-        return spelled(float(text))
-    except ValueError:
-        return text.lower() if text in ("True", "False") else text.replace(" ", "")

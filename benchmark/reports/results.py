@@ -182,6 +182,11 @@ class Results:
             for score, name in zip(found, _score_names(found), strict=True)
         ]
 
+    @cached_property
+    def score_columns(self) -> dict[str, ScoreColumn]:
+        """By their names in `wide`, which have no marks."""
+        return dict(zip(_score_names(self.scores), self.scores, strict=True))
+
     def chosen(self, names: Sequence[str]) -> list[ScoreColumn]:
         """The scores that `names` ask for: none means each metric's headline, and `all` all."""
         if not names:
@@ -247,7 +252,7 @@ class Results:
         rows = self.rows
         columns = {name: rows[name].infer_objects() for name in IDENTITY}
         columns |= {name: _plain(self.setting(name)) for name in self.setting_columns}
-        columns |= dict(zip(_score_names(self.scores), (self[s] for s in self.scores), strict=True))
+        columns |= {name: self[score] for name, score in self.score_columns.items()}
         columns |= {f"{kind}_label": self.title_column(kind) for kind in KINDS}
         return pd.DataFrame(columns | {"current_code": rows.current_code}).reset_index(drop=True)
 

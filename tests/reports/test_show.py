@@ -112,6 +112,10 @@ def test_a_traversal_moves_one_block_and_neighbours_look_at_one():
         (["best", "--metric", "reconstruction"], 0),
         (["best", "--rule", "translation"], 2),
         (["best", "--where", "seed=1,3"], 3),
+        (["worst"], 0),
+        (["worst", "--metric", "reconstruction"], 5),
+        (["worst", "--rule", "translation"], 5),
+        (["worst", "--where", "mig>0.15"], 2),
         (["representative"], 4),
     ],
 )
