@@ -149,7 +149,7 @@ def test_a_sweep_over_a_regimes_setting_and_over_steps(made_up, table):
     assert table(db, "--sweep", "step")["mean"].tolist() == [0, 0.1, 0, 0.4]
 
 
-def test_each_rule_picks_its_run_and_pays_its_regret(made_up, table):
+def test_each_rule_picks_its_run_and_pays_its_regret(made_up, table, bench):
     rng = np.random.default_rng(0)
     factors = rng.normal(size=(500, 3))
     scores = {1: [(0.1, 9), (0.9, 8), (0.2, 1)], 4: [(0.6, 5), (0.6, 5), (0.6, 5)]}
@@ -166,6 +166,11 @@ def test_each_rule_picks_its_run_and_pays_its_regret(made_up, table):
     assert found.regret.dropna().to_dict() == pytest.approx(regrets)
     assert found.run_id["oracle"] == made_up.runs[1].id
     assert found.settings["udr"] == "vae beta=4"
+    # The best run has beta 1, but the best mean, and the lowest mean translation, have beta 4.
+    assert set(found.setting_name[["oracle", "translation", "udr"]]) == {"vae beta=4"}
+    assert found.setting_value["oracle"] == pytest.approx(0.6)
+    assert found.setting_regret["random"] == pytest.approx(0.1)
+    assert re.search(r"vae 2 0\.600 .* beta=4", bench("report", "--selection").words)
 
 
 def test_a_rule_that_cannot_work_says_why(made_up, bench):

@@ -1,7 +1,8 @@
-"""What it costs to choose a run without labels, and what decides a run's score."""
+"""What it costs to choose a run or a setting without labels, and what decides a run's score."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import variance_shares
 
 _EVERY_MODEL = "all models"
+_COLUMNS = "dataset regime metric model candidates rule rated value run_id settings regret".split()
+_SETTING = "setting_"  # starts the columns that are about the pick of a setting
 _SOURCES = ("method", "hyperparameters", "seed")
 
 
@@ -35,14 +38,22 @@ def model_selection(results: Results, metrics: Sequence[str]) -> Analysis:
             for pick in _picks(part, score, {rule: found[0] for rule, found in blind.items()})
         )
         records += [{"dataset": dataset, "regime": regime} | p for p in picks.to_dict("records")]
-        analysis.tables.append(_selection_table(f"{dataset}, {regime}", picks))
-    analysis.data = pd.DataFrame(records)
+        title = f"{dataset}, {regime}"
+        analysis.tables.append(_selection_table(title, "runs", picks))
+        if len(settings := picks[picks.setting_candidates > 1]):
+            settings = settings[["metric", "model", "rule"]].join(
+                settings.filter(like=_SETTING).rename(columns=lambda c: c.removeprefix(_SETTING))
+            )
+            analysis.tables.append(_selection_table(f"{title}: a setting", "settings", settings))
     if not records:
         analysis.notes.append("No run has a score yet.")
         return analysis
+    analysis.data = pd.DataFrame(records)[[*_COLUMNS, *(c for c in records[0] if _SETTING in c)]]
     analysis.notes = [
         "The score of the run that each rule picks among a model's settings and seeds, with its "
         "regret against the oracle in brackets, and the start of its id beneath.",
+        "A setting is picked by the rule's mean over its seeds, and shows its mean score. The "
+        "same seeds choose and are scored, which flatters the pick: `tune` keeps them apart.",
         *(f"{rule} {meaning}." for rule, meaning in RULES.items()),
         "random is the mean of the runs, which a useful rule must beat.",
         *reasons,
@@ -58,27 +69,31 @@ def _picks(results: Results, score: ScoreColumn, blind: dict[str, pd.Series]) ->
     if len(pools) > 1:
         pools.append((results.take(rows.index).pooled(_EVERY_MODEL), rows.index))
     for model, pool in pools:
-        best = ratings["oracle"][pool].max()
         for rule in [*RULES, "random"]:
-            pick = {
-                "metric": score.name,
-                "model": model,
-                "candidates": len(pool),
-                "rule": rule_title(rule),
-            }
-            pick |= {"rated": len(pool), "value": values[pool].mean(), "run_id": "", "settings": ""}
-            if rule in ratings:
-                rated = ratings[rule].reindex(pool).dropna()
-                pick |= {"rated": len(rated), "value": np.nan}
-                if len(rated):
-                    run = rows.loc[rated.idxmax()]
-                    pick |= {"value": values[run.name], "run_id": run.run_id}
-                    pick |= {"settings": labels[run.model_id]}
-            picks.append(pick | {"regret": best - score.sign * pick["value"]})
+            rating = ratings[rule].reindex(pool) if rule in ratings else None
+            run, of_runs = _pick(values[pool], rating, pool, score.sign)
+            setting, of_settings = _pick(values[pool], rating, rows.model_id[pool], score.sign)
+            of_runs["run_id"] = rows.run_id.get(run, "")
+            of_runs["settings"] = labels.get(rows.model_id.get(run, -1), "")
+            of_settings["name"] = labels.get(setting, "")
+            pick = {"metric": score.name, "model": model, "rule": rule_title(rule)} | of_runs
+            picks.append(pick | {_SETTING + key: value for key, value in of_settings.items()})
     return picks
 
 
-def _selection_table(title: str, picks: pd.DataFrame) -> Tabular:
+def _pick(
+    values: pd.Series, rating: pd.Series | None, units: pd.Series | pd.Index, sign: int
+) -> tuple[int, dict[str, Any]]:
+    """The unit with the highest mean rating, or -1, and its figures. No rating picks at random."""
+    means = values.groupby(units).mean()
+    rated = means if rating is None else rating.groupby(units).mean().dropna()
+    unit = -1 if rating is None or rated.empty else rated.idxmax()
+    value = means.mean() if rating is None else means.get(unit, np.nan)
+    regret = (sign * means).max() - sign * value
+    return unit, {"candidates": len(means), "rated": len(rated), "value": value, "regret": regret}
+
+
+def _selection_table(title: str, units: str, picks: pd.DataFrame) -> Tabular:
     rules = [rule for rule, found in picks.groupby("rule", sort=False) if found.rated.any()]
     rows = []
     for metric, of_metric in picks[picks.rule.isin(rules)].groupby("metric", sort=False):
@@ -89,10 +104,11 @@ def _selection_table(title: str, picks: pd.DataFrame) -> Tabular:
             for pick in found.itertuples():
                 regret = "" if pick.rule == "oracle" else f" ({pick.regret:z{style}})"
                 among = f" of {pick.rated}" if pick.rated < pick.candidates else ""
-                cell = Cell(f"{pick.value:z{style}}{regret}", pick.run_id[:8] + among)
+                picked = pick.run_id[:8] if units == "runs" else pick.name.removeprefix(f"{model} ")
+                cell = Cell(f"{pick.value:z{style}}{regret}", picked + among)
                 row.append(cell if pick.rated else Cell(MISSING))
             rows.append(row)
-    return Tabular(title, ["model", "runs", *rules], rows)
+    return Tabular(title, ["model", units, *rules], rows)
 
 
 def variance(results: Results, metrics: Sequence[str]) -> Analysis:
