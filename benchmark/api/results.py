@@ -54,10 +54,11 @@ def load_results(
     `dci.completeness`, `irs[quantile=0.9]`). `dataset_label`, `regime_label` and `model_label`
     are the names in reports, which unlike settings never share. `current_code` is False for a run
     of an earlier version of some code or weights. `where` and `current` are as for `report`, and
-    `step` and `split` keep the rows of one.
+    `step` and `split` keep the rows of one. Trials come only with `split="validation"`.
     """
     filters |= {"study": study, "dataset": dataset, "regime": regime, "model": model}
-    results = _read(db, filters | {"step": "all", "split": None})
+    of_trials = "validation" if filters.get("split") == "validation" else None
+    results = _read(db, filters | {"step": "all", "split": of_trials})
     frame = results.wide()
     if frame.empty:
         logger.warning("no run has a score yet, so the table is empty.")
@@ -108,6 +109,7 @@ def report(
     against: str | None = None,
     protocol: bool = False,
     learned: bool = False,
+    tuning: bool = False,
     labels: Renaming = None,
     order: Names = None,
     size: Size = None,
@@ -125,7 +127,7 @@ def report(
     """
     first = format_of(out, format) if out or format else "csv"
     chosen = spearman, disagree, tradeoff, sweep, selection, variance, curves, all, against
-    request = Request(metrics, *chosen, protocol, learned)
+    request = Request(metrics, *chosen, protocol, learned, tuning)
     look = Presentation(labels, order, size, dpi)
     results = _read(db, filters)
     refuse_scores(results, Filters(**filters).conditions)

@@ -21,4 +21,4 @@ def run_columns(runs: Sequence[RunSpec], labels: Labels) -> dict[str, list[str]]
         **run_titles(runs, labels),
         "steps": [str(run.steps) for run in runs],
         "seed": [str(run.seed) for run in runs],
-    } | ({"scored on": [run.split for run in runs]} if any(r.validation for r in runs) else {})
+    }

@@ -28,7 +28,9 @@ Current = Annotated[bool, _filter("--current", "", "Only those of a study's late
 AtStep = Annotated[
     int | None, _filter("--step", "N", "A scored step. Default: each run's last.", min=0, max=10**9)
 ]
-SplitName = Annotated[str, _filter("--split", "NAME", "test, train or held_out.")]
+SplitName = Annotated[
+    str, _filter("--split", "NAME", "test, train, held_out, or validation for trials.")
+]
 
 
 def _analysis(name: str, text: str, metavar: str | None = None) -> Any:
@@ -68,6 +70,9 @@ def report(
     curves: Annotated[bool, _analysis("--curves", "Training curves.")] = False,
     learned: Annotated[
         bool, _analysis("--learned", "Histograms of learned values, such as ISA's exponents.")
+    ] = False,
+    tuning: Annotated[
+        bool, _analysis("--tuning", "The trials of `tune`, and the best score by budget.")
     ] = False,
     against: Annotated[
         str | None, _analysis("--against", "Each model's difference from this one.", "MODEL")

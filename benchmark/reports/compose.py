@@ -14,11 +14,13 @@ from disbench.reports.analyses.scores import score_tables
 from disbench.reports.analyses.selection import model_selection, variance
 from disbench.reports.analyses.sweep import STEP, sweep, swept_settings
 from disbench.reports.analyses.tradeoff import tradeoff
+from disbench.reports.analyses.tuning import trials, tuning_remarks, winners
 from disbench.reports.document import Analysis, Document
 from disbench.reports.names import split_list
 from disbench.reports.presentation import Presentation
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
+from disbench.reports.tunings import Tuning, read_tunings, winners_alone
 from disbench.store.database import Database
 
 _PAPERS_TRADEOFFS = [
@@ -46,6 +48,7 @@ class Request:
     against: str | None = None
     protocol: bool = False
     learned: bool = False
+    tuning: bool = False
 
     def __post_init__(self) -> None:
         for pair in self.disagree, self.tradeoff:
@@ -73,8 +76,15 @@ class Request:
 def compose(
     results: Results, filters: Filters, request: Request, look: Presentation, format: str
 ) -> Document:
+    tunings = read_tunings(results, filters)
+    # Those two plot against settings, so they need each winner's own.
+    results = winners_alone(results, tunings, joined=not (request.sweep or request.tradeoff))
     results = look.applied_to(results.by_training().without_foreign(request.mentioned))
     title = listed(list(results.study_notes), 6) or results.database.path.name
+    if not len(results) and tunings:
+        notes = ["There are only trials so far.", *tuning_remarks(results, tunings)]
+        found = [trials(results, tunings)] if request.tuning else []
+        return look.sized(Document(title, notes, found))
     if not len(results):
         return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
     if not results.scores and (filters.step, filters.split) != (None, "test"):
@@ -84,11 +94,12 @@ def compose(
         results.require([*request.names, *(request.disagree or ())])
     else:
         notes.append("No run has a score yet. `bench status` says how far they are.")
-        request = Request(curves=request.curves, protocol=request.protocol)
+        request = Request(curves=request.curves, protocol=request.protocol, tuning=request.tuning)
     if format == "html" and request.is_plain and results.scores:
         request = replace(request, everything=True)
-    analyses = list(_analyses(results, filters, request, look, format))
+    analyses = list(_analyses(results, tunings, filters, request, look, format))
     remarks = overview.remarks(results, request.only, _parts(request, format))
+    notes += tuning_remarks(results, tunings)
     return look.sized(Document(title, notes, analyses, remarks))
 
 
@@ -110,15 +121,24 @@ def _parts(request: Request, format: str) -> list[str]:
 
 
 def _analyses(
-    results: Results, filters: Filters, request: Request, look: Presentation, format: str
+    results: Results,
+    tunings: list[Tuning],
+    filters: Filters,
+    request: Request,
+    look: Presentation,
+    format: str,
 ) -> Iterator[Analysis]:
     everything, metrics, narrow = request.everything, request.names, format == "text"
     parts = _parts(request, format)
     if everything or request.is_plain:
         yield score_tables(results, parts, narrow=narrow)
+    if tunings and (everything or request.is_plain or request.tuning or request.protocol):
+        yield winners(results, tunings)
+    if request.tuning or (everything and tunings):
+        yield trials(results, tunings)
     if request.against:
         # Not every part, even in CSV: each comparison makes the correction stricter.
-        yield against(results, request.against, metrics)
+        yield against(results, request.against, metrics, tunings)
     if everything or request.spearman:
         yield from rank_correlations(results, parts, narrow=narrow)
     if everything or request.spearman or request.disagree:
@@ -138,7 +158,8 @@ def _analyses(
 
     settings = [request.sweep] if request.sweep else []
     if everything or request.sweep == STEP:
-        every_step = read_results(results.database, replace(filters, step="all")).by_training()
+        every_step = read_results(results.database, replace(filters, step="all"))
+        every_step = winners_alone(every_step, tunings).by_training()
         every_step = look.applied_to(every_step.without_foreign(request.mentioned))
     if everything:
         settings += swept_settings(results) + ([] if every_step.rows.run_id.is_unique else [STEP])

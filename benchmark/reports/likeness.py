@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 
 from disbench import departures
 from disbench.base.text import known_name
-from disbench.reports.names import KINDS, OLD, PARAMS, Named, is_number, spelled, titles
+from disbench.reports.names import KINDS, OLD, PARAMS, Named, is_number, spelled, titles, trial_mark
 from disbench.spec import CODES_KEY, WITNESS_KEY, Estimator, RunSpec, to_json, whole_numbers
 from disbench.store.labels import Labels, Variant, variant
 
@@ -59,6 +59,8 @@ def number_variants(
     """
     kinds = runs.kind if kind == "model" else [kind] * len(runs)
     marks = _factor_marks(runs) if kind == "dataset" else [""] * len(runs)
+    if kind == "model" and "validation" in runs:
+        marks = list(map(trial_mark, runs.validation))
     data = [None] * len(runs) if kind == "dataset" else runs.dataset_id.tolist()
     on = runs.dataset if kind == "model" else [""] * len(runs)
     stored = list(zip(runs[kind], runs.pop(PARAMS[kind]), kinds, marks, on, strict=True))

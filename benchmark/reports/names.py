@@ -11,7 +11,7 @@ from disbench.spec import CODE_KEYS, WITNESS_KEY, Params, whole_numbers
 
 KINDS = ("dataset", "regime", "model")
 PARAMS = {"dataset": "dataset_params", "regime": "regime_params", "model": "params"}
-POOLED, OLD = "pooled", "(old)"
+POOLED, OLD, TUNED = "pooled", "(old)", "(tuned)"
 _KNOW_WHICH_FACTORS_CHANGED = ("gvae", "mlvae")
 _UNEVEN = ("steps", "likelihood", "train.optimizer", "train.lr_schedule", "train.grad_clip")
 """Shown wherever trained models differ in them."""
@@ -40,7 +40,7 @@ class Named(NamedTuple):
 
     @property
     def old(self) -> bool:
-        return self.mark.startswith(OLD)
+        return OLD in self.mark
 
     @property
     def plugins(self) -> dict[str, str]:
@@ -102,6 +102,11 @@ class Named(NamedTuple):
 
     def without(self, key: str) -> "Named":
         return self._replace(params={k: v for k, v in self.params.items() if k != key})
+
+
+def trial_mark(validation: object) -> str:
+    """It keeps a trial apart from a final run with its settings, and from the other kind's."""
+    return f"({validation} trial)" if isinstance(validation, str) else ""
 
 
 def spelled(value: Any) -> str:

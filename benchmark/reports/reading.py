@@ -26,7 +26,7 @@ Names = str | Sequence[str] | None
 
 _RUNS = """
 SELECT run_id, dataset, dataset_params, regime, regime_params, model, params, seed, kind, random,
-    coalesce(status, 'planned') AS status, seconds, factor_names
+    coalesce(status, 'planned') AS status, seconds, factor_names, validation
 FROM runs LEFT JOIN trainings USING (run_id) ORDER BY runs.rowid
 """
 _MEMBERS = 'SELECT study, run_id, "current" FROM study_runs'
@@ -60,7 +60,7 @@ class Filters:
     where: Names | Mapping[str, Any] = None  # KEY=A,B, KEY>A or {KEY: [A, B]}
     current: bool = False  # only the runs that a study named when it was last run
     step: int | Literal["all"] | None = None  # None for each run's last
-    split: str | None = "test"  # None for all, which goes with step="all"
+    split: str | None = "test"  # None for all but the trials' "validation"; with step="all"
 
     @property
     def conditions(self) -> list[str]:
@@ -85,12 +85,13 @@ def read_results(database: Database, filters: Filters) -> Results:
     runs["current_code"] = ~np.any(old, axis=0)
     _name_own_data(database, runs, variants["dataset"])
     runs["method"] = np.array(method_titles(variants["model"]), object)[runs.model_id]
-    methods = runs.method.unique().tolist()
+    methods = [*dict.fromkeys([*runs.method[runs.validation.isna()], *runs.method])]
 
     require("study", studies, list(notes))
     runs = _in_studies(runs, members, studies, filters.current)
     for kind in KINDS:
         runs = called(runs, variants[kind], kind, many(getattr(filters, kind)))
+    runs = runs[runs.validation.notna() == (filters.split == "validation")]
 
     rows = _checkpoints(runs, found, variants["model"], filters)
     if filters.step != "all":
@@ -213,7 +214,8 @@ def _in_studies(
     names = [", ".join(sorted(studies.get(run_id, ()))) for run_id in runs.run_id]
     if chosen:
         keep &= np.array(names, object) != ""
-    return runs.assign(study=names).astype({"seed": int, "seconds": float})[keep]
+    runs = runs.assign(study=names, current=runs.run_id.isin(current))
+    return runs.astype({"seed": int, "seconds": float})[keep]
 
 
 def _checkpoints(

@@ -139,6 +139,16 @@ def spearman(values: np.ndarray) -> Correlations:
     )
 
 
+def expected_best(values: np.ndarray) -> np.ndarray:
+    """[N]: the expected largest of 1 to N draws with replacement from the [N] values.
+
+    Dodge et al. (2019).
+    """
+    below = np.arange(len(values) + 1) / len(values)
+    ordered = np.sort(values)
+    return np.array([np.diff(below**n) @ ordered for n in range(1, len(values) + 1)])
+
+
 def pareto_front(points: np.ndarray) -> np.ndarray:
     """Which of [N, 2] points no other matches in both and beats in one. Higher is better."""
     return np.array(

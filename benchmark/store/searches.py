@@ -15,6 +15,7 @@ from disbench.store import schema
 class StoredSearch(NamedTuple):
     study: str
     search: Search
+    file: str  # the latest of the study's records that asks for it
     current: bool  # whether the study's latest `bench run` asked for it
     winner: RunSpec | None
 
@@ -42,12 +43,12 @@ def read_winners(connection: Connection) -> dict[str, RunSpec]:
 def read_searches(connection: Connection) -> list[StoredSearch]:
     """Oldest first."""
     c, winners, found = schema.searches.c, read_winners(connection), []
-    query = select(c.study, c.search_id, c.definition, c.file == schema.studies.c.file)
+    query = select(c.study, c.search_id, c.definition, c.file, c.file == schema.studies.c.file)
     query = query.join(schema.studies).order_by(c.file, literal_column("searches.rowid"))
-    for study, search_id, definition, current in connection.execute(query):
+    for study, search_id, definition, file, current in connection.execute(query):
         parts = json.loads(definition)
         search = Search(**parts | {"estimator": Estimator(**parts["estimator"])})
-        found.append(StoredSearch(study, search, current, winners.get(search_id)))
+        found.append(StoredSearch(study, search, file, current, winners.get(search_id)))
     return found
 
 

@@ -234,3 +234,35 @@ def test_a_path_that_would_take_job_ids_is_refused_before_any_work(project):
     with pytest.raises(UsageError, match=r"because of the '%a'.*--db"):
         submit(project)
     assert not project.folder.exists()
+
+
+@pytest.mark.slow
+def test_one_detached_submission_tunes_and_then_trains_the_local_winner(project, twin):
+    model = {"name": "beta_vae", "beta": {"log_uniform": [0.1, 10]}}
+    for folder in project, twin:
+        folder.write(
+            model, tune={"trials": 2, "seeds": 1}, slurm=SMALL | {"sbatch": {"hold": True}}
+        )
+    submit(project, stack_size=2)
+    submit(project, stack_size=2)
+    held = slurm_says("squeue", "--noheader", "--format=%i").split()
+    assert len(held) == 2
+    assert [now.state for now in project.states()] == ["queued"] * 4
+    slurm_says("scontrol", "release", ",".join(held))
+    assert [now.state for now in wait_until_ended(project)] == ["done"] * 4
+    assert not twin.run_here(stack_size=2)
+    assert project.scores() == twin.scores()
+
+
+@pytest.mark.slow
+def test_a_failed_trial_keeps_the_winner_waiting_and_the_same_command_goes_on(project):
+    model = ODD | {"trouble": {"choice": ["raise"]}}
+    project.write(
+        model, seeds=1, tune={"trials": 1, "seeds": 1}, slurm=SMALL | {"score_jobs": True}
+    )
+    trial, final = project.run_here(launcher="slurm")
+    assert "a bug in the loss" in trial
+    assert "no winner yet" in final
+    (project.path / "mended").touch()
+    assert not project.run_here(launcher="slurm")
+    assert [now.state for now in project.states()] == ["done"] * 2

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from disbench.base.errors import UsageError, listed, suggest
+from disbench.reports.analyses.tuning import uneven_tuning
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
 from disbench.reports.names import slug
 from disbench.reports.plots.comparisons import draw_differences
 from disbench.reports.results import Results, ScoreColumn, is_fixed
 from disbench.reports.statistics import LEVEL, Difference, holm, one_sample, two_samples
+from disbench.reports.tunings import Tuning
 
 _TESTS = {
     "paired": "paired: a t-test on the differences between runs with the same seed.",
@@ -20,7 +22,9 @@ _TESTS = {
 }
 
 
-def against(results: Results, baseline: str, metrics: Sequence[str]) -> Analysis:
+def against(
+    results: Results, baseline: str, metrics: Sequence[str], tunings: Sequence[Tuning] = ()
+) -> Analysis:
     analysis, records = Analysis("against", f"Differences from {baseline}"), []
     if not any(_matching(part, baseline) for _, _, part in results.conditions()):
         known = list(results.titles("model").values())
@@ -33,6 +37,10 @@ def against(results: Results, baseline: str, metrics: Sequence[str]) -> Analysis
         if not found:
             analysis.notes.append(f"{dataset}, {regime} has no runs of {baseline}.")
             continue
+        for model in (i for i in titles if i != found[0]):
+            remark = uneven_tuning(part, tunings, model, found[0])
+            if remark and remark not in analysis.notes:
+                analysis.notes.append(remark)
         for score in part.chosen(metrics):
             for model in (i for i in titles if i != found[0]):
                 test, difference = _compare(part, score, model, found[0])
