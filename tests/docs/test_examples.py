@@ -41,6 +41,12 @@ def test_the_studies_page_shows_valid_studies(tmp_path):
     assert sizes == [12, 16]
 
 
+def test_the_tuning_page_shows_a_valid_study(tmp_path):
+    (tmp_path / "tuned.yaml").write_text(*blocks(ROOT / "docs/tuning.md", "yaml"))
+    study = load_study(tmp_path / "tuned.yaml")
+    assert (len(study.runs), [len(search.seeds) for search in study.searches]) == (32, [5, 5])
+
+
 def test_the_documented_loss_and_network_train_stacked(project):
     (loss,) = blocks(ROOT / "docs/how-to/add-a-method.md", "python")
     network, _ = blocks(ROOT / "docs/extending.md", "python")
