@@ -27,6 +27,7 @@ test: tools
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-slow: tools
+	$(PIP) playwright
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 # The tests, on the oldest version of each dependency that pyproject.toml allows. That torch is a

@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from disbench.datasets import load_dataset
     from disbench.inputs.columns import Columns
     from disbench.runs.trained import load_model
+    from disbench.web.server import browse
 
 _HOMES = {
     "Columns": "disbench.inputs.columns",
     "UsageError": "disbench.base.errors",
     "RunsFailed": "disbench.api.run",
     "bundle": "disbench.api.bundle",
+    "browse": "disbench.web.server",
     "check": "disbench.api.check",
     "load_dataset": "disbench.datasets",
     "load_model": "disbench.runs.trained",
@@ -55,7 +57,7 @@ __all__ = [
     "score",
 ]
 __all__ += ["cancel", "check", "export", "merge", "prune", "rebuild", "report", "show", "status"]
-__all__ += ["audit", "audit_report", "runs"]
+__all__ += ["audit", "audit_report", "browse", "runs"]
 __all__ += ["Columns", "datasets", "load_split", "metrics", "models", "save_codes", "score_codes"]
 __all__ += ["bundle", "delete", "empty_bin", "list_bin", "rename", "undo_delete"]
 

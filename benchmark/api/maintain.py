@@ -12,6 +12,7 @@ from disbench.launch.status import stored_studies, study_states
 from disbench.reports.likeness import last_uses, run_titles
 from disbench.reports.output import AnyPath
 from disbench.store import rebuild as store
+from disbench.store.database import Database
 from disbench.store.ingest import open_database
 from disbench.store.labels import read_labels
 
@@ -25,7 +26,11 @@ def status(db: AnyPath = "results.db", study: str | None = None) -> pd.DataFrame
 
     `state` is done, running, queued, pending, diverged or failed, and `step` is how far it is.
     """
-    database, rows = open_database(db), []
+    return status_of(open_database(db), study)
+
+
+def status_of(database: Database, study: str | None = None) -> pd.DataFrame:
+    rows = []
     for stored in stored_studies(database, study):
         states = study_states(database, stored)
         with database.reading() as connection:

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from disbench.execution.backlog import Work
-from disbench.launch.slurm.commands import SlurmError
-from disbench.launch.status import unfinished_states
+from disbench.launch.status import known_states
 from disbench.reports.listing import RunList
 from disbench.reports.output import AnyPath
 from disbench.reports.reading import Filters, Names, many, read_results
@@ -17,25 +16,20 @@ from disbench.store import schema
 from disbench.store.ingest import open_database
 
 
-def with_states(runs: RunList) -> RunList:
-    """Says of each run that has not ended whether it is running, queued, pending or failed."""
-    rows = runs.results.rows
+def as_they_stand(runs: RunList) -> RunList:
+    """With what the folders say: each run's size, and the state of one that has not ended."""
+    rows, folder = runs.results.rows, runs.results.database.folder
     planned = runs.results.take(rows.index[rows.status == "planned"])
-    if not len(planned):
-        return runs
     stored = planned.stored(schema.runs, *schema.runs.columns.keys())
     work = {row.run_id: Work(RunSpec.from_row(row._mapping), True, []) for row in stored}
-    try:
-        states = unfinished_states(planned.database.folder, work)
-    except SlurmError:
-        return runs
-    status = rows.run_id.map({run_id: now.state for run_id, now in states.items()})
-    return replace(runs, facts=runs.facts.assign(status=status.fillna(rows.status)))
+    states = {i: now.state for i, now in known_states(folder, work).items()} if work else {}
+    status = [states.get(*run) for run in zip(rows.run_id, rows.status, strict=True)]
+    return replace(runs, facts=runs.facts.assign(status=status, bytes=folder.sizes(rows.run_id)))
 
 
 def list_runs(db: AnyPath, sort: Names, reverse: bool, filters: Filters) -> tuple[RunList, RunList]:
     """The runs before the conditions of `where`, and those that meet them, in order."""
-    every = with_states(RunList.of(read_results(open_database(db), replace(filters, where=None))))
+    every = as_they_stand(RunList.of(read_results(open_database(db), replace(filters, where=None))))
     if not len(every.results):
         return every, every
     return every, every.sorted(many(sort), reverse).where(filters.conditions)

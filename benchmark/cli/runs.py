@@ -1,9 +1,11 @@
-"""`bench runs`"""
+"""`bench runs` and `bench browse`"""
 
+import signal
 from typing import Annotated
 
 import typer
 
+import disbench
 from disbench.base.errors import plural
 from disbench.base.text import aligned
 from disbench.cli.common import DEFAULT_DB, Db
@@ -74,3 +76,17 @@ def runs(
     when = "the last step" if step is None else f"step {step}"
     summary = f"{', '.join([count, *found.shared()])}. Scores are on the {split} split at {when}."
     typer.echo(paragraphs([summary, *found.notes(columns)], terminal_width()), err=csv)
+
+
+def browse(
+    port: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: the first free one from 8642.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Serve a local page for sorting, plotting and opening runs. It only reads."""
+    from disbench.launch.workers import HANGUPS
+
+    for number in signal.SIGTERM, *HANGUPS:  # so that its temporary files are removed
+        signal.signal(number, signal.default_int_handler)
+    disbench.browse(db, port)

@@ -67,6 +67,15 @@ def unfinished_states(
     return states
 
 
+def known_states(results: ResultsFolder, work: Mapping[str, Work]) -> dict[str, RunState]:
+    """From the run folders alone, with a warning, if Slurm cannot be asked."""
+    try:
+        return unfinished_states(results, work)
+    except SlurmError as error:
+        logger.warning("queued runs show as pending, because Slurm cannot be asked: %s", error)
+        return unfinished_states(results, work, ask_slurm=False)
+
+
 def _state(
     folder: RunFolder, work: Work, task: Task | None, accounts: Mapping[tuple[str, str], str]
 ) -> RunState:
@@ -135,11 +144,7 @@ def _diverged(step: int, notes: str) -> RunState:
 def study_states(database: Database, study: StoredStudy) -> list[tuple[RunSpec, RunState]]:
     """The study's current runs, then those of its earlier ones whose training has ended."""
     backlog = study.backlog(database)
-    try:
-        states = unfinished_states(database.folder, backlog.work)
-    except SlurmError as error:
-        logger.warning("queued runs show as pending, because Slurm cannot be asked: %s", error)
-        states = unfinished_states(database.folder, backlog.work, ask_slurm=False)
+    states = known_states(database.folder, backlog.work)
     if idle := [i for i, s in states.items() if s.task and s.state in ("pending", "failed")]:
         ingest(database, idle)  # they may have finished while Slurm was asked
         backlog = study.backlog(database)

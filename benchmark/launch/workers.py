@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
@@ -58,12 +59,18 @@ def _work(job: Job, device: str | None) -> Outcome:
 class Worker:
     """One process, started when it is first needed. Without a `device` it only scores."""
 
-    def __init__(self, device: str | None, threads: int, stop_file: Path) -> None:
-        self.device, self._threads, self._stop_file = device, threads, stop_file
+    def __init__(
+        self, device: str | None, threads: int, stop_file: Path, env: dict[str, str] | None = None
+    ) -> None:
+        self.device, self._stop_file = device, stop_file
+        self._env = dict.fromkeys(THREAD_LIMITS, str(threads)) | (env or {})
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(self, job: Job, train: bool) -> Future[Outcome]:
-        arguments = _work, job, self.device if train else None
+        return self.call(_work, job, self.device if train else None)
+
+    def call(self, *arguments: Any) -> Future:
+        """A function, and its arguments."""
         if self._pool is not None:
             with suppress(BrokenProcessPool):  # it was killed while idle, and is replaced
                 return self._pool.submit(*arguments)
@@ -72,7 +79,7 @@ class Worker:
             max_workers=1,
             initializer=_start,
             initargs=(os.getpid(), self._stop_file),
-            env=dict.fromkeys(THREAD_LIMITS, str(self._threads)) | _PATIENT | KEEP_FREED_MEMORY,
+            env=self._env | _PATIENT | KEEP_FREED_MEMORY,
         )
         return self._pool.submit(*arguments)
 

@@ -1,11 +1,8 @@
 """The list of runs: a row for each, with its scores, when it finished and what it took."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -24,16 +21,6 @@ _HEADINGS = {"run_id": "run", "finished": "finished (UTC)", "seconds": "time", "
 _HEADINGS |= {f"{kind}_label": kind for kind in KINDS}
 
 
-def _size(folder: Path) -> int:
-    """A worker may rename a file meanwhile, and a colleague's folder may be private."""
-    total = 0
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            with suppress(FileNotFoundError):
-                total += entry.stat().st_size
-    return total
-
-
 @dataclass(frozen=True)
 class RunList:
     results: Results
@@ -41,13 +28,12 @@ class RunList:
 
     @classmethod
     def of(cls, results: Results) -> Self:
-        """In the order of a report's tables."""
+        """In the order of a report's tables, with what the database holds."""
         rows = results.rows.sort_values([*(f"{kind}_id" for kind in KINDS), "seed"])
         ended = dict(map(tuple, results.stored(schema.trainings, "run_id", "finished_at")))
-        folder = results.database.folder.run("").path
         facts = rows[["seed", "status", "seconds"]].assign(
             finished=pd.to_datetime(rows.run_id.map(ended), format="ISO8601", utc=True),
-            bytes=[_size(folder / run_id) for run_id in rows.run_id],
+            bytes=0,
         )
         return cls(results.take(rows.index), facts)
 

@@ -23,6 +23,8 @@ class Database:
     an older schema is upgraded by the first write. Until then, readers get an upgraded copy.
     """
 
+    private = False  # whether writes go to a copy, so that the run folders must stay as they are
+
     def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
         self.path = self.readable = user_path(path)
         if self.path.is_dir():
@@ -46,11 +48,15 @@ class Database:
         if self.revision is None:
             self.upgrade()
         elif self.revision != REVISION:
-            self._scratch = TemporaryDirectory(prefix="disbench-")
-            copy = Path(self._scratch.name, "upgraded.db")
-            with closing(self._connect()) as source, closing(sqlite3.connect(copy)) as target:
-                source.backup(target)
-            self.readable = copy
+            self._work_on_copy()
+
+    def _work_on_copy(self) -> None:
+        self._scratch = TemporaryDirectory(prefix="disbench-")
+        copy = Path(self._scratch.name, "upgraded.db")
+        with closing(self._connect()) as source, closing(sqlite3.connect(copy)) as target:
+            source.backup(target)
+        self.readable = copy
+        if self.revision != REVISION:
             self._migrate()
 
     def _connect(self) -> sqlite3.Connection:

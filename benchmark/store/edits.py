@@ -45,7 +45,7 @@ def editing(database: Database) -> Iterator[None]:
 
 def finish(database: Database) -> None:
     """Finish an edit that was cut short, or wait for one that is under way."""
-    if (database.folder.path / _PENDING).exists():
+    if not database.private and (database.folder.path / _PENDING).exists():
         with editing(database):
             pass
 

@@ -1,9 +1,10 @@
 """The folder beside the database, where workers publish everything. See docs/results.md."""
 
 import logging
+import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -169,6 +170,17 @@ class ResultsFolder:
 
     def run_ids(self) -> list[str]:
         return names_in(self.path / "runs")
+
+    def sizes(self, run_ids: Iterable[str]) -> list[int]:
+        """In bytes. A worker may rename a file meanwhile, and a colleague's may be private."""
+        sizes, parent = [], self.path / "runs"
+        for run_id in run_ids:
+            sizes.append(0)
+            with suppress(OSError), os.scandir(f"{parent}/{run_id}") as entries:
+                for entry in entries:
+                    with suppress(FileNotFoundError):
+                        sizes[-1] += entry.stat().st_size
+        return sizes
 
     def study_files(self) -> list[str]:
         """Oldest first, by path from this folder."""

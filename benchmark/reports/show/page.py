@@ -50,9 +50,17 @@ class _Run:
 
 
 def describe_run(
-    results: Results, index: int, notes: list[str], trust: bool, data: AnyPath | None
+    results: Results,
+    index: int,
+    notes: list[str],
+    trust: bool,
+    data: AnyPath | None,
+    load: bool = True,
 ) -> Document:
-    """The run's settings, scores and pictures. `trust` and `data` are as for `load_model`."""
+    """The run's settings, scores and pictures. `trust` and `data` are as for `load_model`.
+
+    Without `load`, it draws only what needs neither the model nor the data.
+    """
     row, results = results.rows.loc[index], results.take(pd.Index([index]))
     if row.status == "planned":
         raise UsageError(f"run {row.run_id} has not finished. `bench status` says how far it is.")
@@ -63,7 +71,7 @@ def describe_run(
     scores, pictures = _scores(run), Analysis("pictures", "Pictures", asked=False)
     files: dict[str, bytes] = {}
     latents = _latents(run, pictures.notes)
-    if latents is not None:
+    if latents is not None and load:
         latents = _add_images(run, latents, pictures, files, trust, data)
     pictures.plots += _matrices(run, latents)
     if latents is not None:

@@ -1,0 +1,211 @@
+// The table of runs and its plot. The address holds the view, and the server sorts and filters.
+
+import { jQuery } from "/library/datatables.js";
+import { byId, element, get, note, remember, view, watch } from "./common.js";
+
+const FILTERS = ["study", "dataset", "regime", "model", "split", "where"];
+const [filters, axes] = [byId("filters"), byId("axes")];
+const turns = { table: 0, plot: 0 };
+let table, chart, places = new Map();
+
+const only = (keys) => new URLSearchParams([...view].filter(([key]) => keys.includes(key)));
+const runAddress = (id) => `/runs/${encodeURIComponent(id)}?${only(["split"])}`;
+
+function change(changes) {
+  for (const [key, values] of Object.entries(changes)) {
+    view.delete(key);
+    for (const value of [values].flat()) if (value) view.append(key, value);
+  }
+  remember("pushState");
+}
+
+// Gives nothing if a later question has been asked meanwhile.
+async function ask(what, query) {
+  const turn = ++turns[what];
+  const found = await get(`/${what}?${query}`).then((r) => r.json(), (error) => ({ error }));
+  return turn === turns[what] ? found : null;
+}
+
+function mark(hovered) {
+  const points = [...view.getAll("run"), hovered].map((id) => places.get(id)).filter(Boolean);
+  const marked = chart?.model.document.get_model_by_name("marked");
+  if (marked) marked.data = { x: points.map((p) => p[0]), y: points.map((p) => p[1]) };
+}
+
+function showTicked() {
+  const ticked = view.getAll("run");
+  byId("compare").disabled = ticked.length < 2;
+  byId("compare").textContent = ticked.length < 2 ? "Tick runs to compare" : `Compare ${ticked.length} runs`;
+  byId("untick").hidden = !ticked.length;
+  for (const box of byId("table").querySelectorAll("input")) box.checked = ticked.includes(box.value);
+  mark();
+}
+
+function decorate(row, [id]) {
+  const box = element("input", { type: "checkbox", value: id, ariaLabel: `Compare ${id}` });
+  box.onchange = () => {
+    change({ run: [...view.getAll("run").filter((other) => other !== id), box.checked && id] });
+    showTicked();
+  };
+  row.cells[0].replaceChildren(box, " ", element("a", { href: runAddress(id) }, id.slice(0, 8)));
+  for (const cell of row.cells) cell.title = cell.textContent;
+  row.onclick = (event) => row.cells[0].contains(event.target) || location.assign(runAddress(id));
+  row.onmouseenter = () => mark(id);
+  row.onmouseleave = () => mark();
+}
+
+// A filter may change the columns, so it makes a new table. Sorting and paging keep it.
+function buildTable(first) {
+  const { columns } = first;
+  const direction = (column, reverse) => (column.rises !== reverse ? "asc" : "desc");
+  const sorted = columns.findIndex((column) => column.name === first.sort);
+  const scrolled = byId("table").querySelector(".dt-layout-table > div")?.scrollLeft ?? 0;
+  const headings = columns.map((column) => element("th", {}, column.heading));
+  const node = element("table", { className: "compact hover stripe" }, element("thead", {}, element("tr", {}, ...headings)));
+  table?.destroy();
+  byId("table").replaceChildren(node);
+  let ready = first;
+  table = jQuery(node).DataTable({
+    serverSide: true,
+    searching: false,
+    autoWidth: false,
+    orderMulti: false,
+    pageLength: first.length,
+    displayStart: first.start,
+    order: sorted < 0 ? [] : [[sorted, direction(columns[sorted], view.has("reverse"))]],
+    layout: { topStart: null, topEnd: null },
+    language: { emptyTable: "No run matches.", info: "_START_ to _END_ of _TOTAL_", infoEmpty: "" },
+    columns: columns.map((column) => ({
+      className: column.numeric ? "dt-right" : ["run_id", "model_label"].find((name) => name === column.name),
+      type: column.numeric ? "num" : "string",
+      orderSequence: [direction(column, false), direction(column, true)],
+      render: jQuery.fn.dataTable.render.text(),
+    })),
+    createdRow: decorate,
+    drawCallback: showTicked,
+    async ajax({ draw, order: [by], start, length }, show) {
+      let found = ready;
+      ready = null;
+      if (!found) {
+        const column = by && columns[by.column];
+        const reverse = by && by.dir !== direction(column, false) && "1";
+        change({ sort: column?.name, reverse, page: start && start / length + 1 });
+        found = await ask("table", view);
+        if (found?.error || (found && JSON.stringify(found.columns) !== JSON.stringify(columns))) return showTable(found);
+      }
+      if (found) show({ draw, data: found.rows, recordsTotal: found.matching, recordsFiltered: found.matching });
+    },
+  });
+  node.parentElement.scrollLeft = scrolled;
+}
+
+function showTable(found) {
+  if (!found) return;
+  byId("problem").hidden = !found.error;
+  if (found.error) return byId("problem").replaceChildren(found.error.message, " ", element("a", { href: "/" }, "Show all runs"));
+  byId("empty").hidden = found.total > 0;
+  byId("runs").hidden = !found.total;
+  for (const [key, names] of Object.entries(found.menus)) {
+    filters[key].replaceChildren(new Option("all", ""), ...names.map((name) => new Option(name, name)));
+    filters[key].value = view.get(key) ?? "";
+  }
+  const count = `${found.matching.toLocaleString("en")} of ${found.total.toLocaleString("en")} runs`;
+  byId("count").textContent = [count, ...found.shared].join(", ");
+  byId("notes").replaceChildren(...found.notes.map(note));
+  buildTable(found);
+}
+
+// A box drawn on the plot becomes conditions, in place of any earlier range of the same columns.
+function keepBox(found, box) {
+  let conditions = view.getAll("where").flatMap((text) => text.split(";")).map((text) => text.trim());
+  for (const key of ["x", "y"].filter((key) => found.kinds[key] !== "names")) {
+    const [low, high] = [box[`${key}0`], box[`${key}1`]].sort((a, b) => a - b);
+    if (!(high > low)) return;
+    const digits = Math.min(17, 3 + Math.ceil(Math.log10(Math.max(-low, high) / (high - low))));
+    const text = (value) => (found.kinds[key] === "datetime" ? new Date(value).toISOString().slice(0, 19) : +value.toPrecision(digits));
+    conditions = conditions.filter((condition) => condition && !condition.includes(`<=${found[key]}<=`));
+    conditions.push(`${text(low)}<=${found[key]}<=${text(high)}`);
+  }
+  change({ where: conditions.join("; "), page: "", x: found.x, y: found.y });
+  showAll();
+}
+
+async function showPlot() {
+  const found = await ask("plot", only([...FILTERS, "x", "y", "log"]));
+  if (!found) return;
+  if (chart) {
+    const shown = chart.model.document;
+    shown.clear();
+    Bokeh.documents.splice(Bokeh.documents.indexOf(shown), 1);
+  }
+  [chart, places] = [null, new Map()];
+  byId("plot").parentElement.hidden = Boolean(found.error);
+  if (found.error) return;
+  for (const key of ["x", "y"]) {
+    const groups = Object.entries(found.menu).map(([label, columns]) =>
+      element("optgroup", { label }, ...columns.map(([name, heading]) => new Option(heading, name))));
+    axes[key].replaceChildren(...groups);
+    axes[key].value = found[key];
+  }
+  const lacking = found.runs - found.points;
+  byId("plotted").textContent = `Drag a box to filter, or click a run.${lacking ? ` Runs without a point: ${lacking.toLocaleString("en")}.` : ""}`;
+  byId("legend").replaceChildren(...found.legend.map(({ name, colour, sign }) =>
+    element("span", {}, element("span", { style: `color: ${colour}` }, sign), ` ${name}`)));
+  const place = element("div");
+  byId("plot").replaceChildren(place);
+  const [drawn] = await Bokeh.embed.embed_item(found.item, place);
+  if (!place.isConnected) return;
+  chart = drawn;
+  for (const { data_source: source } of chart.model.renderers.filter((r) => r.data_source.tags.includes("runs"))) {
+    const { run_id, x, y } = source.data;
+    run_id.forEach((id, k) => places.set(id, [x[k], y[k]]));
+    source.selected.on_change(source.selected.properties.indices, () => {
+      if (source.selected.indices.length) location.assign(runAddress(run_id[source.selected.indices[0]]));
+    });
+  }
+  chart.model.on_event("selectiongeometry", ({ geometry, final }) => final && geometry.type === "rect" && keepBox(found, geometry));
+  mark();
+  Object.assign(place.dataset, { points: found.points, x: found.x });
+}
+
+async function showAll() {
+  filters.where.value = view.getAll("where").join("; ");
+  filters.split.value = view.get("split") ?? "test";
+  byId("all").checked = view.has("all");
+  for (const box of axes.log) box.checked = view.getAll("log").includes(box.value);
+  await Promise.all([ask("table", view).then(showTable), showPlot()]);
+}
+
+filters.onsubmit = filters.onchange = (event) => {
+  event.preventDefault();
+  const chosen = Object.fromEntries(new FormData(filters));
+  if (chosen.split === "test") chosen.split = "";
+  if (FILTERS.every((key) => chosen[key] === undefined || chosen[key] === view.getAll(key).join("; "))) return;
+  change({ ...chosen, page: "" });
+  showAll();
+};
+axes.onchange = () => {
+  change({ x: axes.x.value, y: axes.y.value, log: new FormData(axes).getAll("log") });
+  showPlot();
+};
+byId("all").onchange = (event) => {
+  change({ all: event.target.checked && "1" });
+  ask("table", view).then(showTable);
+};
+byId("compare").onclick = () => location.assign(`/compare?${only(["run", "split"])}`);
+byId("untick").onclick = () => {
+  change({ run: [] });
+  showTicked();
+};
+window.onpopstate = () => {
+  for (const key of new Set(view.keys())) view.delete(key);
+  for (const pair of new URLSearchParams(location.search)) view.append(...pair);
+  showAll();
+};
+
+await showAll();
+watch(byId("progress"), "/progress", async (stamp, before) => {
+  if (!before && stamp.startsWith(`${byId("progress").dataset.version}-`)) return;
+  showTable(await ask("table", `${view}&fresh=1`));
+  await showPlot();
+});
