@@ -85,12 +85,14 @@ def split(
     train_size, _ = spec.sizes()
     rng = np.random.RandomState([spec.split_seed, 1])
     train = pool[regime.draw(factors[pool], info, train_size, rng)]
+    # A regime that names no pair gets the data set's usual one, for comparison.
+    tied = {"tied": type(regime).tied_pairs is not Regime.tied_pairs}
     summary = {
         "train_rows": len(train),
         "distinct_train_rows": len(np.unique(train)),
         "test_rows": len(test),
         "held_out_rows": len(held_out),
-        "joints": [_joint(factors[train], info, pair) for pair in regime.tied_pairs(info)],
+        "joints": [_joint(factors[train], info, pair) | tied for pair in regime.tied_pairs(info)],
         "largest_test_correlation": _largest_correlation(factors[test]),
     } | ({"rows_without_the_regimes_labels": unlabelled} if unlabelled else {})
     chosen = reserve[: spec.validation_size() if validation else 0]

@@ -15,6 +15,7 @@ from disbench.reports.analyses.overview import unlike_sharpness
 from disbench.reports.choosing import pick
 from disbench.reports.compose import Request, compose
 from disbench.reports.conditions import refuse_scores
+from disbench.reports.factors import by_factor
 from disbench.reports.formats.csv import as_csv
 from disbench.reports.output import (
     AnyPath,
@@ -45,6 +46,7 @@ def load_results(
     dataset: Names = None,
     regime: Names = None,
     model: Names = None,
+    per_factor: bool = False,
     **filters: Any,
 ) -> pd.DataFrame:
     """One row for each scored checkpoint and split, with settings and scores as columns.
@@ -55,13 +57,17 @@ def load_results(
     are the names in reports, which unlike settings never share. `current_code` is False for a run
     of an earlier version of some code or weights. `where` and `current` are as for `report`, and
     `step` and `split` keep the rows of one. Trials come only with `split="validation"`.
+
+    `per_factor` gives a row for each `factor` too, with that factor's scores. `tied` says whether
+    the regime tied it to another.
     """
     filters |= {"study": study, "dataset": dataset, "regime": regime, "model": model}
     of_trials = "validation" if filters.get("split") == "validation" else None
     results = _read(db, filters | {"step": "all", "split": of_trials})
-    frame = results.wide()
+    frame = by_factor(results) if per_factor else results.wide()
     if frame.empty:
-        logger.warning("no run has a score yet, so the table is empty.")
+        lacking = "by factor" if per_factor else "yet"
+        logger.warning(f"no run has a score {lacking}, so the table is empty.")
     for key in "step", "split":
         if filters.get(key) not in (None, "all"):
             frame = frame[frame[key] == filters[key]].reset_index(drop=True)
@@ -72,12 +78,13 @@ def load_results(
         )
     if stale := [score.name for score in results.chosen([]) if score.old]:
         logger.warning(f"these scores are of a metric's earlier version: {listed(stale, 6)}.")
-    if any(score.stored_as != score.metric for score in results.scores):
+    shown = [score for name, score in results.score_columns.items() if name in frame]
+    if any(score.stored_as != score.metric for score in shown):
         logger.warning(
             "what version 2 stored as `translation` is our variant, and is in `axis_translation`, "
             f"which {AXIS_BIAS}. `translation` is the paper's cross-entropy."
         )
-    for warning in unlike_sharpness(results, results.chosen([])):
+    for warning in unlike_sharpness(results, [score for score in shown if score.headline]):
         logger.warning(warning.removeprefix("Warning: "))
     return frame
 

@@ -237,6 +237,9 @@ def export(
         str | None,
         typer.Option("--format", metavar="FORMAT", help="csv or parquet. Default: by --out."),
     ] = None,
+    per_factor: Annotated[
+        bool, typer.Option("--per-factor", help="A row for each factor, with its own scores.")
+    ] = False,
     study: Studies = None,
     dataset: Datasets = None,
     regime: Regimes = None,

@@ -103,7 +103,9 @@ class Results:
         if not (again := self.rows.duplicated(keys)).any():
             return self
         means = self.values.groupby([self.rows[key] for key in keys]).transform("mean")
-        rows = self.rows.assign(scorings=self.rows.groupby(keys).seed.transform("size"))
+        groups = self.rows.groupby(keys)
+        scored_as = groups.ngroup().map(dict(enumerate(groups.run_id.agg(tuple))))
+        rows = self.rows.assign(scorings=scored_as.map(len), scored_as=scored_as)
         return replace(self, rows=rows, values=means).take(rows.index[~again])
 
     def without_foreign(self, names: Sequence[str]) -> Self:
@@ -161,8 +163,8 @@ class Results:
                 yield dataset, regime, part
 
     def stored(self, table: Table, *columns: str) -> list[Row]:
-        """These columns of a table's rows about the runs at hand."""
-        ids = self.rows.run_id.unique().tolist()
+        """These columns of a table's rows about the runs at hand, with all their scorings."""
+        ids = self.rows.get("scored_as", self.rows.run_id).explode().unique().tolist()
         found: list[Row] = []
         with self.database.reading() as connection:
             for start in range(0, len(ids), _BATCH):

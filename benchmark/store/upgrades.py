@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 
 from disbench.base.errors import UsageError
 from disbench.plugins import FilePlugin, Plugin
-from disbench.spec import Estimator
+from disbench.spec import Estimator, Params
 from disbench.store.files import read_json
 from disbench.store.plugins import CodeFolder
 
@@ -63,6 +63,13 @@ def true_names(
     papers = same | {"translation": "translation.cross_entropy"}
     kept = {name: source for name, source in papers.items() if source in same}
     return [(estimator, kept), (ours, {"axis_translation": "translation"})]
+
+
+def is_tied(joint: Params, regime: str, params: Params) -> bool | None:
+    """Whether the regime tied the pair of a stored joint. None if that was not recorded."""
+    if "tied" in joint or regime in params.get("plugins", {}):
+        return joint.get("tied")
+    return regime in ("correlated", "confounded", "unfair", "held_out")
 
 
 def released_copy(code: CodeFolder, plugin: Plugin) -> tuple[str, bool] | None:

@@ -44,6 +44,8 @@ class MadeUp:
         host=None,
         kind="method",
         random=True,
+        factors=("a", "b"),
+        joints=None,
         **params,
     ):
         data = {"fingerprint": "made-up"} | (dataset_params or {})
@@ -56,7 +58,8 @@ class MadeUp:
                 run=run,
                 status=status,
                 step=run.steps,
-                factor_names=["a", "b"],
+                factor_names=list(factors),
+                data_summary={} if joints is None else {"joints": joints},
                 curves=curves or {},
                 host=host,
             )
@@ -66,7 +69,9 @@ class MadeUp:
         return run
 
     def score(self, run, scores, *, step=None, split="test", version=None, warnings=(), **settings):
-        """A score that is text is skipped, for that reason."""
+        """A score that is text is skipped, for that reason. A list has one for each factor."""
+        lists = {metric: v for metric, v in scores.items() if isinstance(v, list)}
+        scores = scores | {m: np.nanmean(np.array(v, float)) for m, v in lists.items()}
         evaluations = []
         for name in dict.fromkeys(metric.partition(".")[0] for metric in scores):
             own = {metric: v for metric, v in scores.items() if metric.partition(".")[0] == name}
@@ -79,7 +84,7 @@ class MadeUp:
                     values={m: v for m, v in own.items() if not isinstance(v, str)},
                     missing={m: v for m, v in own.items() if isinstance(v, str)},
                     matrix=None,
-                    per_factor={},
+                    per_factor={m: lists[m] for m in own if m in lists},
                     warnings=list(warnings),
                     seconds=None,
                 )
