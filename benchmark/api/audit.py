@@ -28,7 +28,7 @@ from disbench.runs.kinds import METRIC
 from disbench.study.overrides import swept_metrics
 
 Metrics = MetricSpec | Iterable[MetricSpec] | None
-_LONGEST = 150.0  # expected seconds. Trees stay shallow on sound codes, so it takes far fewer.
+_LONGEST = 110.0  # expected seconds on one core, which is dci on six factors at the default rows
 
 
 class AuditReport(Report):
@@ -194,7 +194,7 @@ def _is_quick(chosen: Chosen, drawn: Audit) -> bool:
     if not (quick := drawn.expected_seconds(chosen) <= _LONGEST):
         drawn.notes.append(
             f"{chosen.name} was left out, since it is slow on {len(drawn.truth.names)} factors. "
-            "Name it to have it"
+            "Name it, or give fewer --rows"
         )
     return quick
 
