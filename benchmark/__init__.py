@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from disbench.api.audit import audit, audit_report
     from disbench.api.bundle import bundle
     from disbench.api.check import check
-    from disbench.api.maintain import cancel, merge, prune, rebuild, status
+    from disbench.api.maintain import cancel, prune, rebuild, status
+    from disbench.api.merging import merge
     from disbench.api.results import compare, export, load_results, report, show
     from disbench.api.run import RunsFailed, run_study
     from disbench.api.runs import runs
@@ -34,13 +35,14 @@ _HOMES = {
     "load_dataset": "disbench.datasets",
     "load_model": "disbench.runs.trained",
     "load_split": "disbench.api.splits",
+    "merge": "disbench.api.merging",
     "run_study": "disbench.api.run",
     **dict.fromkeys(["audit", "audit_report"], "disbench.api.audit"),
     **dict.fromkeys(["save_codes", "score", "score_codes"], "disbench.api.score"),
     **dict.fromkeys(
         ["compare", "export", "load_results", "report", "show"], "disbench.api.results"
     ),
-    **dict.fromkeys(["cancel", "merge", "prune", "rebuild", "status"], "disbench.api.maintain"),
+    **dict.fromkeys(["cancel", "prune", "rebuild", "status"], "disbench.api.maintain"),
     **dict.fromkeys(
         ["delete", "empty_bin", "list_bin", "rename", "undo_delete"], "disbench.api.tidy"
     ),

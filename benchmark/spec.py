@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import Any, Literal, cast
 
 Params = dict[str, Any]
-RunKind = Literal["method", "encoder", "own_encoder", "external"]
-"""Trained by us; a built-in that takes no steps; a user's function; codes made elsewhere."""
+RunKind = Literal["method", "encoder", "own_encoder", "external", "quoted"]
+"""Trained by us; a built-in without steps; a user's function; outside codes; published scores."""
 
 TRAINING_KEYS = ("steps", "batch_size", "precision")
 """The keys of `RunSpec.params` that belong to the engine."""

@@ -58,6 +58,11 @@ def bundle(study: str, db: AnyPath = "results.db", *, out: AnyPath | None = None
     code, estimators = database.folder.code, [e for r in runs for e in wanted.estimators_of(r)]
     parts = {json.dumps(part): part for part in code_of(runs, estimators) if part[0].get("plugins")}
     copies = {copy for part in parts.values() for copy in code.copies_of(*part).values()}
+    if lost := sorted(copy for copy in copies if not code.file(copy).exists()):
+        raise UsageError(
+            f"{study} has plugins, whose source is not at {code.file(lost[0])}. Bundle it beside "
+            "its run folders, or run the study again, which stores the source."
+        )
     plugins = {copy: code.read(copy) for copy in sorted(copies)}
     named = [(params["plugins"], witness) for params, witness in parts.values()]
     witnesses = [version for version in code.versions() if (version.sources, version.name) in named]

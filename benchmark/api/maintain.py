@@ -56,11 +56,6 @@ def cancel(db: AnyPath = "results.db", study: str | None = None) -> list[str]:
     return job_ids
 
 
-def merge(source: AnyPath, db: AnyPath = "results.db") -> dict[str, int]:
-    """Take another database or `results.db.runs` into `db`. Counts its runs by what befell them."""
-    return dict(store.merge(user_path(source), user_path(db)))
-
-
 def rebuild(db: AnyPath = "results.db") -> Path | None:
     """Make the database again, with no fewer scores. Returns the backup of the old one, if any."""
     return store.rebuild(user_path(db))

@@ -27,6 +27,7 @@ from disbench.reports.output import (
     write,
 )
 from disbench.reports.presentation import Presentation, Renaming, Size
+from disbench.reports.quoted import beside
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
 from disbench.store.ingest import open_database
@@ -64,7 +65,7 @@ def load_results(
     filters |= {"study": study, "dataset": dataset, "regime": regime, "model": model}
     of_trials = "validation" if filters.get("split") == "validation" else None
     results = _read(db, filters | {"step": "all", "split": of_trials})
-    frame = by_factor(results) if per_factor else results.wide()
+    frame = by_factor(results) if per_factor else beside(results).wide()
     if frame.empty:
         lacking = "by factor" if per_factor else "yet"
         logger.warning(f"no run has a score {lacking}, so the table is empty.")

@@ -1,4 +1,4 @@
-"""`bench rebuild` and `bench prune`"""
+"""`bench merge`, `bench rebuild` and `bench prune`"""
 
 from enum import StrEnum
 from pathlib import Path
@@ -16,6 +16,38 @@ class KeepOption(StrEnum):
     NONE = "none"
 
 
+def _take_in(source: Path, db: Path, **options: str | None) -> None:
+    from disbench.inputs.published import is_table
+
+    fates = disbench.merge(source, db, **options)
+    for fate, count in fates.items():
+        typer.echo(f"{source}: {plural(count, 'score' if is_table(source) else 'run')} {fate}.")
+    if not fates:
+        typer.echo(f"{source} has no results.")
+
+
+def merge(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A database, run folders, or a CSV of published scores."
+        ),
+    ],
+    study: Annotated[
+        str | None, typer.Option(help="The study that a CSV joins. Default: the file's name.")
+    ] = None,
+    cite: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The source, if the CSV has no such column.")
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="The decimal mark, where it is ambiguous.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Take in a colleague's results, or published scores, which are marked as quoted."""
+    _take_in(source, db, study=study, cite=cite, decimal=decimal)
+
+
 def rebuild(
     sources: Annotated[
         list[Path] | None,
@@ -25,8 +57,7 @@ def rebuild(
 ) -> None:
     """Make the database again from its rows and the run folders."""
     for source in sources or []:
-        for fate, count in disbench.merge(source, db).items():
-            typer.echo(f"{source}: {plural(count, 'run')} {fate}.")
+        _take_in(source, db)
     backup = disbench.rebuild(db)
     typer.echo(f"Rebuilt {db}." + (f" The old database is now {backup}." if backup else ""))
 

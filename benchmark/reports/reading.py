@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from disbench.reports.conditions import called, narrowed, require
 from disbench.reports.likeness import Use, last_uses, number_variants, old_estimators, time_of
 from disbench.reports.names import KINDS, Named, method_titles, spelled
+from disbench.reports.quoted import named, of_runs, read_quotes
 from disbench.reports.results import Results, ScoreColumn
 from disbench.spec import Estimator, Wanted
 from disbench.store.database import Database
@@ -27,7 +28,7 @@ Names = str | Sequence[str] | None
 _RUNS = """
 SELECT run_id, dataset, dataset_params, regime, regime_params, model, params, seed, kind, random,
     coalesce(status, 'planned') AS status, seconds, factor_names, validation
-FROM runs LEFT JOIN trainings USING (run_id) ORDER BY runs.rowid
+FROM runs LEFT JOIN trainings USING (run_id) WHERE kind != 'quoted' ORDER BY runs.rowid
 """
 _MEMBERS = 'SELECT study, run_id, "current" FROM study_runs'
 _SAVED = """
@@ -79,6 +80,7 @@ def read_results(database: Database, filters: Filters) -> Results:
         labels, last = read_labels(connection, studies), last_uses(connection)
         outputs, foreign = _outputs(connection, studies)
         found, remarks = _scores(connection, pd.Index(runs.run_id), outputs, filters.split)
+        quotes = read_quotes(connection)
 
     variants = {kind: number_variants(runs, kind, labels, last) for kind in KINDS}
     old = [np.array([v.old for v in variants[kind]], bool)[runs[f"{kind}_id"]] for kind in KINDS]
@@ -89,8 +91,13 @@ def read_results(database: Database, filters: Filters) -> Results:
 
     require("study", studies, list(notes))
     runs = _in_studies(runs, members, studies, filters.current)
+    final = filters.step in (None, "all") and filters.split in (None, "test")
+    quotes = named(quotes, "study", studies) if final and not filters.conditions else quotes[:0]
     for kind in KINDS:
-        runs = called(runs, variants[kind], kind, many(getattr(filters, kind)))
+        names = many(getattr(filters, kind))
+        asked = of_runs(names, quotes, kind, variants[kind])
+        runs = called(runs, variants[kind], kind, asked) if asked or not names else runs[:0]
+        quotes = named(quotes, kind, names)
     runs = runs[runs.validation.notna() == (filters.split == "validation")]
 
     rows = _checkpoints(runs, found, variants["model"], filters)
@@ -110,6 +117,7 @@ def read_results(database: Database, filters: Filters) -> Results:
         {},
         methods,
         foreign=foreign,
+        quotes=quotes,
     )
     results = narrowed(results, filters.conditions, results.rows[["seed"]])
     used = set(members.study[members.run_id.isin(results.rows.run_id)]) if notes else set()
@@ -139,7 +147,8 @@ def _outputs(
     met = defaultdict(set)
     for key, *data in connection.exec_driver_sql(_WITNESSED):
         met[key].add(tuple(data))
-    query = "SELECT name, params, version, directions FROM estimators ORDER BY rowid"
+    query = "SELECT name, params, version, directions FROM estimators"
+    query += " WHERE version != 'quoted' ORDER BY rowid"
     stored = [
         (estimator, names, directions)
         for name, params, version, text in connection.exec_driver_sql(query)

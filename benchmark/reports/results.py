@@ -84,6 +84,7 @@ class Results:
     methods: list[str]  # of the whole database, so that no filter changes a model's colour
     renamed: dict[int, str] = field(default_factory=dict)  # a user's names for scores, by column
     foreign: frozenset[str] = frozenset()  # keys of the estimators that only other studies ask for
+    quotes: pd.DataFrame = field(default_factory=pd.DataFrame)  # only `quoted.beside` reads them
 
     def __getitem__(self, score: ScoreColumn) -> pd.Series:
         return self.values[score.column]

@@ -15,7 +15,19 @@ from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import variance_shares
 
 _EVERY_MODEL = "all models"
-_COLUMNS = "dataset regime metric model candidates rule rated value run_id settings regret".split()
+_COLUMNS = [
+    "dataset",
+    "regime",
+    "metric",
+    "model",
+    "candidates",
+    "rule",
+    "rated",
+    "value",
+    "run_id",
+    "settings",
+    "regret",
+]
 _SETTING = "setting_"  # starts the columns that are about the pick of a setting
 _SOURCES = ("method", "hyperparameters", "seed")
 
