@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +10,14 @@ from disbench.base.cells import TextColumn
 from disbench.base.delimited import read_columns
 from disbench.base.errors import UsageError, listed, nearest
 from disbench.base.text import fold
+from disbench.datasets import DATASETS, REGIMES
 from disbench.metrics.registry import usual_name
 
 Quote = tuple[str, str, str, str]
 """Its source, data set, regime and model."""
 
 _ABOUT = ("source", "dataset", "regime", "model")
+_BUILT_IN = ((), DATASETS, REGIMES, ())
 _HEADINGS = {
     "source": ("source", "paper", "reference", "citation"),
     "dataset": ("dataset", "data"),
@@ -68,7 +70,7 @@ def read_published(
         if role in roles and role != "value" and "" in roles[role].cells:
             raise roles[role].refuse("", "is blank")
     about = (roles[role].cells if role in roles else [given[role]] * count for role in _ABOUT)
-    quotes = list(zip(*about, strict=True))
+    quotes = list(zip(*map(_evenly_spelled, about, _BUILT_IN), strict=True))
 
     if long:
         names = list(map(score_named, roles["metric"].cells))
@@ -118,6 +120,12 @@ def _by_role(path: Path, columns: list[TextColumn]) -> dict[str, TextColumn]:
                 f"{path}: both '{first.name}' and '{column.name}' could be the {role}. Rename one."
             )
     return roles
+
+
+def _evenly_spelled(cells: Sequence[str], built_in: Iterable[str]) -> list[str]:
+    """A name in any letter case takes our spelling, or else its first."""
+    spellings = {fold(name): name for name in built_in}
+    return [spellings.setdefault(fold(cell).rstrip("."), cell) for cell in cells]
 
 
 def _numbers(column: TextColumn) -> dict[int, float]:
