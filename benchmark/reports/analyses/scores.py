@@ -1,13 +1,11 @@
 """The main table: model × regime, and the drop from independent factors to each other regime."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from disbench.reports.analyses.overview import FINISHED
 from disbench.reports.document import (
     MISSING,
     Analysis,
@@ -17,37 +15,15 @@ from disbench.reports.document import (
     number_format,
     plus_minus,
 )
+from disbench.reports.entries import FAR, FEW_SEEDS, Entries, Entry, read_entries
 from disbench.reports.likeness import BASELINE
 from disbench.reports.names import slug
 from disbench.reports.plots.distributions import draw_distributions
 from disbench.reports.plots.style import MOST_SETTINGS
-from disbench.reports.results import Results, ScoreColumn, is_fixed
-from disbench.reports.statistics import LEVEL, Estimate, estimate, welch_p
+from disbench.reports.results import Results, ScoreColumn
+from disbench.reports.statistics import Estimate
 
-FEW_SEEDS = 5
 _MARKS = {"best": "*", "tied": "~", "unclear": "?"}
-_FAR = 10  # times the smaller of two means, or of 1 if that is more
-
-
-@dataclass
-class _Entry:
-    """The repeats of one model in one regime."""
-
-    finished: int
-    planned: int
-    diverged: int
-    fixed: bool  # an encoder with nothing random in it
-    by_seed: pd.DataFrame
-    means: dict[ScoreColumn, Estimate]
-    drops: dict[ScoreColumn, Estimate] = field(default_factory=dict)
-    standing: dict[ScoreColumn, str] = field(default_factory=dict)  # a key of `_MARKS`
-
-    def tested(self, score: ScoreColumn) -> Estimate:
-        """The mean as a test takes it. Other seeds would give a fixed encoder the same score."""
-        return self.means[score]._replace(n=2, error=0.0) if self.fixed else self.means[score]
-
-
-_Entries = dict[int, dict[int, _Entry]]  # by regime, then by model
 
 
 def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> Analysis:
@@ -55,7 +31,7 @@ def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> A
     analysis, records, everyone = Analysis("scores", "Scores"), [], []
     for dataset, part in results.by("dataset"):
         scores = [score for score in part.chosen(metrics) if part[score].notna().any()]
-        entries = _entries(part, scores)
+        entries = read_entries(part, scores)
         analysis.tables.append(_table(dataset, part, scores, entries, narrow))
         records += _records(dataset, part, entries)
         everyone += [entry for by_model in entries.values() for entry in by_model.values()]
@@ -70,53 +46,14 @@ def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> A
     return analysis
 
 
-def _entries(results: Results, scores: list[ScoreColumn]) -> _Entries:
-    entries: _Entries = {regime: {} for regime in results.titles("regime")}
-    for (regime, model), rows in results.rows.groupby(["regime_id", "model_id"]):
-        values = results.values.loc[rows.index]
-        entries[regime][model] = _Entry(
-            finished=int(rows.status.isin(FINISHED).sum()),
-            planned=len(rows),
-            diverged=int((rows.status == "diverged").sum()),
-            fixed=is_fixed(rows),
-            by_seed=values.set_axis(rows.seed),
-            means={score: estimate(values[score.column].to_numpy()) for score in scores},
-        )
-    first = next(iter(entries))
-    baseline = entries[first] if results.variants["regime"][first].name == BASELINE else {}
-    for regime, by_model in entries.items():
-        for score in scores:
-            _rank(list(by_model.values()), score)
-        for model in by_model.keys() & baseline.keys() if regime != first else ():
-            change = baseline[model].by_seed - by_model[model].by_seed
-            by_model[model].drops = {
-                score: estimate(score.sign * change[score.column].to_numpy()) for score in scores
-            }
-    return entries
-
-
-def _rank(rivals: list[_Entry], score: ScoreColumn) -> None:
-    scored = [entry for entry in rivals if entry.means[score].n]
-    if len(scored) < 2:
-        return
-    best, *others = sorted(scored, key=lambda entry: -score.sign * entry.means[score].mean)
-    # Not only the next by mean: a lower one with scattered seeds may be the closer rival.
-    tied = [e for e in others if not welch_p(best.tested(score), e.tested(score)) < 1 - LEVEL]
-    for entry in [best, *tied]:
-        # One run that blew up makes the test blind, which is no sign of equal means.
-        means = entry.means[score].mean, best.means[score].mean
-        far = np.ptp(means) > _FAR * max(1, min(map(abs, means)))
-        entry.standing[score] = "unclear" if far else "tied" if tied else "best"
-
-
 def _table(
-    title: str, results: Results, scores: list[ScoreColumn], entries: _Entries, narrow: bool
+    title: str, results: Results, scores: list[ScoreColumn], entries: Entries, narrow: bool
 ) -> Tabular:
     regimes, models = results.titles("regime"), results.titles("model")
     models |= {i: f"{models[i]} †" for i, v in results.at_hand("model").items() if v.supervision}
     everyone = [entry for by_model in entries.values() for entry in by_model.values()]
     sizes = {s: np.abs([entry.means[s].mean for entry in everyone]) for s in scores}
-    usual = {s: _FAR**3 * max(1, np.nanmin(sizes[s])) for s in scores}  # larger ones stand out
+    usual = {s: FAR**3 * max(1, np.nanmin(sizes[s])) for s in scores}  # larger ones stand out
     styles = {s: number_format(sizes[s][sizes[s] <= usual[s]]) for s in scores}
     shifted = [r for r in regimes if any(entry.drops for entry in entries[r].values())]
     blocks = [(label, regime, False) for regime, label in regimes.items()]
@@ -161,7 +98,7 @@ def _table(
     return Tabular(title, ["model", "runs", *names], rows)
 
 
-def _records(dataset: str, results: Results, entries: _Entries) -> list[dict]:
+def _records(dataset: str, results: Results, entries: Entries) -> list[dict]:
     regimes, models, records = results.titles("regime"), results.titles("model"), []
     for regime, by_model in entries.items():
         for model, entry in by_model.items():
@@ -180,7 +117,7 @@ def _records(dataset: str, results: Results, entries: _Entries) -> list[dict]:
     return records
 
 
-def _notes(data: pd.DataFrame, entries: list[_Entry]) -> list[str]:
+def _notes(data: pd.DataFrame, entries: list[Entry]) -> list[str]:
     notes = [
         "Mean ± 95% bootstrap interval over seeds, widened by Student's t for small samples. "
         "Runs are counted as finished / planned / diverged."

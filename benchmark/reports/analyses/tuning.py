@@ -56,7 +56,7 @@ def _budget(tuning: Tuning) -> str:
     return f"{plural(trials, 'trial')} of {plural(seeds, 'seed')}"
 
 
-def _how(tuning: Tuning) -> str:
+def how_tuned(tuning: Tuning) -> str:
     labels = "needs no labels" if tuning.search.label_free else "needs their labels"
     return (
         f"the best of {_budget(tuning)} by {tuning.search.score} on "
@@ -67,7 +67,7 @@ def _how(tuning: Tuning) -> str:
 def tuning_remarks(results: Results, tunings: list[Tuning]) -> list[str]:
     """What every report of tuned models says."""
     found = _titled(results, tunings)
-    ways = dict.fromkeys(_how(one.tuning) for one in found if one.tuning.winner is not None)
+    ways = dict.fromkeys(how_tuned(one.tuning) for one in found if one.tuning.winner is not None)
     notes = (
         [f"{TUNED} is {'. Or it is '.join(ways)}. Trials have seeds of their own."] if ways else []
     )
@@ -79,7 +79,7 @@ def tuning_remarks(results: Results, tunings: list[Tuning]) -> list[str]:
         notes.append(f"No winner yet, which --tuning explains: {listed(waiting, 4)}.")
     current = {i for tuning in tunings if not tuning.replaced for i in tuning.finals}
     if former := [t for t in tunings if t.replaced and t.finals - current]:
-        settings = [f"{t.model.label or t.model.name} {_winning(t)}" for t in former]
+        settings = [f"{t.model.label or t.model.name} {winning(t)}" for t in former]
         notes.append(
             f"Earlier searches had other winners, which are left out: {listed(settings, 4)}. "
             "Changing a search after seeing test scores tunes on the test rows."
@@ -102,7 +102,7 @@ def uneven_tuning(results: Results, tunings: Sequence[Tuning], model: int, basel
     return f"{names[tuned]} was tuned and {names[other]} was not, which favours the first."
 
 
-def _winning(tuning: Tuning) -> str:
+def winning(tuning: Tuning) -> str:
     if tuning.winner is None:
         return MISSING
     return " ".join(assignments(tuning.search.draws[tuning.winner]))
@@ -136,9 +136,9 @@ def winners(results: Results, tunings: list[Tuning]) -> Analysis:
         distinct, lost = len(set(map(tuple, tuning.search.trials))), tuning.states.count("diverged")
         more = [f"{distinct} distinct"] if distinct < len(tuning.states) else []
         more += [f"{lost} diverged"] if lost else []
-        cells = [Cell(one.model), Cell(_winning(tuning)), Cell(_budget(tuning), ", ".join(more))]
+        cells = [Cell(one.model), Cell(winning(tuning)), Cell(_budget(tuning), ", ".join(more))]
         rows.append([*cells, Cell(MISSING if np.isnan(score) else f"{score:{style}}")])
-        records.append(_about(one) | {"settings": _winning(tuning), "validation_score": score})
+        records.append(_about(one) | {"settings": winning(tuning), "validation_score": score})
         if edges := list(_edges(tuning)):
             analysis.notes.append(f"Warning: {one.title}: {'; '.join(edges)}.")
     if analysis.notes:

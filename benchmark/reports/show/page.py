@@ -9,6 +9,7 @@ import pandas as pd
 
 from disbench.base.errors import UsageError, listed
 from disbench.reports.analyses.curves import training_curves
+from disbench.reports.analyses.factors import of_one_run
 from disbench.reports.analyses.overview import our_variants
 from disbench.reports.document import (
     Analysis,
@@ -80,7 +81,7 @@ def describe_run(
     pictures.plots += [
         plot._replace(name="curves") for plot in training_curves(run.results, diverged=True).plots
     ]
-    notes, analyses = notes + _settings(run) + remarks, [scores, pictures]
+    notes, analyses = notes + _settings(run) + remarks, [scores, *of_one_run(results), pictures]
     notes += our_variants(results, results.scores)
     return Document(f"Run {row.run_id}", notes, analyses, animations=files)
 
