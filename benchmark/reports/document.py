@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import pandas as pd
@@ -28,11 +29,25 @@ class Tabular:
     header: list[str]
     rows: list[list[Cell]]
     stubs: int = 1
+    above: list[list[str]] = field(default_factory=list)  # lines of headings over the header
+    caption: list[str] = field(default_factory=list)  # of a table that goes into a paper whole
+
+    @property
+    def headings(self) -> list[str]:
+        """The header as one line."""
+        return [", ".join(filter(None, own)) for own in zip(*self.above, self.header, strict=True)]
+
+    def spans(self) -> Iterator[list[tuple[str, int]]]:
+        """For each line of `above`: its headings, and how many columns each one covers."""
+        for depth in range(1, len(self.above) + 1):
+            runs = groupby(zip(*self.above[:depth], strict=True))
+            yield [(texts[-1], len(list(run))) for texts, run in runs]
 
     def widths(self) -> list[int]:
         full = [row for row in self.rows if len(row) > 1]
         sizes = [[max(len(c.text + c.mark), len(c.detail)) for c in row] for row in full]
-        return [max(column) for column in zip(map(len, self.header), *sizes, strict=True)]
+        sizes += [list(map(len, line)) for line in [*self.above, self.header]]
+        return [max(column) for column in zip(*sizes, strict=True)]
 
     def pieces(self, width: int, gap: int) -> Iterator[Self]:
         """The table cut into pieces of at most `width` characters, each with the stubs."""
@@ -47,6 +62,7 @@ class Tabular:
                 self,
                 title=f"{self.title} (continued)" if number else self.title,
                 header=[self.header[i] for i in left + group],
+                above=[[line[i] for i in left + group] for line in self.above],
                 rows=[
                     [row[i] for i in left + group] if len(row) > 1 else row
                     for row in self.rows

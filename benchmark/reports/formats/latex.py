@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from itertools import accumulate
 
 from disbench.departures import VARIANT
 from disbench.reports.analyses.overview import SHARPNESS
@@ -11,18 +12,22 @@ from disbench.reports.formats.text import printable
 from disbench.reports.names import OLD, slug
 
 _WIDTH, _LINES = 92, 44  # of a table in \footnotesize on one page, in characters
+_COLUMN, _SHRUNK = 60, 150  # the widest for one column of two, and for a page if scaled down
 
 # \section exists only once a class is loaded.
-_OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs there, and longtable
-% for tables that break across pages.
+_OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs there, graphicx to
+% fit a summary to the page, and longtable for tables that break across pages.
 \ifdefined\section\else
 \documentclass{article}
 \usepackage[margin=2cm]{geometry}
-\usepackage{booktabs,float,longtable}
+\usepackage{booktabs,float,graphicx,longtable}
 \floatplacement{table}{H}
 \def\disbenchend{\end{document}}
 \begin{document}
 \fi"""
+# Without graphicx, a wide table still compiles, at its own size.
+_FITTED = r"""\providecommand{\resizebox}[3]{#3}%
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"""
 # Without its package, a long table still compiles, on one page.
 _LONG_OPENING = r"""\begingroup
 \ifdefined\longtable\else
@@ -94,6 +99,8 @@ def as_latex(report: Document) -> str:
 
 def _caption(analysis: Analysis, table: Tabular, remarks: list[str]) -> str:
     """It stands alone in a paper, so it explains every mark."""
+    if table.caption:
+        return escape(" ".join(table.caption))
     cells = [cell for row in table.rows for cell in row]
     marks = sorted({cell.mark for cell in cells if cell.strong and cell.mark})
     notes = [f"{analysis.title}: {table.title}.", *analysis.notes]
@@ -107,21 +114,34 @@ def _caption(analysis: Analysis, table: Tabular, remarks: list[str]) -> str:
 
 
 def _float(table: Tabular, caption: str, label: str) -> str:
-    """A wide table is cut into pieces that stand one above the other. A long one spans pages."""
-    pieces, heading = list(table.pieces(_WIDTH, 2)), f"\\caption{{{caption}}}\\label{{{label}}}"
-    bodies = [_rows(piece) for piece in pieces]
-    columns = [f"{'l' * p.stubs}{'c' * (len(p.header) - p.stubs)}" for p in pieces]
-    if sum(map(len, bodies)) <= _LINES:
-        tabulars = (
-            "\n".join([f"\\begin{{tabular}}{{{spec}}}", *body, r"\end{tabular}"])
-            for spec, body in zip(columns, bodies, strict=True)
-        )
-        opening = [r"\begin{table}", heading, r"\smallskip\centering\footnotesize"]
-        return "\n".join([*opening, "\n\\par\\medskip\n".join(tabulars), r"\end{table}"])
+    """A wide table is cut into pieces that stand one above the other. A long one spans pages.
+
+    One for a paper is scaled down instead, while it stays legible, and may span both its columns.
+    """
+    heading, fitted = f"\\caption{{{caption}}}\\label{{{label}}}", bool(table.caption)
+    pieces = list(table.pieces(_SHRUNK if fitted else _WIDTH, 2))
+    if sum(len(_rows(piece)) for piece in pieces) > _LINES:
+        return _long(list(table.pieces(_WIDTH, 2)), heading)
+    tabulars = [
+        "\n".join([f"\\begin{{tabular}}{{{_columns(piece)}}}", *_rows(piece), r"\end{tabular}"])
+        for piece in pieces
+    ]
+    body = "\n\\par\\medskip\n".join(f"{_FITTED}\n{t}}}" if fitted else t for t in tabulars)
+    kind = "table*" if fitted and len(list(table.pieces(_COLUMN, 2))) > 1 else "table"
+    opening = [f"\\begin{{{kind}}}", heading, r"\smallskip\centering\footnotesize"]
+    return "\n".join([*opening, body, f"\\end{{{kind}}}"])
+
+
+def _columns(table: Tabular) -> str:
+    return "l" * table.stubs + "c" * (len(table.header) - table.stubs)
+
+
+def _long(pieces: list[Tabular], heading: str) -> str:
     lines = [_LONG_OPENING, heading, r"\nopagebreak\footnotesize"]
-    for spec, body in zip(columns, bodies, strict=True):
-        lines += [r"\addtocounter{table}{-1}", f"\\begin{{longtable}}{{{spec}}}"]
-        lines += [*body[:2], r"\endhead", *body[2:], r"\end{longtable}"]
+    for piece in pieces:
+        lines += [r"\addtocounter{table}{-1}", f"\\begin{{longtable}}{{{_columns(piece)}}}"]
+        head, body = len(_head(piece)), _rows(piece)
+        lines += [*body[:head], r"\endhead", *body[head:], r"\end{longtable}"]
     return "\n".join([*lines, r"\endgroup"])
 
 
@@ -134,9 +154,18 @@ def _cell(cell: Cell) -> str:
     return text + (f"\\rlap{{\\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else "")
 
 
+def _head(table: Tabular) -> list[str]:
+    lines = [r"\toprule"]
+    for spans in table.spans():
+        cells = [f"\\multicolumn{{{n}}}{{c}}{{{escape(text)}}}" for text, n in spans]
+        ends = zip(spans, accumulate(n for _, n in spans), strict=True)
+        rules = [f"\\cmidrule(lr){{{end - n + 1}-{end}}}" for (text, n), end in ends if text]
+        lines.append(" & ".join(cells) + r" \\" + "".join(rules))
+    return [*lines, " & ".join(map(escape, table.header)) + r" \\"]
+
+
 def _rows(table: Tabular) -> list[str]:
-    count = len(table.header)
-    lines = [r"\toprule", " & ".join(map(escape, table.header)) + r" \\"]
+    count, lines = len(table.header), _head(table)
     for number, row in enumerate(table.rows):
         if len(row) == 1 or number == 0:
             lines.append(r"\midrule")

@@ -34,7 +34,7 @@ def _cell(cell: Cell) -> str:
 
 def _table(table: Tabular) -> str:
     width = len(table.header)
-    lines = [list(map(escape, table.header)), ["---"] * width]
+    lines = [list(map(escape, table.headings)), ["---"] * width]
     for row in table.rows:
         heading = [f"*{escape(row[0].text)}*", *[""] * (width - 1)]
         lines.append(heading if len(row) == 1 else list(map(_cell, row)))

@@ -46,7 +46,8 @@ def _indent(table: Tabular) -> str:
 
 def _table(table: Tabular, gap: int, width: int) -> str:
     indent = _indent(table)
-    lines = [list(table.header)]
+    lines = [[t for text, n in spans for t in [text, *[""] * (n - 1)]] for spans in table.spans()]
+    lines.append(list(table.header))
     for row in table.rows:
         if len(row) == 1:
             lines.append([row[0].text])
@@ -56,6 +57,6 @@ def _table(table: Tabular, gap: int, width: int) -> str:
                 lines.append([indent + texts[0], *texts[1:]])
     padded = aligned([[printable(text) for text in line] for line in lines], gap)
     rule = max(cell_len(text) for text, line in zip(padded, lines, strict=True) if len(line) > 1)
-    padded.insert(1, "-" * min(width, rule))
+    padded.insert(len(table.above) + 1, "-" * min(width, rule))
     title = [paragraphs([table.title], width)] if table.title else []
     return "\n".join([*title, *padded])
