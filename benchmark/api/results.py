@@ -118,6 +118,7 @@ def report(
     protocol: bool = False,
     learned: bool = False,
     tuning: bool = False,
+    power: float | None = None,
     labels: Renaming = None,
     order: Names = None,
     size: Size = None,
@@ -135,7 +136,7 @@ def report(
     """
     first = format_of(out, format) if out or format else "csv"
     chosen = spearman, disagree, tradeoff, sweep, selection, variance, curves, all, against
-    request = Request(metrics, *chosen, protocol, learned, tuning)
+    request = Request(metrics, *chosen, protocol, learned, tuning, power)
     look = Presentation(labels, order, size, dpi)
     results = _read(db, filters)
     refuse_scores(results, Filters(**filters).conditions)

@@ -71,6 +71,9 @@ def report(
     learned: Annotated[
         bool, _analysis("--learned", "Histograms of learned values, such as ISA's exponents.")
     ] = False,
+    power: Annotated[
+        float | None, _analysis("--power", "The seeds needed to see this difference.", "DIFFERENCE")
+    ] = None,
     tuning: Annotated[
         bool, _analysis("--tuning", "The trials of `tune`, and the best score by budget.")
     ] = False,

@@ -1,5 +1,6 @@
 """From what was asked for to the analyses of a report."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from disbench.reports.analyses.against import against
 from disbench.reports.analyses.agreement import disagreements, rank_correlations
 from disbench.reports.analyses.curves import training_curves
 from disbench.reports.analyses.learned import learned
+from disbench.reports.analyses.power import power
 from disbench.reports.analyses.protocol import protocol
 from disbench.reports.analyses.scores import score_tables
 from disbench.reports.analyses.selection import model_selection, variance
@@ -49,8 +51,13 @@ class Request:
     protocol: bool = False
     learned: bool = False
     tuning: bool = False
+    power: float | None = None
 
     def __post_init__(self) -> None:
+        if self.power is not None and (self.power is True or not 0 < self.power < math.inf):
+            raise UsageError(
+                f"--power takes a difference above zero, such as 0.05, not {self.power}."
+            )
         for pair in self.disagree, self.tradeoff:
             if pair is not None and len(many(pair)) != 2:
                 raise UsageError(f"give two names, as in ('reconstruction', 'mig'), not {pair!r}")
@@ -136,7 +143,9 @@ def _analyses(
         yield winners(results, tunings)
     if request.tuning or (everything and tunings):
         yield trials(results, tunings)
-    if request.against:
+    if request.power:
+        yield power(results, request.power, request.against, metrics)
+    elif request.against:
         # Not every part, even in CSV: each comparison makes the correction stricter.
         yield against(results, request.against, metrics, tunings)
     if everything or request.spearman:

@@ -15,19 +15,6 @@ from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import variance_shares
 
 _EVERY_MODEL = "all models"
-_COLUMNS = [
-    "dataset",
-    "regime",
-    "metric",
-    "model",
-    "candidates",
-    "rule",
-    "rated",
-    "value",
-    "run_id",
-    "settings",
-    "regret",
-]
 _SETTING = "setting_"  # starts the columns that are about the pick of a setting
 _SOURCES = ("method", "hyperparameters", "seed")
 
@@ -60,7 +47,7 @@ def model_selection(results: Results, metrics: Sequence[str]) -> Analysis:
     if not records:
         analysis.notes.append("No run has a score yet.")
         return analysis
-    analysis.data = pd.DataFrame(records)[[*_COLUMNS, *(c for c in records[0] if _SETTING in c)]]
+    analysis.data = pd.DataFrame(records)
     analysis.notes = [
         "The score of the run that each rule picks among a model's settings and seeds, with its "
         "regret against the oracle in brackets, and the start of its id beneath.",
@@ -85,10 +72,12 @@ def _picks(results: Results, score: ScoreColumn, blind: dict[str, pd.Series]) ->
             rating = ratings[rule].reindex(pool) if rule in ratings else None
             run, of_runs = _pick(values[pool], rating, pool, score.sign)
             setting, of_settings = _pick(values[pool], rating, rows.model_id[pool], score.sign)
-            of_runs["run_id"] = rows.run_id.get(run, "")
-            of_runs["settings"] = labels.get(rows.model_id.get(run, -1), "")
+            pick = {"metric": score.name, "model": model, "candidates": len(pool)}
+            pick |= {"rule": rule_title(rule), "rated": of_runs["rated"], "value": of_runs["value"]}
+            pick["run_id"] = rows.run_id.get(run, "")
+            pick["settings"] = labels.get(rows.model_id.get(run, -1), "")
+            pick["regret"] = of_runs["regret"]
             of_settings["name"] = labels.get(setting, "")
-            pick = {"metric": score.name, "model": model, "rule": rule_title(rule)} | of_runs
             picks.append(pick | {_SETTING + key: value for key, value in of_settings.items()})
     return picks
 
