@@ -6,14 +6,14 @@ from typing import Literal
 
 from disbench.api.run import LaunchOptions
 from disbench.execution.backlog import find_backlog
-from disbench.execution.tuning import with_finals
+from disbench.execution.tuning import Awaited, with_finals
 from disbench.launch.runner import describe
 from disbench.spec import RunSpec
 from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import open_if_present
 from disbench.study.expand import Study
 
-Need = Literal["new", "resume", "score", "done", "diverged", "unscorable"]
+Need = Literal["new", "resume", "score", "done", "diverged", "unscorable", "awaits"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ def plan_study(study: Study, db: Path, options: LaunchOptions) -> Plan:
             return "unscorable"
         if run_id not in backlog.work:
             return "diverged" if run_id in backlog.diverged else "done"
+        if isinstance(backlog.work[run_id].run, Awaited):
+            return "awaits"
         if not backlog.work[run_id].train:
             return "score"
         return "resume" if results.run(run_id).checkpoint_steps() else "new"

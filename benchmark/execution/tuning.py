@@ -5,7 +5,7 @@ The winner is a function of stored scores alone, so a launcher and a queued job 
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import cast
 
@@ -14,7 +14,7 @@ from sqlalchemy import select
 from disbench.base.errors import plural
 from disbench.execution.backlog import Work
 from disbench.execution.jobs import Job
-from disbench.spec import RunSpec, Search
+from disbench.spec import Params, RunSpec, Search
 from disbench.store import schema
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
@@ -43,10 +43,9 @@ class Awaited(RunSpec):
 def awaited(search: Search, trials: dict[str, RunSpec]) -> list[RunSpec]:
     longest = max((trials[run_id] for run_id in search.run_ids), key=lambda run: run.steps)
     params = longest.params | {key: "tuned" for key in search.space if key != "steps"}
-    row = RunSpec.from_row(longest.as_row() | {"validation": None})
-    return [
-        Awaited(**vars(row) | {"params": params, "seed": n}, search=search) for n in search.seeds
-    ]
+    own: Params = {part.name: getattr(longest, part.name) for part in fields(RunSpec)}
+    own |= {"params": params, "validation": None, "search": search}
+    return [replace(Awaited(**own), seed=seed) for seed in search.seeds]
 
 
 def final_id(run_id: str, results: ResultsFolder) -> str:
@@ -70,7 +69,8 @@ def _in_folders(search: Search, results: ResultsFolder) -> Ended:
         if isinstance(record, ScoresRecord):
             for found in record.evaluations:
                 if found.estimator.key == search.estimator.key:
-                    ended[record.run.id] = {**found.missing, **found.values}[search.score]
+                    value = found.values.get(search.score)
+                    ended[record.run.id] = found.missing[search.score] if value is None else value
         elif record.status == "diverged":
             ended[record.run.id] = _DIVERGED
     return ended

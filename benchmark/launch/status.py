@@ -62,8 +62,8 @@ def unfinished_states(
         trials = {states[i].state for i in run.search.run_ids if i in states}
         if "failed" in trials:
             states[run.id] = RunState("failed", cause=f"{NO_WINNER} yet, since trials have failed")
-        elif "pending" in trials:
-            states[run.id] = RunState("pending")
+        elif "pending" in trials or states[run.id].state == "pending":
+            states[run.id] = RunState("pending", cause=f"{NO_WINNER} yet")
     return states
 
 

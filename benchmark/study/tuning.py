@@ -56,7 +56,8 @@ def judge_of(outline: Outline, metrics: list[tuple[Estimator, Metric]], spec: Da
     assert outline.tune
     given = outline.tune.metric
     settings = dict(given) if isinstance(given, dict) else {"name": given}
-    asked, known = str(settings.pop("name", "")), {}
+    asked = str(settings.pop("name", ""))
+    known: dict[str, dict[str, Judge]] = {}  # by each name of a score, and then by estimator
     for estimator, metric in metrics:
         for position, (part, better) in enumerate(metric.all_outputs().items()):
             tail, sign = f".{part}" if part else "", 1 if better == "higher" else -1

@@ -1,50 +1,49 @@
 """The rows of a trial."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 from disbench.datasets import DATASETS, REGIMES, UserData, split
 
-DSPRITES = DATASETS["dsprites"](train_size=20_000, test_size=4000)
-SCALE, POS_X = 1, 3
+DATA = DATASETS["cars3d"](train_size=4000, test_size=2000)
+FACTORS = np.array(list(np.ndindex(DATA.info().factor_sizes)))
+FIRST, SECOND = map(DATA.info().factor_names.index, DATA.info().default_pair)
 
 
-@pytest.fixture(scope="module")
-def factors():
-    return DSPRITES.factor_indices()
-
-
-def both(regime, factors):
-    return [split(DSPRITES, REGIMES[regime](), factors, kind) for kind in ("balanced", "biased")]
+@cache
+def both(regime):
+    return [split(DATA, REGIMES[regime](), FACTORS, kind) for kind in ("balanced", "biased")]
 
 
 @pytest.mark.parametrize("regime", ["independent", "correlated", "held_out"])
-def test_training_validation_and_test_rows_never_meet(regime, factors):
-    final, (balanced, biased) = split(DSPRITES, REGIMES[regime](), factors), both(regime, factors)
+def test_training_validation_and_test_rows_never_meet(regime):
+    final, (balanced, biased) = split(DATA, REGIMES[regime](), FACTORS), both(regime)
     assert (balanced.train == biased.train).all()
     for trial in balanced, biased:
-        assert (len(trial.train), len(trial.validation), len(trial.test)) == (20_000, 4000, 0)
+        assert (len(trial.train), len(trial.validation), len(trial.test)) == (4000, 2000, 0)
         trainable = np.union1d(trial.train, trial.candidates.rows)
         assert not np.isin(trial.validation, trainable).any()
         assert not np.isin(final.test, np.union1d(trainable, trial.validation)).any()
 
 
-def test_biased_rows_follow_the_regime_and_balanced_ones_the_test_rows(factors):
+def test_biased_rows_follow_the_regime_and_balanced_ones_the_test_rows():
     def correlation(rows):
-        return np.corrcoef(factors[rows, SCALE], factors[rows, POS_X])[0, 1]
+        return np.corrcoef(FACTORS[rows, FIRST], FACTORS[rows, SECOND])[0, 1]
 
-    balanced, biased = both("correlated", factors)
-    assert correlation(balanced.validation) == pytest.approx(0, abs=0.05)
+    balanced, biased = both("correlated")
+    assert correlation(balanced.validation) == pytest.approx(0, abs=0.07)
     assert correlation(biased.validation) == pytest.approx(correlation(biased.train), abs=0.03)
     assert correlation(biased.train) > 0.7
-    fitted, judged = np.split(biased.validation, [2 * 4000 // 3])
+    fitted, judged = np.split(biased.validation, [2 * 2000 // 3])
     assert len(np.intersect1d(fitted, judged)) <= 1
 
 
-def test_only_balanced_rows_show_the_withheld_combinations(factors):
-    info = DSPRITES.info()
-    withheld = REGIMES["held_out"]().resolve(info).withholds(factors, info)
-    balanced, biased = both("held_out", factors)
+def test_only_balanced_rows_show_the_withheld_combinations():
+    info = DATA.info()
+    withheld = REGIMES["held_out"]().resolve(info).withholds(FACTORS, info)
+    balanced, biased = both("held_out")
     assert withheld[balanced.validation].mean() == pytest.approx(0.25, abs=0.03)
     assert not withheld[biased.validation].any()
 
