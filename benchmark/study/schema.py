@@ -12,6 +12,7 @@ from disbench.study.options import Checkpoints, Scoring, Slurm, Train, Tune
 
 Schema = dict[str, Any]
 _PLUGIN = {"type": "string", "pattern": r"\.py:\w+$"}
+_DISTRIBUTION = {"$ref": "#/$defs/distribution"}
 
 
 def _mapping(properties: Schema, *required: str) -> Schema:
@@ -19,23 +20,22 @@ def _mapping(properties: Schema, *required: str) -> Schema:
     return closed | ({"required": list(required)} if required else {})
 
 
-def _one_or_more(schema: Schema) -> Schema:
-    return {"anyOf": [schema, {"type": "array", "items": schema, "minItems": 1}]}
+def _one_or_more(schema: Schema, *others: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "array", "items": schema, "minItems": 1}, *others]}
 
 
-def _or_distribution(schema: Schema) -> Schema:
+def _distribution() -> Schema:
     ends = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
-    choice = {"type": "array", "items": schema, "minItems": 1}
-    kinds = _mapping({"uniform": ends, "log_uniform": ends, "choice": choice})
-    return {"anyOf": [schema, kinds | {"minProperties": 1, "maxProperties": 1}]}
+    kinds = {"uniform": ends, "log_uniform": ends, "choice": {"type": "array", "minItems": 1}}
+    return _one_or_more(_mapping(kinds) | {"minProperties": 1, "maxProperties": 1})
 
 
 def _fields(settings: type[BaseModel], *, grid: bool, tuned: bool = False) -> Schema:
     fields = settings.model_json_schema().get("properties", {})
     if "architecture" in fields:
         fields["architecture"] = {"anyOf": [{"enum": list(ARCHITECTURES)}, _PLUGIN]}
-    fields = {name: _or_distribution(field) if tuned else field for name, field in fields.items()}
-    return {name: _one_or_more(field) if grid else field for name, field in fields.items()}
+    others = [_DISTRIBUTION] if tuned else []
+    return {name: _one_or_more(field, *others) if grid else field for name, field in fields.items()}
 
 
 def _entries(kinds: dict[str, Schema], *others: Schema) -> Schema:
@@ -83,4 +83,5 @@ def study_schema() -> Schema:
     profile: Schema = {key: {"$ref": f"#/properties/{key}"} for key in keys} | {"dataset": {}}
     profiles = {"type": "object", "additionalProperties": _mapping(profile)}
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "disbench study"}
-    return header | _mapping(keys | {"profiles": profiles}, "dataset", "models")
+    study = _mapping(keys | {"profiles": profiles}, "dataset", "models")
+    return header | study | {"$defs": {"distribution": _distribution()}}

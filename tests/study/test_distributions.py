@@ -78,7 +78,7 @@ def test_training_settings_networks_and_encoders_can_be_tuned():
     train = {"optimizer": {"choice": ["adamw"]}, "weight_decay": {"log_uniform": [0.1, 1]}}
     choices = {"architecture": {"choice": ["mlp", "mlp_small"]}, "batch_size": {"uniform": [8, 9]}}
     given = study({"name": "pca", "latents": {"choice": [2, 3]}}, train=train, **choices)
-    jsonschema.validate(given, study_schema())
+    jsonschema.Draft202012Validator(study_schema()).validate(given)
     loaded = load_study(given)
     runs = {run.id: run for run in loaded.runs}
     for search in loaded.searches:
