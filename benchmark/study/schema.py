@@ -81,6 +81,7 @@ def study_schema() -> Schema:
     }
     # A profile may give a part of a data set's settings, so only `bench run` can check that key.
     profile: Schema = {key: {"$ref": f"#/properties/{key}"} for key in keys} | {"dataset": {}}
+    profile["tune"] = {"anyOf": [profile["tune"], {"type": "null"}]}
     profiles = {"type": "object", "additionalProperties": _mapping(profile)}
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "disbench study"}
     study = _mapping(keys | {"profiles": profiles}, "dataset", "models")
