@@ -17,7 +17,8 @@ class Departure(NamedTuple):
     """A variant changes what its source specifies: the objective, the layers or the score.
 
     Any other departure settles what the source leaves open, or reaches the same quantity by other
-    means. `when` is given the stored settings, with a run's `dataset` or a score's `part`.
+    means. `when` is given the stored settings, with a run's `model` and `dataset`, or a
+    score's `part`.
     """
 
     text: str
@@ -58,9 +59,15 @@ CHANGING_CATEGORIES: dict[str, tuple[str, ...]] = {
 
 
 def _steps_other_factors(settings: Settings) -> bool:
-    ours = settings.get("changing_categories", ())
-    theirs = CHANGING_CATEGORIES.get(settings.get("dataset", ""), ours)
+    ours: tuple[str, ...] = tuple(settings.get("changing_categories", ()))
+    theirs = CHANGING_CATEGORIES.get(str(settings.get("dataset")), ours)
     return settings.get("pairing") == "laplace" and set(ours) != set(theirs)
+
+
+def _has_first_network(settings: Settings) -> bool:
+    """A run's version includes its network's rises, and release 2 had these methods at 2."""
+    second = settings.get("model") in ("hfvae", "infogan", "infogan_cr", "intervention", "qlae")
+    return settings.get("version") == (2 if second else 1)
 
 
 def implied_translator(params: Settings) -> dict[str, str]:
@@ -192,7 +199,6 @@ NETWORKS: dict[str, tuple[Departure, ...]] = {
     "qlae": (
         _detail("dense layers start Glorot-uniform, and not as the authors' library has them"),
     ),
-    "tripod_conv": (_detail("GELUs are exact, where the authors' library approximates them"),),
     "styled": (
         _variant(
             "unlike the authors' network, qlae, this normalises before the decoder's activations, "
@@ -202,9 +208,11 @@ NETWORKS: dict[str, tuple[Departure, ...]] = {
     ),
     "tripod": (
         _variant(
-            "unlike the authors' network, tripod_conv, this has a stem convolution and plain norms "
-            "in its encoder"
+            "version 1 of the network has a stem convolution and plain norms in its encoder, where "
+            "the authors' has no stem and affine norms",
+            _has_first_network,
         ),
+        _detail("GELUs are exact, where the authors' library approximates them"),
     ),
 }
 
@@ -282,7 +290,7 @@ def _applying(declared: tuple[Departure, ...], settings: Settings) -> tuple[Depa
 def of_run(model: str, params: Settings, dataset: str = "") -> tuple[Departure, ...]:
     """Those of its method, then those of its network. A user's own part has none."""
     parts = (MODELS, model), (NETWORKS, params.get("architecture"))
-    own, settings = params.get("plugins", {}), {**params, "dataset": dataset}
+    own, settings = params.get("plugins", {}), {**params, "model": model, "dataset": dataset}
     declared = (table.get(str(name), ()) for table, name in parts if name not in own)
     return _applying(sum(declared, ()), settings)
 

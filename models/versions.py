@@ -7,6 +7,7 @@ from disbench.models.methods.intervention import Intervention
 from disbench.models.methods.qlae import QLAE
 from disbench.models.networks import ARCHITECTURES, Architecture
 from disbench.models.networks.infogan import InfoGANConv
+from disbench.models.networks.styled import FirstTripodNet, TripodNet
 
 _ROSE_TOGETHER = (HFVAE, InfoGAN, Intervention, QLAE)
 """These reached version 2 in the same release as `InfoGANConv`, and their ids count that once."""
@@ -23,3 +24,11 @@ def run_version(method: type[Method], architecture: type[Architecture]) -> int:
     if network is InfoGANConv and issubclass(method, _ROSE_TOGETHER):
         rises -= 1
     return method.version + rises if rises else method.version
+
+
+def stored_network(
+    method: type[Method], architecture: type[Architecture], version: int
+) -> type[Architecture]:
+    """The network of a run that stored this `version`, where an earlier one had other weights."""
+    first = architecture is TripodNet and version == method.version
+    return FirstTripodNet if first else architecture

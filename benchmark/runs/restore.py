@@ -13,6 +13,7 @@ import torch
 from disbench.base.errors import UsageError
 from disbench.datasets import Dataset, DatasetSpec, Split, split
 from disbench.models import Architecture, Encoder, Method, Setup, as_floats
+from disbench.models.versions import stored_network
 from disbench.plugins.witness import Witness, agree, condensed
 from disbench.runs import own_encoders, witnesses
 from disbench.runs.kinds import (
@@ -59,7 +60,8 @@ def _builder(
         return _encoder_builder(run, results), make_setup(Architecture(), data, {})
     method = stored_class(MODEL, run.model, run.params, results.code)
     settings = method.stored_settings(run.params)
-    architecture = stored_class(NETWORK, settings.architecture, run.params, results.code)()
+    network = stored_class(NETWORK, settings.architecture, run.params, results.code)
+    architecture = stored_network(method, network, run.params.get("version", 1))()
     build = partial(build_model, method, settings, seed=run.seed)
     return build, make_setup(architecture, data, run.params)
 

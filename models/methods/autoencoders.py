@@ -101,7 +101,7 @@ class Tripod(_Autoencoder):
     """Quantised, independent latents, and a decoder that keeps them apart (Hsu et al. 2024)."""
 
     class Settings(_Autoencoder.Settings):
-        architecture: str = "tripod_conv"  # without norms, the tanh saturates
+        architecture: str = "tripod"  # without norms, the tanh saturates and the code is lost
         lr: PositiveFloat = 2e-4
         levels: int = Field(default=12, ge=2)
         lambda_independence: NonNegativeFloat = 1e-4

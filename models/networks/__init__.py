@@ -8,7 +8,7 @@ from disbench.models.networks.intervention import InterventionFlowers, Intervent
 from disbench.models.networks.layers import ConvChain, Dense, Network, accelerate, perceptron
 from disbench.models.networks.mlp import MLP, SmallMLP, SmoothMLP
 from disbench.models.networks.published import FfvaeConv, Locatello, TcvaeConv, TcvaeMLP
-from disbench.models.networks.styled import QlaeNet, Styled, TripodConv, TripodNet
+from disbench.models.networks.styled import QlaeNet, Styled, TripodNet
 
 ARCHITECTURES: dict[str, type[Architecture]] = {
     "conv": Conv,
@@ -27,7 +27,6 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     "tcvae_mlp": TcvaeMLP,
     "tcvae_conv": TcvaeConv,
     "qlae": QlaeNet,
-    "tripod_conv": TripodConv,
     "styled": Styled,
     "tripod": TripodNet,
 }

@@ -1,6 +1,6 @@
 """The networks of Hsu et al. (2023, 2024), whose decoders take the code as a style.
 
-`QlaeNet` and `TripodConv` follow the authors' code, and `Styled` and `TripodNet` are our variants.
+`QlaeNet` and `TripodNet` follow the authors' code, and the other two are our variants.
 Inside, feature maps are [B, C, H, W], and all is in full precision.
 """
 
@@ -161,8 +161,9 @@ class QlaeNet(Styled):
 
 
 class TripodNet(Architecture):
-    """`tripod_conv` with a stem convolution, and no weights in the encoder's instance norms."""
+    """Residual blocks with GELUs, whose curvature Tripod's penalty needs (Hsu et al. 2024)."""
 
+    version = 2
     for_vectors = "mlp_smooth"
     widths = (32, 64, 128, 256)
 
@@ -173,8 +174,13 @@ class TripodNet(Architecture):
         return [_Units([unit(), unit()], residual=True) for _ in range(2)]
 
     def _encoding(self, inputs: int, width: int) -> list[nn.Module]:
-        stem = [nn.Conv2d(inputs, width, 3, 1, 1)] if width == self.widths[0] else []
-        return [*stem, *self._blocks(width, False)]
+        def unit(channels: int) -> nn.Module:
+            return nn.Sequential(nn.Conv2d(channels, width, 3, 1, 1), _AffineNorm(width), nn.GELU())
+
+        same = inputs == width
+        first = _Units([unit(inputs), unit(width)], residual=same)
+        second = _Units([unit(width), unit(width)], residual=True)
+        return [first if same else _Widening(first, inputs, width), second]
 
     def encoder(self, image: InputShape, outputs: int) -> nn.Module:
         rows, columns = _padded(image)
@@ -197,14 +203,11 @@ class TripodNet(Architecture):
         return _Decoder(mapping, torch.ones(widths[0], *_padded(image)), stages, image)
 
 
-class TripodConv(TripodNet):
-    """Residual blocks with GELUs, whose curvature Tripod's penalty needs (Hsu et al. 2024)."""
+class FirstTripodNet(TripodNet):
+    """Version 1, for stored runs: its encoder has a stem convolution and plain norms."""
+
+    version = 1
 
     def _encoding(self, inputs: int, width: int) -> list[nn.Module]:
-        def unit(channels: int) -> nn.Module:
-            return nn.Sequential(nn.Conv2d(channels, width, 3, 1, 1), _AffineNorm(width), nn.GELU())
-
-        same = inputs == width
-        first = _Units([unit(inputs), unit(width)], residual=same)
-        second = _Units([unit(width), unit(width)], residual=True)
-        return [first if same else _Widening(first, inputs, width), second]
+        stem = [nn.Conv2d(inputs, width, 3, 1, 1)] if width == self.widths[0] else []
+        return [*stem, *self._blocks(width, False)]

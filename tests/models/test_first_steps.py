@@ -10,7 +10,7 @@ from lab import METHOD_CASES
 
 from disbench.models import ARCHITECTURES, METHODS, SeededNoise
 from disbench.models.networks.infogan import InfoGANConv
-from disbench.models.versions import run_version
+from disbench.models.versions import run_version, stored_network
 
 FROZEN = Path(__file__).with_name("first_steps.jsonl")
 FREEZE = "record it with `pytest tests/models/test_first_steps.py --freeze`"
@@ -109,6 +109,14 @@ def test_a_method_takes_the_steps_of_its_version(lab, hold, name, settings):
 def test_a_network_computes_what_its_version_did(lab, hold, name):
     network = ARCHITECTURES[name]
     hold(f"network {name}", network.version, first_pass(lab, network()))
+
+
+def test_a_stored_run_of_tripods_first_network_gets_that_network(lab, hold):
+    today = ARCHITECTURES["tripod"]
+    first = stored_network(METHODS["tripod"], today, 1)
+    hold("network tripod", 1, first_pass(lab, first()))
+    assert stored_network(METHODS["qlae"], today, 2) is first
+    assert stored_network(METHODS["tripod"], today, 2) is today
 
 
 @pytest.mark.parametrize("method", METHODS.values())

@@ -45,13 +45,16 @@ RISEN = {
     "5a4cd3ae0dac3111": "721dc97f7f9114e5",  # translation
     "721dc97f7f9114e5": "f76652cfa82e1f90",  # and again
     "a18262798c88410f": "1f7f86481166ca45",  # fairness
+    "9eb30917d48693a9": "74d7f0671e25ac4d",  # tripod with the network tripod
+    "9efbc38668f22bf5": "ec64cf22128ba0c5",  # and its weights
+    "f21c0e8a8d01d3f7": "645d83d199886a9d",  # vae with the network tripod
+    "53c5469533d5e5b7": "f2be069be23bb664",  # and its weights
 }
 """A released id, and the id that the same settings have had since their version rose."""
 ONCE_DEFAULT = {
     "intervention": {"translator": "pixels"},
     "hfvae": {"head_start": 500, "logit_gain": 4},
     "bioae": {"weight_decay": 0},
-    "tripod": {"architecture": "tripod"},
 }
 """Variants of ours that release 2 ran unasked. Asking for them gives its ids."""
 

@@ -96,10 +96,10 @@ def test_tripods_hessian_penalty_is_zero_only_for_a_decoder_that_does_not_mix(la
     np.testing.assert_allclose(levels, np.linspace(-1, 1, 12), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["qlae", "tripod_conv"])
+@pytest.mark.parametrize("name", ["qlae", "tripod"])
 def test_the_papers_networks_stack(lab, monkeypatch, name):
     monkeypatch.setattr(ARCHITECTURES[name], "widths", (2, 4, 8, 16))
-    method = {"qlae": "bioae", "tripod_conv": "tripod"}[name]
+    method = {"qlae": "bioae", "tripod": "tripod"}[name]
     stack = lab.train([lab.member(method, seed, steps=2, architecture=name) for seed in (0, 1)])
     alone = lab.train([lab.member(method, 1, steps=2, architecture=name)])
     torch.testing.assert_close(stack.checkpoint(1).curves, alone.checkpoint(0).curves)

@@ -103,7 +103,7 @@ def our_variants(results: Results, scores: Sequence[ScoreColumn]) -> list[str]:
 
 def unlike_sharpness(results: Results, scores: Sequence[ScoreColumn]) -> list[str]:
     """A warning, where the decoders' sharpness could decide how `translation` orders them."""
-    found = {}
+    found: dict[str, None] = {}
     for score in scores:
         if score.metric not in ("translation", "translation.cross_entropy"):
             continue
