@@ -119,6 +119,8 @@ def report(
     learned: bool = False,
     tuning: bool = False,
     power: float | None = None,
+    per_factor: bool = False,
+    summary: bool = False,
     labels: Renaming = None,
     order: Names = None,
     size: Size = None,
@@ -136,7 +138,9 @@ def report(
     """
     first = format_of(out, format) if out or format else "csv"
     chosen = spearman, disagree, tradeoff, sweep, selection, variance, curves, all, against
-    request = Request(metrics, *chosen, protocol, learned, tuning, power)
+    request = Request(
+        metrics, *chosen, protocol, learned, tuning, power, per_factor=per_factor, summary=summary
+    )
     look = Presentation(labels, order, size, dpi)
     results = _read(db, filters)
     refuse_scores(results, Filters(**filters).conditions)

@@ -51,6 +51,12 @@ Dpi = Annotated[int | None, _look("--dpi", "Of PNG files. Default: 150.", "N")]
 
 
 def report(
+    summary: Annotated[
+        bool, _analysis("--summary", "A paper's main table, with a mean rank.")
+    ] = False,
+    per_factor: Annotated[
+        bool, _analysis("--per-factor", "Each factor's score, and which ones a regime harmed.")
+    ] = False,
     spearman: Annotated[bool, _analysis("--spearman", "Rank correlations of the metrics.")] = False,
     disagree: Annotated[
         TwoNames, _analysis("--disagree", "The runs on which two metrics disagree most.", "X Y")

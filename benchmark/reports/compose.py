@@ -9,17 +9,20 @@ from disbench.reports.analyses import overview
 from disbench.reports.analyses.against import against
 from disbench.reports.analyses.agreement import disagreements, rank_correlations
 from disbench.reports.analyses.curves import training_curves
+from disbench.reports.analyses.factors import per_factor
 from disbench.reports.analyses.learned import learned
 from disbench.reports.analyses.power import power
 from disbench.reports.analyses.protocol import protocol
 from disbench.reports.analyses.scores import score_tables
 from disbench.reports.analyses.selection import model_selection, variance
+from disbench.reports.analyses.summary import summary
 from disbench.reports.analyses.sweep import STEP, sweep, swept_settings
 from disbench.reports.analyses.tradeoff import tradeoff
 from disbench.reports.analyses.tuning import trials, tuning_remarks, winners
 from disbench.reports.document import Analysis, Document
 from disbench.reports.names import split_list
 from disbench.reports.presentation import Presentation
+from disbench.reports.quoted import beside
 from disbench.reports.reading import Filters, Names, many, read_results
 from disbench.reports.results import Results
 from disbench.reports.tunings import Tuning, read_tunings, winners_alone
@@ -52,6 +55,8 @@ class Request:
     learned: bool = False
     tuning: bool = False
     power: float | None = None
+    per_factor: bool = False
+    summary: bool = False
 
     def __post_init__(self) -> None:
         if self.power is not None and (self.power is True or not 0 < self.power < math.inf):
@@ -139,6 +144,13 @@ def _analyses(
     parts = _parts(request, format)
     if everything or request.is_plain:
         yield score_tables(results, parts, narrow=narrow)
+    if request.summary:
+        yield summary(beside(results), metrics, tunings, filters, has_bold=not narrow)
+    if request.per_factor:
+        yield per_factor(results, parts)
+    elif everything and (first := results.default_score()):
+        found = per_factor(results, metrics or [first.name])
+        yield from [found] if found.tables else []
     if tunings and (everything or request.is_plain or request.tuning or request.protocol):
         yield winners(results, tunings)
     if request.tuning or (everything and tunings):

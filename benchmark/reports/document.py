@@ -46,8 +46,9 @@ class Tabular:
     def widths(self) -> list[int]:
         full = [row for row in self.rows if len(row) > 1]
         sizes = [[max(len(c.text + c.mark), len(c.detail)) for c in row] for row in full]
-        sizes += [list(map(len, line)) for line in [*self.above, self.header]]
-        return [max(column) for column in zip(*sizes, strict=True)]
+        for spans in self.spans():
+            sizes.append([math.ceil(len(text) / n) for text, n in spans for _ in range(n)])
+        return [max(column) for column in zip(map(len, self.header), *sizes, strict=True)]
 
     def pieces(self, width: int, gap: int) -> Iterator[Self]:
         """The table cut into pieces of at most `width` characters, each with the stubs."""

@@ -82,3 +82,56 @@ def test_a_split_records_whether_its_regime_tied_the_pair():
     ):
         (joint,) = disbench.datasets.split(data, regime(), factors=factors).summary["joints"]
         assert joint["tied"] is tied
+
+
+def test_the_report_finds_the_planted_loss_in_the_tied_factors(shifted, table, bench):
+    found = table(shifted, "--per-factor", "--metrics", "mig")
+    found = found[found.regime == "correlated"].set_index("factor")
+    drops = np.array([mig("independent", seed) - mig("correlated", seed) for seed in range(5)])
+    contrast = drops[:, 1:3].mean() - drops[:, [0, 3]].mean()
+    assert found["drop"].tolist() == pytest.approx([*drops.mean(axis=0), contrast])
+    assert found.drop_ci95_low.gt(0.1).tolist() == [False, True, True, False, True]
+    assert found["mean"]["x"] == pytest.approx(np.mean([mig("correlated", s)[2] for s in range(5)]))
+    words = bench("report", "--per-factor").words
+    assert "shape scale (tied) x (tied) y" in words
+    assert "scale and x (r = 0.80)" in words
+    assert "dci.completeness" in words
+
+
+def test_the_figure_marks_the_tied_factors_and_draws_their_drops(shifted):
+    figures = disbench.report(shifted, per_factor=True, metrics="mig").figures
+    (axes,) = figures["factor-drops-dsprites-correlated-mig"].axes
+    bold = [label.get_text() for label in axes.get_yticklabels() if label.get_weight() == "bold"]
+    assert bold == ["scale (tied)", "x (tied)"]
+    dots = [line.get_xdata()[0] for line in axes.lines if line.get_marker() == "o"]
+    assert dots == pytest.approx(LOSS, abs=0.02)
+
+
+def test_a_rise_is_a_drop_where_lower_is_better(made_up, table):
+    for regime, gap in ("independent", 0.1), ("unfair", 0.4):
+        made_up.run({"fairness.parity_gap": [gap, 0.2]}, regime=regime)
+    found = table(made_up.study(), "--per-factor")
+    assert found["drop"].dropna().tolist() == pytest.approx([0.3, 0])
+
+
+def test_factors_go_by_name_and_scorings_of_one_seed_count_once(made_up, table):
+    made_up.run({"mig": [0.1, 0.2]}, factors=["scale", "pos_x"])
+    external = {"model": "theirs", "kind": "external", "status": "external"}
+    made_up.run({"mig": [0.5, 0.3]}, factors=["posX", "Scale"], codes="a", **external)
+    made_up.run({"mig": [0.5, 0.9]}, factors=["scale", "pos_x"], codes="b", **external)
+    found = table(made_up.study(), "--per-factor").query("model == 'theirs'").set_index("factor")
+    assert found["mean"].to_dict() == pytest.approx({"scale": 0.4, "pos_x": 0.7})
+    assert found.n.tolist() == [1, 1]
+
+
+def test_a_score_without_factors_is_named(shifted, planted, bench):
+    assert (
+        "No value for each factor: irs" in bench("report", "--per-factor", "--metrics", "irs").words
+    )
+    assert "None of these scores" in bench("report", "--per-factor", "--db", planted).words
+
+
+def test_show_has_the_runs_own_factors(shifted):
+    shown = disbench.show("best", shifted, regime="correlated")
+    assert shown.tables["factors"].mig.tolist() == pytest.approx(mig("correlated", 4))
+    assert "scale (tied)" in shown.text()

@@ -156,3 +156,12 @@ def test_trials_can_be_seen_before_there_is_a_winner(made_up, table):
     db = publish(made_up, (found, [*trials, late]))
     assert table(db, "--tuning").state.tolist() == ["scored", "unfinished"]
     assert "No winner yet" in str(disbench.report(db))
+
+
+def test_a_summary_has_one_row_for_a_tuned_model_with_each_columns_winner(db):
+    report = disbench.report(db, summary=True)
+    found = report.tables["summary"].query("model == 'beta_vae (tuned)'")
+    assert found.winner.tolist() == ["beta=10", "beta=90"]
+    assert found["mean"].tolist() == pytest.approx([0.51, 0.31])
+    (caption,) = (line for line in report.text("latex").splitlines() if "caption{" in line)
+    assert "best of 4 trials of 1 seed by mig" in caption and "were not tuned" in caption

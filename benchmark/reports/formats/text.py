@@ -1,9 +1,10 @@
 """Plain text that fits the terminal."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from disbench.base.text import aligned
 from disbench.reports.document import Document, Tabular
@@ -46,8 +47,9 @@ def _indent(table: Tabular) -> str:
 
 def _table(table: Tabular, gap: int, width: int) -> str:
     indent = _indent(table)
-    lines = [[t for text, n in spans for t in [text, *[""] * (n - 1)]] for spans in table.spans()]
-    lines.append(list(table.header))
+    lines = [list(table.header)]
+    if table.above:  # which may need more room than the cells do
+        lines[0] = list(map(str.ljust, table.header, table.widths()))
     for row in table.rows:
         if len(row) == 1:
             lines.append([row[0].text])
@@ -57,6 +59,14 @@ def _table(table: Tabular, gap: int, width: int) -> str:
                 lines.append([indent + texts[0], *texts[1:]])
     padded = aligned([[printable(text) for text in line] for line in lines], gap)
     rule = max(cell_len(text) for text, line in zip(padded, lines, strict=True) if len(line) > 1)
-    padded.insert(len(table.above) + 1, "-" * min(width, rule))
+    padded.insert(1, "-" * min(width, rule))
     title = [paragraphs([table.title], width)] if table.title else []
-    return "\n".join([*title, *padded])
+    return "\n".join([*title, *_spanning(table, lines, gap), *padded])
+
+
+def _spanning(table: Tabular, lines: list[list[str]], gap: int) -> Iterator[str]:
+    for spans in table.spans():
+        columns = zip(*(line for line in lines if len(line) > 1), strict=True)
+        widths = (max(map(cell_len, column)) + gap for column in columns)
+        parts = [set_cell_size(printable(text), sum(islice(widths, n))) for text, n in spans]
+        yield "".join(parts).rstrip()

@@ -1,0 +1,117 @@
+"""Which runs share a column of the summary, and which share a row.
+
+A cell holds only runs that are alike. Cells of one row may differ in a setting that goes with the
+column or with the data set, and then the table says so.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from disbench.reports.analyses.overview import _COMMON_SETTINGS
+from disbench.reports.names import Named, assignments, spelled, titles
+from disbench.reports.results import Results
+from disbench.spec import RECIPE_PREFIX, Params
+from disbench.store import schema
+from disbench.store.quotes import QUOTED
+
+_Cell = tuple[int, int]  # a column's position, and a model's id
+
+
+class Column(NamedTuple):
+    study: str  # empty unless several stand side by side
+    dataset: str
+    regime: str
+    results: Results
+
+
+class Lineup(NamedTuple):
+    rows: dict[str, dict[int, int]]  # by title, then by column: the model's id
+    own: dict[_Cell, list[str]]  # as `key=value`, where it differs along the row
+    shared: dict[str, list[str]]  # by setting, where columns differ: each one's value
+
+
+def columns_of(results: Results, studies: Sequence[str], current: bool) -> list[Column]:
+    """Several studies get columns of their own. Quoted scores go wherever they apply."""
+    rows, members = results.rows, defaultdict(set)
+    quoted = rows.kind == QUOTED
+    for study, run_id, now in results.stored(schema.study_runs, "study", "run_id", "current"):
+        members[study, bool(now)].add(run_id)
+    masks = {}
+    for study in studies:
+        earlier = rows.run_id.isin(members[study, False])
+        earlier &= rows.kind == "external" if current else rows.status != "planned"
+        if (mask := ~quoted & (earlier | rows.run_id.isin(members[study, True]))).any():
+            masks[study] = mask
+    if len(masks) < 2:
+        return [Column("", *condition) for condition in results.conditions()]
+    conditions, columns = list(results.conditions()), []
+    for study, mask in masks.items():
+        for dataset, regime, part in conditions:
+            if mask[index := part.rows.index].any():
+                columns.append(
+                    Column(study, dataset, regime, part.take(index[(mask | quoted)[index]]))
+                )
+    return columns + [Column(QUOTED, *c) for c in conditions if quoted[c[2].rows.index].all()]
+
+
+def line_up(columns: Sequence[Column]) -> Lineup:
+    """The rows of all but quoted models."""
+    models = {
+        (n, i): model
+        for n, column in enumerate(columns)
+        for i, model in column.results.at_hand("model").items()
+        if model.kind != QUOTED
+    }
+    shared = _of_columns(models)
+    for (n, i), model in models.items():
+        for key, values in shared.items():
+            if model.kind == "method" and n in values and model.params.get(key) == values[n]:
+                # A version counts within its network. An earlier one keeps its mark.
+                model = model.without("version") if key == "architecture" else model
+                model = models[n, i] = model.without(key)
+    families, own = defaultdict(list), {}
+    for cell, model in models.items():
+        families[model.without("version").lineage, model.label, model.kind].append(cell)
+    for cells in families.values():
+        keys = _of_data([(columns[n].dataset, models[n, i].settings) for n, i in cells])
+        for cell in cells:
+            params = models[cell].params
+            own[cell] = assignments({k: params[k] for k in params if k in keys - {"version"}})
+            models[cell] = models[cell]._replace(
+                params={k: params[k] for k in params if k not in keys}
+            )
+    ordered, rows = sorted(models, key=lambda cell: cell[1]), defaultdict(dict)
+    for (n, i), title in zip(ordered, titles([models[cell] for cell in ordered]), strict=True):
+        rows[title][n] = i
+    shown = {
+        key: [
+            "" if n not in values else "the default" if values[n] is None else spelled(values[n])
+            for n in range(len(columns))
+        ]
+        for key, values in shared.items()
+    }
+    return Lineup(dict(rows), own, shown)
+
+
+def _of_columns(models: dict[_Cell, Named]) -> dict[str, dict[int, object]]:
+    """The settings of training that all models of a column share, where the columns differ."""
+    trained = {c: m.params for c, m in models.items() if m.kind == "method" and m.params["steps"]}
+    found = {}
+    for key in sorted({key for params in trained.values() for key in params}):
+        if key in {*_COMMON_SETTINGS, "likelihood"} or key.startswith(RECIPE_PREFIX):
+            values = {n: params.get(key) for (n, _), params in trained.items()}
+            even = all(params.get(key) == values[n] for (n, _), params in trained.items())
+            if even and len(set(map(repr, values.values()))) > 1:
+                found[key] = values
+    return found
+
+
+def _of_data(family: list[tuple[str, Params]]) -> set[str]:
+    """The settings of which a model has one value on each data set, but not the same on all."""
+    found, datasets = set(), {dataset for dataset, _ in family}
+    for key in {key for _, settings in family for key in settings}:
+        pairs = {(dataset, repr(settings.get(key))) for dataset, settings in family}
+        if len(pairs) == len(datasets) and len({value for _, value in pairs}) > 1:
+            found.add(key)
+    return found
