@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import select
 
 from disbench.base.errors import UsageError, plural, suggest
 from disbench.base.factors import UNKNOWN
@@ -13,6 +14,7 @@ from disbench.departures import AXIS_BIAS, VARIANT
 from disbench.metrics import METRICS, evaluate
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import representative, udr, unit_ranks
+from disbench.store import schema
 from disbench.store.codes import CachedCodes, DamagedCodes
 
 BEST, WORST, REPRESENTATIVE = PICKS = "best", "worst", "representative"
@@ -163,6 +165,12 @@ def by_id(results: Results, start: str) -> int:
     if len(found) > 1:
         raise UsageError(f"{len(found)} runs have ids that start with '{start}'. Give more of it.")
     if not len(found):
+        runs = schema.runs.c
+        trials = select(runs.run_id).where(runs.validation.is_not(None))
+        with results.database.reading() as connection:
+            hidden = any(run_id.startswith(start.lower()) for run_id in connection.scalars(trials))
+        if hidden and results.rows.validation.isna().all():
+            raise UsageError(f"{start} is a trial, which has no test rows. Add --split validation.")
         raise UsageError(
             f"no selected run has an id that starts with '{start}'. `bench runs` lists "
             f"the ids. {suggest(start, PICKS)[:-1]}, or an id."

@@ -75,6 +75,12 @@ def test_no_trial_sees_a_test_row(_tuned):
     assert not test & validation
 
 
+def test_showing_a_trial_names_the_flag_that_it_needs(_tuned):
+    [(trial,), *_] = _tuned.sql("SELECT run_id FROM runs WHERE validation NOT NULL")
+    with pytest.raises(UsageError, match="Add --split validation"):
+        disbench.show(trial, _tuned.db)
+
+
 def test_a_lower_score_wins_where_lower_is_better_and_no_trial_trains_again(tuned):
     before = tuned.files("checkpoint-*")
     write(tuned, tune={"metric": "reconstruction"})

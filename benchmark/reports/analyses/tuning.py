@@ -1,6 +1,7 @@
 """How models were tuned: the winners with their budgets, and all the trials."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -126,12 +127,13 @@ def _edges(tuning: Tuning) -> Iterator[str]:
 
 def winners(results: Results, tunings: list[Tuning]) -> Analysis:
     analysis, found = Analysis("winners", "Tuned settings", asked=False), _titled(results, tunings)
-    rows, records, heading = [], [], None
+    tables: dict[str, dict[str, list[list[Cell]]]] = defaultdict(lambda: defaultdict(list))
+    records = []
     style = number_format(mean for one in found for mean in one.tuning.means)
     for one in found:
         tuning = one.tuning
-        if heading != (heading := f"{one.dataset}, {one.regime}"):
-            rows.append([Cell(heading)])
+        title = f"by {tuning.search.score} on {tuning.validation} validation rows"
+        rows = tables[title][f"{one.dataset}, {one.regime}"]
         score = math.nan if tuning.winner is None else tuning.means[tuning.winner]
         distinct, lost = len(set(map(tuple, tuning.search.trials))), tuning.states.count("diverged")
         more = [f"{distinct} distinct"] if distinct < len(tuning.states) else []
@@ -143,9 +145,10 @@ def winners(results: Results, tunings: list[Tuning]) -> Analysis:
             analysis.notes.append(f"Warning: {one.title}: {'; '.join(edges)}.")
     if analysis.notes:
         analysis.notes.append("A better setting may lie beyond an edge: widen the range.")
-    if rows:
-        header = ["model", "settings", "budget", "validation"]
-        analysis.tables.append(Tabular("winners", header, rows, stubs=2))
+    for title, parts in tables.items():
+        rows = [row for heading, own in parts.items() for row in [[Cell(heading)], *own]]
+        analysis.tables.append(Tabular(title, ["model", "settings", "budget", "score"], rows, 2))
+    if tables:
         analysis.notes.insert(0, "A winner's validation score is flattered by the choice.")
     analysis.data = pd.DataFrame(records)
     return analysis
