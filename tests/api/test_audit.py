@@ -157,6 +157,15 @@ def test_a_crash_names_the_code():
         disbench.audit(Pairs, PAIR)
 
 
+def test_scores_that_hardly_differ_are_shaded_alike():
+    class Flat(Metric):
+        def compute(self, sample, rng):
+            return Result(14 + sample.codes.shape[1] / 1000)
+
+    (figure,) = disbench.audit_report(Flat, PAIR).figures.values()
+    assert np.ptp(figure.axes[0].images[0].get_array()) < 0.01
+
+
 def test_one_factor_is_neither_rotated_nor_halved():
     assert {"rotated", "incomplete"}.isdisjoint(disbench.audit("mcc", GRID.a).code)
 

@@ -168,10 +168,9 @@ def _merit(line: _Line, codes: Sequence[str]) -> np.ndarray:
     low, high = np.nanmin([np.inf, *values]), np.nanmax([-np.inf, *values])
     if line.better == "higher" and low > -0.5 and high < 1.01:
         return values.clip(0, 1)
-    if not high > low:
-        return values * 0 + 1
-    share = (values - low) / (high - low)
-    return share if line.better == "higher" else 1 - share
+    best = high if line.better == "higher" else low
+    # A span that is stretched from almost nothing would paint equal scores dark and pale.
+    return 1 - np.abs(values - best) / max(high - low, 10 * _CLOSE * max(1, abs(best)))
 
 
 def _described(findings: Findings) -> Iterator[str]:
