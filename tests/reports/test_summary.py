@@ -88,6 +88,8 @@ def test_two_studies_stand_side_by_side_each_with_its_ranks(made_up, bench):
     assert re.search(r"vae 0\.100 ± \S+ 2\.00 0\.600 ± \S+\* 1\.00", words)
     assert "steps is 100 for short; 900 for long, slow" in words
     assert len(ranks(summary(db))) == 4
+    narrow = summary(db, study=["short", "long, slow"]).text(width=45)
+    assert max(map(len, narrow.splitlines())) <= 45
 
 
 def test_the_latex_explains_itself(three):
@@ -114,11 +116,12 @@ def test_the_latex_fits_a_paper_of_two_columns(three):
     summary(three.study(), labels={"vae": "A name that is far too long, " * 2}, out="main.tex")
     Path("paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
-        r"\begin{document}Text.\input{main}\end{document}"
+        r"\begin{document}Text.\input{main}\ifdefined\disbenchend\typeout{Leak}\fi\end{document}"
     )
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
+    assert "Leak" not in done.stdout  # the next file would print its notes into the paper
 
 
 def test_quoted_rows_stand_apart_and_change_no_rank(three):

@@ -35,7 +35,7 @@ _LONG_OPENING = r"""\begingroup
 \newenvironment{longtable}[1]{\stepcounter{table}\tabular{#1}}{\endtabular\par}\def\endhead{}
 \fi
 \expandafter\def\csname @captype\endcsname{table}\par\bigskip"""
-_CLOSING = r"\csname disbenchend\endcsname"
+_CLOSING = r"\ifdefined\disbenchend\expandafter\disbenchend\fi"
 
 _SYMBOLS = (
     {character: f"\\{character}" for character in "&%$#_{}"}
