@@ -55,21 +55,29 @@ class Tabular:
         widths, left = self.widths(), list(range(self.stubs))
         groups: list[list[int]] = [[]]
         for i in range(self.stubs, len(widths)):
-            if groups[-1] and sum(widths[k] + gap for k in left + groups[-1]) + widths[i] > width:
+            kept = [*left, *groups[-1], i]
+            # A heading that is cut has fewer columns to spread over.
+            sizes = self._only(kept).widths() if self.above else [widths[k] for k in kept]
+            if groups[-1] and sum(sizes) + gap * (len(kept) - 1) > width:
                 groups.append([])
             groups[-1].append(i)
         for number, group in enumerate(groups):
-            yield replace(
-                self,
-                title=f"{self.title} (continued)" if number else self.title,
-                header=[self.header[i] for i in left + group],
-                above=[[line[i] for i in left + group] for line in self.above],
-                rows=[
-                    [row[i] for i in left + group] if len(row) > 1 else row
-                    for row in self.rows
-                    if len(row) == 1 or not group or any(row[i].text for i in group)
-                ],
-            )
+            title = f"{self.title} (continued)" if number else self.title
+            yield replace(self._only(left + group), title=title)
+
+    def _only(self, columns: list[int]) -> Self:
+        """Without the rows that are then empty."""
+        own = columns[self.stubs :]
+        return replace(
+            self,
+            header=[self.header[i] for i in columns],
+            above=[[line[i] for i in columns] for line in self.above],
+            rows=[
+                [row[i] for i in columns] if len(row) > 1 else row
+                for row in self.rows
+                if len(row) == 1 or not own or any(row[i].text for i in own)
+            ],
+        )
 
 
 class Plot(NamedTuple):

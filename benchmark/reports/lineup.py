@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from disbench.reports.analyses.overview import _COMMON_SETTINGS
+from disbench.reports.analyses.overview import COMMON_SETTINGS
 from disbench.reports.names import Named, assignments, spelled, titles
 from disbench.reports.results import Results
 from disbench.spec import RECIPE_PREFIX, Params
@@ -99,7 +99,7 @@ def _of_columns(models: dict[_Cell, Named]) -> dict[str, dict[int, object]]:
     trained = {c: m.params for c, m in models.items() if m.kind == "method" and m.params["steps"]}
     found = {}
     for key in sorted({key for params in trained.values() for key in params}):
-        if key in {*_COMMON_SETTINGS, "likelihood"} or key.startswith(RECIPE_PREFIX):
+        if key in {*COMMON_SETTINGS, "likelihood"} or key.startswith(RECIPE_PREFIX):
             values = {n: params.get(key) for (n, _), params in trained.items()}
             even = all(params.get(key) == values[n] for (n, _), params in trained.items())
             if even and len(set(map(repr, values.values()))) > 1:

@@ -42,9 +42,9 @@ def caption(
         *legend,
         *_variants(results, score),
         *_origins(results, score, tunings),
-        *overview._supervised(results),
-        *overview._less_biased(results),
-        *dict.fromkeys(note for c in columns for note in overview._uneven_settings(c.results)),
+        *overview.supervised(results),
+        *overview.less_biased(results),
+        *dict.fromkeys(note for c in columns for note in overview.uneven_settings(c.results)),
         *(text.removeprefix("Warning: ") for text in overview.unlike_sharpness(results, [score])),
     ]
 

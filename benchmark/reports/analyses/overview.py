@@ -17,7 +17,7 @@ SHARPNESS = "Warning: translation includes the entropy of the decoded images"
 _MOST_REMARKS = 6
 _UNWEIGHTED_PAIRINGS = ("laplace", "interventional", "given")
 _UNWEIGHTED_REGIMES = (BASELINE, "held_out")  # no partner is ever a row that was withheld
-_COMMON_SETTINGS = {"architecture", "latents", "lr", *TRAINING_KEYS}
+COMMON_SETTINGS = {"architecture", "latents", "lr", *TRAINING_KEYS}
 
 
 def describe(results: Results, filters: Filters) -> list[str]:
@@ -40,11 +40,11 @@ def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = (
 
     With `only`, those of other metrics are left out. Else `parts` are the scores that are shown.
     """
-    rows, notes = results.rows, _uneven_settings(results)
+    rows, notes = results.rows, uneven_settings(results)
     if (rows.status == "diverged").any():
         notes.append("Diverged runs have no scores, so means over the others flatter their model.")
-    notes += our_variants(results, results.chosen(only or parts)) + _supervised(results)
-    notes += _less_biased(results) + unlike_sharpness(results, results.chosen(only))
+    notes += our_variants(results, results.chosen(only or parts)) + supervised(results)
+    notes += less_biased(results) + unlike_sharpness(results, results.chosen(only))
     stale = [s.name for s in results.chosen(only) if s.old]
     if old := int((~rows.current_code).sum()):
         stale.insert(0, plural(old, "run"))
@@ -122,13 +122,13 @@ def unlike_sharpness(results: Results, scores: Sequence[ScoreColumn]) -> list[st
     return [" ".join([opening, *found])] if found else []
 
 
-def _supervised(results: Results) -> list[str]:
+def supervised(results: Results) -> list[str]:
     models = results.at_hand("model").values()
     found = dict.fromkeys(f"{m.shown} ({m.supervision})" for m in models if m.supervision)
     return [f"† Trained with supervision: {listed(list(found))}."] if found else []
 
 
-def _less_biased(results: Results) -> list[str]:
+def less_biased(results: Results) -> list[str]:
     """Only observational partners are drawn with the regime's weights."""
     models, regimes, rows = results.at_hand("model"), results.at_hand("regime"), results.rows
     pairing = {i: m.params.get("pairing") for i, m in models.items() if m.kind == "method"}
@@ -145,12 +145,12 @@ def _less_biased(results: Results) -> list[str]:
     ]
 
 
-def _uneven_settings(results: Results) -> list[str]:
+def uneven_settings(results: Results) -> list[str]:
     """Titles show the settings that vary within a model. These vary only between models."""
     seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for i, model in dict(zip(results.rows.model_id, results.rows.method, strict=True)).items():
         found = results.variants["model"][i]
-        for key in found.params.keys() & _COMMON_SETTINGS if found.kind == "method" else ():
+        for key in found.params.keys() & COMMON_SETTINGS if found.kind == "method" else ():
             seen[key][model].add(spelled(found.params[key]))
     uneven = []
     for key, by_model in sorted(seen.items()):
