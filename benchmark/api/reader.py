@@ -3,19 +3,21 @@
 import threading
 import time
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from sqlalchemy import select
 
 from disbench.api.maintain import status_of
 from disbench.api.runs import as_they_stand
 from disbench.reports.choosing import by_id
 from disbench.reports.document import Document
-from disbench.reports.listing import RunList
+from disbench.reports.listing import RunList, trial_ids
 from disbench.reports.output import AnyPath
 from disbench.reports.reading import Filters, read_results
+from disbench.store import schema
 from disbench.store.plugins import UntrustedCode
 from disbench.store.snapshot import Snapshot
 
@@ -41,6 +43,7 @@ class Reader:
         self._standing: dict[str, RunList] = {}
         self._status: pd.DataFrame | None = None
         self._status_until = 0.0
+        self.splits = cache(self._splits)
         self.pictures = lru_cache(4)(self._pictures)
         self.sliders = lru_cache(4)(self._sliders)
 
@@ -51,6 +54,7 @@ class Reader:
             self._standing.clear()
             if self.version != before:
                 self._stored.clear()
+                self.splits.cache_clear()
                 self.pictures.cache_clear()
 
     def runs(self, split: str = "test") -> RunList:
@@ -61,10 +65,14 @@ class Reader:
                 self._standing[split] = as_they_stand(self._stored[split])
             return self._standing[split]
 
-    def splits(self) -> list[str]:
+    def _splits(self) -> list[str]:
         with self.database.reading() as connection:
-            found = connection.exec_driver_sql("SELECT DISTINCT split FROM evaluations").scalars()
-            return list(dict.fromkeys(["test", *found]))
+            found = connection.scalars(select(schema.evaluations.c.split).distinct()).all()
+        return list(dict.fromkeys(["test", *found, *(["validation"] if self.trials() else [])]))
+
+    def trials(self) -> set[str]:
+        """Their ids. They are on the split `validation`, and no other run is."""
+        return trial_ids(self.database)
 
     def these(self, run_ids: Sequence[str], split: str) -> RunList:
         runs = self.runs(split)

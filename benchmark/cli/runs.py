@@ -59,7 +59,7 @@ def runs(
     keys, names = split_list(",".join(sort or ())), split_list(",".join(metrics or ()))
     every, found = list_runs(db, keys, reverse, filters)
     if not len(every.results):
-        typer.echo(f"{db} holds no such run yet.", err=csv)
+        typer.echo(" ".join([f"{db} holds no such run yet.", *every.left_out()]), err=csv)
         return
     every.results.require(names)
     index = found.results.rows.index[:top]
@@ -75,7 +75,8 @@ def runs(
     count = f"{len(index):,} of {count}" if len(index) < len(every.results) else count
     when = "the last step" if step is None else f"step {step}"
     summary = f"{', '.join([count, *found.shared()])}. Scores are on the {split} split at {when}."
-    typer.echo(paragraphs([summary, *found.notes(columns)], terminal_width()), err=csv)
+    notes = [summary, *found.notes(columns), *every.left_out()]
+    typer.echo(paragraphs(notes, terminal_width()), err=csv)
 
 
 def browse(

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
+from sqlalchemy import select
 
 from disbench.base.errors import UsageError, plural, suggest
 from disbench.base.text import duration
@@ -15,10 +16,17 @@ from disbench.reports.document import MISSING, number_format, plus_minus
 from disbench.reports.names import KINDS, OLD, spelled
 from disbench.reports.results import Results, ScoreColumn
 from disbench.store import schema
+from disbench.store.database import Database
 
 FACTS = ("status", "finished", "seconds", "bytes")
 _HEADINGS = {"run_id": "run", "finished": "finished (UTC)", "seconds": "time", "bytes": "size"}
 _HEADINGS |= {f"{kind}_label": kind for kind in KINDS}
+
+
+def trial_ids(database: Database) -> set[str]:
+    c = schema.runs.c
+    with database.reading() as connection:
+        return set(connection.scalars(select(c.run_id).where(c.validation.is_not(None))))
 
 
 @dataclass(frozen=True)
@@ -134,6 +142,14 @@ class RunList:
         """The data set and the regime, where all the runs have the same."""
         titles = (set(self.results.titles(kind).values()) for kind in ("dataset", "regime"))
         return [found.pop() for found in titles if len(found) == 1]
+
+    def left_out(self) -> list[str]:
+        """A note on the tuning trials, which are never in one list with other runs."""
+        if self.results.rows.validation.notna().any():
+            return ["These are tuning trials, scored on validation rows. They are no results."]
+        count = len(trial_ids(self.results.database))
+        trials = f"The database also has {plural(count, 'run')} of tuning trials"
+        return [f"{trials}, which the split validation lists."] if count else []
 
     def notes(self, columns: Iterable[str]) -> list[str]:
         """What the marks of these runs and columns mean, and what keeps them from comparing."""

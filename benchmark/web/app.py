@@ -82,16 +82,16 @@ def _library() -> library.Library:
 
 def _split() -> str:
     split, known = request.args.get("split", "test"), _library().reader.splits
-    if split != "test" and split not in known():
+    if split not in known():
         raise UsageError(f"no run has scores on the split '{split}'. {suggest(split, known())}")
     return split
 
 
-def _these(run_ids: list[str]) -> RunList:
+def _these(run_ids: list[str], split: str | None = None) -> RunList:
     if not 0 < len(run_ids) <= _MOST_COMPARED:
         raise UsageError(f"Tick up to {_MOST_COMPARED} runs in the table to compare them.")
     try:
-        return _library().reader.these(run_ids, _split())
+        return _library().reader.these(run_ids, split or _split())
     except UsageError as error:
         raise NotFound(str(error)) from error
 
@@ -110,9 +110,8 @@ def from_library(name: str) -> Response:
 def index() -> str:
     reader = _library().reader
     reader.refresh()
-    runs = reader.runs(_split())
-    version, any = digest(reader.version), len(runs.results)
-    return render_template("runs.html", splits=reader.splits(), version=version, any=any)
+    any = bool(len(reader.runs(_split()).results)) or len(reader.splits()) > 1
+    return render_template("runs.html", version=digest(reader.version), any=any)
 
 
 @pages.get("/table")
@@ -121,7 +120,9 @@ def table() -> dict[str, Any]:
     if request.args.get("fresh"):
         reader.refresh()
     runs = reader.runs(_split())
-    return views.table(runs, request.args) | {"menus": views.choices(runs)}
+    menus = views.choices(runs) | {"split": reader.splits()}
+    any = bool(len(runs.results)) or len(menus["split"]) > 1
+    return views.table(runs, request.args) | {"menus": menus, "any": any}
 
 
 @pages.get("/plot")
@@ -130,7 +131,7 @@ def plot() -> dict[str, Any]:
     if not len(runs.results):
         raise UsageError("There is no run to plot.")
     menu, x, y = views.axes(runs, request.args)
-    found = charts.scatter(runs, x, y, request.args.getlist("log"))
+    found = charts.scatter(runs, x, y, request.args.getlist("log"), request.args.get("shown", ""))
     return found | {"menu": menu, "x": x, "y": y, "runs": len(runs.results)}
 
 
@@ -157,8 +158,10 @@ def progress() -> str:
 
 
 def _details(run_ids: list[str]) -> str:
-    _library().reader.refresh()
-    runs = _these(run_ids)
+    reader = _library().reader
+    reader.refresh()
+    split = "validation" if reader.trials() & set(run_ids) else _split()
+    runs = _these(run_ids, split)
     return render_template(
         "run.html",
         runs=runs.frame[["run_id", "model_label", "seed"]].to_dict("records"),
@@ -166,7 +169,7 @@ def _details(run_ids: list[str]) -> str:
         sections=views.details(runs),
         remarks=list(views.remarks(runs)),
         factors=views.factors(runs),
-        split=_split(),
+        split=split,
     )
 
 

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 from werkzeug.datastructures import MultiDict
 
+from disbench.base.errors import UsageError
 from disbench.reports.conditions import parse
 from disbench.reports.document import MISSING
 from disbench.reports.listing import FACTS, RunList
@@ -38,10 +40,17 @@ def selected(runs: RunList, view: MultiDict) -> RunList:
     return runs.named(names).where(_conditions(view))
 
 
+def _found(runs: RunList, view: MultiDict, key: str) -> str | None:
+    """After a change of filters, the column that the address names may be gone, or ambiguous."""
+    with suppress(UsageError):
+        return runs.find(view.get(key, ""))
+    return None
+
+
 def table(every: RunList, view: MultiDict) -> dict[str, Any]:
-    """One page of the table. The column that it sorts by may have gone with a filter."""
+    """One page of the table."""
     runs = selected(every, view)
-    sort = runs.find(view.get("sort", ""))
+    sort = _found(runs, view, "sort")
     keys = [condition.key for condition in parse(*_conditions(view))]
     shown = runs.columns(["all"] if view.get("all") else [], keys)
     rest = [c for c in ("study", *runs.settings) if runs.frame[c].nunique(dropna=False) > 1]
@@ -66,7 +75,7 @@ def table(every: RunList, view: MultiDict) -> dict[str, Any]:
         "matching": len(order),
         "total": len(every.results),
         "shared": runs.shared(),
-        "notes": runs.notes(columns),
+        "notes": runs.notes(columns) + every.left_out(),
     }
 
 
@@ -81,9 +90,9 @@ def axes(runs: RunList, view: MultiDict) -> tuple[dict[str, list[list[str]]], st
     menu["Run"][len(KINDS)][1] = "model and settings"
     judged = runs.results.default_score()
     heads = [column for column, score in runs.scores.items() if score.headline]
-    y = runs.find(view.get("y", "")) or next((c for c in heads if runs.scores[c] is judged), "seed")
+    y = _found(runs, view, "y") or next((c for c in heads if runs.scores[c] is judged), "seed")
     beside = runs.frame.loc[runs.frame[y].notna(), [c for c in heads if c != y]].count()
-    x = runs.find(view.get("x", "")) or (beside.idxmax() if beside.any() else "model")
+    x = _found(runs, view, "x") or (beside.idxmax() if beside.any() else "model")
     return menu, x, y
 
 

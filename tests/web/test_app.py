@@ -6,13 +6,13 @@ import json
 import shutil
 import socket
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import requests
 import torch
-from bokeh.document import Document
 from bs4 import BeautifulSoup
 from manual import ROOT
 from PIL import Image
@@ -93,12 +93,12 @@ def test_the_table_and_the_plot_show_the_runs_of_the_command(planted, visit):
     assert turned["rows"] == table["rows"][::-1]
 
     plot = get("/plot", x="beta", y="mig", **view).json
-    (chart,) = Document.from_json(plot["item"]["doc"]).roots
-    points = chart.renderers[0].data_source.data
+    points = plot["points"]
+    assert "mig (higher is better)" in json.dumps(plot["item"])
     drawn = set(zip(points["run_id"], points["x"], points["y"], strict=True))
     assert drawn == set(zip(same.run_id, same.beta, same.mig, strict=True))
     for x in "model", "regime_label", "finished", "regime.sigma":
-        assert get("/plot", x=x, log="x").json["points"] == (24 if "sigma" in x else 48)
+        assert len(get("/plot", x=x, log="x").json["points"]["x"]) == (24 if "sigma" in x else 48)
 
 
 def test_the_table_is_paged_and_names_what_is_wrong(planted, visit, monkeypatch):
@@ -159,10 +159,25 @@ def test_old_versions_and_our_variants_keep_their_marks(made_up, visit):
     ids.append(made_up.run({"axis_translation": 2}, model="intervention", translator="pixels").id)
     get, marked = visit(made_up.study()), ["vae (old)", "vae", "intervention (disbench variant)"]
     assert column(get("/table").json, "model_label") == marked
-    assert [entry["name"] for entry in get("/plot").json["legend"]] == marked
+    assert [entry[0] for entry in get("/plot").json["legend"]] == marked
     for text in get("/table").text, get("/plot").text, words(get("/compare", run=ids)):
         assert "axis_translation (disbench variant)" in text
     assert "vae (old)" in words(get(f"/runs/{ids[0]}"))
+
+
+def test_trials_are_kept_apart_and_marked(made_up, visit, bench):
+    trial = replace(made_up.run({"mig": 0.25}), validation="balanced")
+    made_up.score(trial, {"mig": 0.5}, split="validation")
+    made_up.runs.append(trial)
+    get = visit(made_up.study())
+    table = get("/table").json
+    assert column(table, "mig") == ["0.250"]
+    assert "1 run of tuning trials" in table["notes"][0]
+    assert "1 run of tuning trials" in bench("runs").words
+    assert column(get("/table", split="validation").json, "model_label") == ["vae (balanced trial)"]
+    assert "vae (balanced trial)" in bench("runs", "--split", "validation").words
+    page = words(get(f"/runs/{trial.id}"))
+    assert all(text in page for text in ["(balanced trial)", "on the validation split", "0.500"])
 
 
 def pixels(response):

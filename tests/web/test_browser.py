@@ -21,7 +21,7 @@ def browse(project):
     faults, servers = [], []
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=chromium).new_page()
-        page.set_default_timeout(180_000)
+        page.set_default_timeout(90_000)
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
@@ -44,11 +44,14 @@ def first_run(page, run_id):
 
 
 def on_screen(page, x, y):
-    script = """([x, y]) => {
+    script = """async ([x, y]) => {
         const view = Bokeh.index.roots.find((root) => root.frame && root.el.isConnected);
+        await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+        await view.ready;
         const box = view.canvas_view.el.getBoundingClientRect();
         return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)];
     }"""
+    page.locator("#plot").scroll_into_view_if_needed()
     return page.evaluate(script, [x, y])
 
 
@@ -65,6 +68,7 @@ def test_the_table_and_the_plot_follow_each_other_and_the_address(browse, made_u
         disbench.runs(made_up.db, sort="mig").dropna(subset="mig"),
     )
     assert "token" not in page.url
+    page.wait_for_selector("#progress :text('1 pending')")
     page.click("th:has(:text-is('mig'))")
     first_run(page, runs.run_id.iloc[0])
     assert page.inner_text("tbody .model_label >> nth=0").startswith(MARKUP)
@@ -76,9 +80,10 @@ def test_the_table_and_the_plot_follow_each_other_and_the_address(browse, made_u
     page.wait_for_selector("[data-points='32']")
     page.select_option("[name=x]", "reconstruction")
     page.wait_for_selector("[data-x=reconstruction]")
-    page.mouse.move(*on_screen(page, 60, 0.3))
+    corners = on_screen(page, 60, 0.3), on_screen(page, 75, 0.5)
+    page.mouse.move(*corners[0])
     page.mouse.down()
-    page.mouse.move(*on_screen(page, 75, 0.5), steps=4)
+    page.mouse.move(*corners[1], steps=4)
     page.mouse.up()
     page.wait_for_url(re.compile("reconstruction%3C"))
     where = parse_qs(urlsplit(page.url).query)["where"][0].split(";")

@@ -4,7 +4,7 @@ import { byId, element, get, note, remember, view, watch } from "./common.js";
 
 const runs = JSON.parse(byId("these").dataset.runs);
 const own = `/runs/${encodeURIComponent(runs[0])}`;
-const split = ["split", view.get("split") ?? "test"];
+const split = ["split", byId("these").dataset.split];
 const query = (...more) => new URLSearchParams([split, ...more]);
 const these = runs.map((id) => ["run", id]);
 

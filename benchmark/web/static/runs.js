@@ -6,7 +6,7 @@ import { byId, element, get, note, remember, view, watch } from "./common.js";
 const FILTERS = ["study", "dataset", "regime", "model", "split", "where"];
 const [filters, axes] = [byId("filters"), byId("axes")];
 const turns = { table: 0, plot: 0 };
-let table, chart, places = new Map();
+let table, chart, plotted, drawing = Promise.resolve();
 
 const only = (keys) => new URLSearchParams([...view].filter(([key]) => keys.includes(key)));
 const runAddress = (id) => `/runs/${encodeURIComponent(id)}?${only(["split"])}`;
@@ -27,9 +27,11 @@ async function ask(what, query) {
 }
 
 function mark(hovered) {
-  const points = [...view.getAll("run"), hovered].map((id) => places.get(id)).filter(Boolean);
-  const marked = chart?.model.document.get_model_by_name("marked");
-  if (marked) marked.data = { x: points.map((p) => p[0]), y: points.map((p) => p[1]) };
+  if (!plotted || !chart.document) return;
+  const { x, y, run_id } = plotted.points;
+  const found = [...view.getAll("run"), hovered].map((id) => run_id.indexOf(id)).filter((k) => k >= 0);
+  const marked = chart.document.get_model_by_name("marked");
+  if (found.length || marked.data.x.length) marked.data = { x: found.map((k) => x[k]), y: found.map((k) => y[k]) };
 }
 
 function showTicked() {
@@ -103,11 +105,11 @@ function showTable(found) {
   if (!found) return;
   byId("problem").hidden = !found.error;
   if (found.error) return byId("problem").replaceChildren(found.error.message, " ", element("a", { href: "/" }, "Show all runs"));
-  byId("empty").hidden = found.total > 0;
-  byId("runs").hidden = !found.total;
+  byId("empty").hidden = found.any;
+  byId("runs").hidden = !found.any;
   for (const [key, names] of Object.entries(found.menus)) {
-    filters[key].replaceChildren(new Option("all", ""), ...names.map((name) => new Option(name, name)));
-    filters[key].value = view.get(key) ?? "";
+    filters[key].replaceChildren(...(key === "split" ? [] : [new Option("all", "")]), ...names.map((name) => new Option(name, name)));
+    filters[key].value = view.get(key) ?? filters[key].options[0].value;
   }
   const count = `${found.matching.toLocaleString("en")} of ${found.total.toLocaleString("en")} runs`;
   byId("count").textContent = [count, ...found.shared].join(", ");
@@ -130,15 +132,29 @@ function keepBox(found, box) {
   showAll();
 }
 
-async function showPlot() {
-  const found = await ask("plot", only([...FILTERS, "x", "y", "log"]));
-  if (!found) return;
+async function newChart(found) {
+  const place = element("div");
+  byId("plot").replaceChildren(place);
   if (chart) {
-    const shown = chart.model.document;
-    shown.clear();
-    Bokeh.documents.splice(Bokeh.documents.indexOf(shown), 1);
+    chart.document.clear();
+    Bokeh.documents.splice(Bokeh.documents.indexOf(chart.document), 1);
   }
-  [chart, places] = [null, new Map()];
+  const [{ model }] = await Bokeh.embed.embed_item(found.item, place);
+  const source = model.document.get_model_by_name("runs");
+  source.selected.on_change(source.selected.properties.indices, () => {
+    const [first] = source.selected.indices;
+    source.selected.indices = [];
+    if (first !== undefined) location.assign(runAddress(source.data.run_id[first]));
+  });
+  const execute = ({ geometry, final }) => final && geometry.type === "rect" && keepBox(plotted, geometry);
+  model.js_event_callbacks = { selectiongeometry: [{ execute }] };
+  chart = model;
+}
+
+// The chart stays while its axes do, and only its points change.
+async function drawPlot() {
+  const query = String(only([...FILTERS, "x", "y", "log"]));
+  const found = await ask("plot", `${query}&shown=${plotted?.name ?? ""}`);
   byId("plot").parentElement.hidden = Boolean(found.error);
   if (found.error) return;
   for (const key of ["x", "y"]) {
@@ -147,30 +163,27 @@ async function showPlot() {
     axes[key].replaceChildren(...groups);
     axes[key].value = found[key];
   }
-  const lacking = found.runs - found.points;
-  byId("plotted").textContent = `Drag a box to filter, or click a run.${lacking ? ` Runs without a point: ${lacking.toLocaleString("en")}.` : ""}`;
-  byId("legend").replaceChildren(...found.legend.map(({ name, colour, sign }) =>
+  const { points: { x, y, run_id, model_id, seed }, groups, legend, titles } = found;
+  const lacking = found.runs > x.length ? ` Runs without a point: ${(found.runs - x.length).toLocaleString("en")}.` : "";
+  byId("plotted").textContent = `Drag a box to filter, or click a run.${lacking}`;
+  byId("legend").replaceChildren(...legend.map(([name, colour, , sign]) =>
     element("span", {}, element("span", { style: `color: ${colour}` }, sign), ` ${name}`)));
-  const place = element("div");
-  byId("plot").replaceChildren(place);
-  const [drawn] = await Bokeh.embed.embed_item(found.item, place);
-  if (!place.isConnected) return;
-  chart = drawn;
-  for (const { data_source: source } of chart.model.renderers.filter((r) => r.data_source.tags.includes("runs"))) {
-    const { run_id, x, y } = source.data;
-    run_id.forEach((id, k) => places.set(id, [x[k], y[k]]));
-    source.selected.on_change(source.selected.properties.indices, () => {
-      if (source.selected.indices.length) location.assign(runAddress(run_id[source.selected.indices[0]]));
-    });
-  }
-  chart.model.on_event("selectiongeometry", ({ geometry, final }) => final && geometry.type === "rect" && keepBox(found, geometry));
+  if (found.item) await newChart(found);
+  const zoomed = !found.item && query !== plotted.query; // for other runs than these
+  plotted = { ...found, query };
+  const [colour, shape] = [1, 2].map((part) => groups.map((group) => legend[group][part]));
+  const dots = chart.document.get_model_by_name("dots");
+  dots.glyph.size = { value: x.length < 500 ? 9 : 4 };
+  dots.data_source.data = { x, y, run_id, seed, colour, shape, model: model_id.map((id) => titles[id]) };
   mark();
-  Object.assign(place.dataset, { points: found.points, x: found.x });
+  if (zoomed) chart.reset.emit();
+  Object.assign(byId("plot").dataset, { points: x.length, x: found.x });
 }
+
+const showPlot = () => (drawing = drawing.then(drawPlot, drawPlot)); // one at a time
 
 async function showAll() {
   filters.where.value = view.getAll("where").join("; ");
-  filters.split.value = view.get("split") ?? "test";
   byId("all").checked = view.has("all");
   for (const box of axes.log) box.checked = view.getAll("log").includes(box.value);
   await Promise.all([ask("table", view).then(showTable), showPlot()]);
@@ -181,7 +194,7 @@ filters.onsubmit = filters.onchange = (event) => {
   const chosen = Object.fromEntries(new FormData(filters));
   if (chosen.split === "test") chosen.split = "";
   if (FILTERS.every((key) => chosen[key] === undefined || chosen[key] === view.getAll(key).join("; "))) return;
-  change({ ...chosen, page: "" });
+  change({ ...chosen, page: "", x: plotted?.x, y: plotted?.y });
   showAll();
 };
 axes.onchange = () => {
