@@ -144,12 +144,18 @@ class RunList:
         return [found.pop() for found in titles if len(found) == 1]
 
     def left_out(self) -> list[str]:
-        """A note on the tuning trials, which are never in one list with other runs."""
+        """Notes on tuning trials and quoted scores, which are never in a list with other runs."""
         if self.results.rows.validation.notna().any():
             return ["These are tuning trials, scored on validation rows. They are no results."]
-        count = len(trial_ids(self.results.database))
-        trials = f"The database also has {plural(count, 'run')} of tuning trials"
-        return [f"{trials}, which the split validation lists."] if count else []
+        notes = []
+        if trials := len(trial_ids(self.results.database)):
+            count = plural(trials, "run")
+            notes.append(
+                f"The database also has {count} of tuning trials, on the split validation."
+            )
+        if len(self.results.quotes):
+            notes.append("Quoted scores are no runs, and are left out. `bench report` has them.")
+        return notes
 
     def notes(self, columns: Iterable[str]) -> list[str]:
         """What the marks of these runs and columns mean, and what keeps them from comparing."""

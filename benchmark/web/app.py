@@ -168,6 +168,7 @@ def _details(run_ids: list[str]) -> str:
         ended=runs.results.rows.status.ne("planned").all(),
         sections=views.details(runs),
         remarks=list(views.remarks(runs)),
+        by_factor=views.by_factor(runs),
         factors=views.factors(runs),
         split=split,
     )

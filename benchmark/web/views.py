@@ -9,8 +9,9 @@ import pandas as pd
 from werkzeug.datastructures import MultiDict
 
 from disbench.base.errors import UsageError
+from disbench.reports.analyses.factors import of_one_run
 from disbench.reports.conditions import parse
-from disbench.reports.document import MISSING
+from disbench.reports.document import MISSING, Analysis
 from disbench.reports.listing import FACTS, RunList
 from disbench.reports.names import KINDS
 from disbench.store import schema
@@ -127,6 +128,12 @@ def remarks(runs: RunList) -> Iterator[str]:
         yield f"{whose[results.rows.run_id[row]]}{kind.title()}: {scores}: {text}"
     for run_id, notes in results.stored(schema.trainings, "run_id", "notes"):
         yield from (whose[run_id] + note for note in json.loads(notes))
+
+
+def by_factor(runs: RunList) -> list[tuple[int, Analysis]]:
+    """`bench show`'s table of each run that has one, with that run's position."""
+    alone = (runs.results.take(pd.Index([row])) for row in runs.results.rows.index)
+    return [(position, found) for position, own in enumerate(alone) for found in of_one_run(own)]
 
 
 def factors(runs: RunList) -> list[str]:

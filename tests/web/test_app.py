@@ -180,6 +180,20 @@ def test_trials_are_kept_apart_and_marked(made_up, visit, bench):
     assert all(text in page for text in ["(balanced trial)", "on the validation split", "0.500"])
 
 
+def test_a_run_has_its_scores_by_factor_and_quotes_are_left_out(made_up, visit, tmp_path):
+    tie = {"factors": ["a", "c"], "correlation": 0.8, "tied": True}
+    run = made_up.run({"mig": [0.1, 0.5, 0.3]}, factors="abc", joints=[tie])
+    (tmp_path / "paper.csv").write_text("source,dataset,model,mig\nA paper,dsprites,Theirs,0.9\n")
+    disbench.merge(tmp_path / "paper.csv", made_up.study())
+    get = visit(made_up.db)
+    page = words(get(f"/runs/{run.id}"))
+    assert "factor mig a (tied) 0.100 b 0.500 c (tied) 0.300" in page
+    assert "a and c (r = 0.80)" in page
+    table = get("/table").json
+    assert column(table, "run_id") == disbench.runs(made_up.db).run_id.tolist() == [run.id]
+    assert "Quoted scores are no runs" in table["notes"][0]
+
+
 def pixels(response):
     return np.asarray(Image.open(io.BytesIO(response.data)))
 
