@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from sqlalchemy import select
 
@@ -21,7 +21,9 @@ from disbench.store.folders import ResultsFolder
 from disbench.store.ingest import ingest
 from disbench.store.records import DamagedRecord, ScoresRecord, TrainingRecord, read_record
 from disbench.store.searches import read_winners
-from disbench.study.expand import Study
+
+if TYPE_CHECKING:  # it imports torch, which `bench status` and `bench runs` do without
+    from disbench.study.expand import Study
 
 NO_WINNER = "its search has no winner"
 _DIVERGED = "it diverged"
@@ -101,7 +103,7 @@ def choose(search: Search, ended: Ended) -> int | str:
     )
 
 
-def with_finals(study: Study, database: Database | None, record: bool = True) -> Study:
+def with_finals(study: "Study", database: Database | None, record: bool = True) -> "Study":
     """The study with its winners' final runs, and awaited ones where there is no winner yet."""
     if not study.searches:
         return study
