@@ -171,6 +171,25 @@ MODELS: dict[str, tuple[Departure, ...]] = {
     "ada_mlvae": (*_PAIRS, _DOUBLED),
     "slow_vae": _PAIRS,
     "s2_vae": (),
+    "sae": (
+        _detail(
+            "the first batch gives the loss its scale, and its mean starts the bias, where Gao et "
+            "al. take a larger sample and its geometric median"
+        ),
+        _detail("Adam's epsilon is 1e-8 and not 6.25e-10, and the weights are not averaged"),
+        _detail("the auxiliary error is normalised by the batch, as in the authors' code"),
+        _detail(
+            "rows are not normalised, as the authors' code allows; their paper's always are",
+            _is("normalise", False),
+        ),
+    ),
+    "contrastive": (
+        *_PAIRS[1:],
+        _detail(
+            "a row's negatives are the batch's other rows; the authors' code counts the row itself "
+            "too"
+        ),
+    ),
     "pca": (),
     "ica": (),
     "pretrained": (),
@@ -181,6 +200,7 @@ _OUR_OWN = (_detail("it is a small network of our own, for a CPU"),)
 NETWORKS: dict[str, tuple[Departure, ...]] = {
     "conv": (),
     "mlp": (),
+    "linear": (),
     "mlp_small": _OUR_OWN,
     "mlp_smooth": _OUR_OWN,
     "infogan_small": _OUR_OWN,

@@ -22,6 +22,7 @@ from disbench.models.method import (
 )
 from disbench.models.methods.autoencoders import BioAE, Tripod
 from disbench.models.methods.beta_tcvae import BetaTCVAE
+from disbench.models.methods.contrastive import Contrastive
 from disbench.models.methods.dip_vae import DipVAE
 from disbench.models.methods.factor_vae import FactorVAE
 from disbench.models.methods.ffvae import FFVAE
@@ -33,6 +34,7 @@ from disbench.models.methods.isa import IsaTCVAE, IsaVAE
 from disbench.models.methods.paired import GVAE, MLVAE, AdaGVAE, AdaMLVAE, PairedVAE, SlowVAE
 from disbench.models.methods.qlae import QLAE
 from disbench.models.methods.s2_vae import S2VAE
+from disbench.models.methods.sae import SAE
 from disbench.models.methods.vae import VAE, AnnealedVAE, BetaVAE
 from disbench.models.networks import (
     ARCHITECTURES,
@@ -70,6 +72,8 @@ METHODS: dict[str, type[Method]] = {
     "ada_mlvae": AdaMLVAE,
     "slow_vae": SlowVAE,
     "s2_vae": S2VAE,
+    "sae": SAE,
+    "contrastive": Contrastive,
 }
 
 MODELS: ChainMap[str, Any] = ChainMap(ENCODERS, METHODS)
@@ -87,6 +91,7 @@ __all__ = [
     "MODELS",
     "QLAE",
     "S2VAE",
+    "SAE",
     "VAE",
     "AdaGVAE",
     "AdaMLVAE",
@@ -99,6 +104,7 @@ __all__ = [
     "BetaVAE",
     "BioAE",
     "Codes",
+    "Contrastive",
     "ConvChain",
     "Dense",
     "DipVAE",

@@ -6,7 +6,7 @@ from disbench.models.networks.hfvae import HfvaeCeleba, HfvaeDSprites, HfvaeMnis
 from disbench.models.networks.infogan import InfoGANConv, InfoGANSmall
 from disbench.models.networks.intervention import InterventionFlowers, InterventionMnist
 from disbench.models.networks.layers import ConvChain, Dense, Network, accelerate, perceptron
-from disbench.models.networks.mlp import MLP, SmallMLP, SmoothMLP
+from disbench.models.networks.mlp import MLP, Linear, SmallMLP, SmoothMLP
 from disbench.models.networks.published import FfvaeConv, Locatello, TcvaeConv, TcvaeMLP
 from disbench.models.networks.styled import QlaeNet, Styled, TripodNet
 
@@ -15,6 +15,7 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     "mlp": MLP,
     "mlp_small": SmallMLP,
     "mlp_smooth": SmoothMLP,
+    "linear": Linear,
     "hfvae_mnist": HfvaeMnist,
     "hfvae_dsprites": HfvaeDSprites,
     "hfvae_celeba": HfvaeCeleba,

@@ -32,6 +32,12 @@ class SmallMLP(MLP):
     decoder_activation = nn.ReLU
 
 
+class Linear(MLP):
+    """One dense layer each way."""
+
+    encoder_widths = decoder_widths = ()
+
+
 class SmoothMLP(MLP):
     """`SmallMLP` with the dense blocks of Tripod's networks: a layer norm and a GELU.
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from lab import METHOD_CASES
 
-from disbench.models import SeededNoise
+from disbench.models import SAE, Contrastive, SeededNoise
 from disbench.models.networks import Conv
 from disbench.training.checkpoint import Checkpoint
 from disbench.training.modes import Mode
@@ -92,9 +92,11 @@ def test_a_rows_code_and_image_depend_on_that_row_and_no_other(lab, member):
     model.load_state_dict(weights)
     images = torch.from_numpy(lab.dataset.images(np.arange(5))).double() / 255
     codes = model.encode(images).mean
+    torch.testing.assert_close(model.encode(images[3:]).mean, codes[3:])
+    if isinstance(model, SAE | Contrastive):  # which draw no images
+        return
     decoded = model.decode(codes)
     assert decoded.shape == images.shape and decoded.isfinite().all()
-    torch.testing.assert_close(model.encode(images[3:]).mean, codes[3:])
     torch.testing.assert_close(model.decode(codes[3:]), decoded[3:])
     drawn = model.sample_prior(5, SeededNoise(0, dtype=torch.float64))
     assert drawn.shape == codes.shape

@@ -34,6 +34,9 @@ METHOD_CASES = [
     ("infogan_cr", {"architecture": "mlp_small", "switch": 0.25, "gap": 0.5}),
     ("dip_vae", {"variant": "II"}),
     ("bioae", {"weight_decay": 0}),
+    ("sae", {"dead_after": 16, "aux_k": 4, "normalise": False}),
+    ("contrastive", {"architecture": "mlp_small", "space": "box", "p": 3}),
+    ("contrastive", {"architecture": "mlp_small", "space": "sphere"}),
 ]
 """Every built-in method at its defaults, and the settings that take another path through one."""
 

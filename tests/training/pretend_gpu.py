@@ -202,7 +202,9 @@ def check(method, runs, capability=(9, 0), **settings):
         accelerate(model := trainer._model.eval(), None, False)
         with torch.no_grad():  # what scoring calls
             images = torch.zeros(5, *data.info.image_shape, device=GPU)
-            model.decode(model.encode(images).mean), model.bound(images, SeededNoise(0, GPU))
+            codes, _ = model.encode(images).mean, model.bound(images, SeededNoise(0, GPU))
+            with contextlib.suppress(NotImplementedError):
+                model.decode(codes)
     faults |= {str(w.message)[:140] for w in said if "batching rule" in str(w.message)}
     # Weights and two moments, and a snapshot of all three while a checkpoint is written.
     return faults, peak + 6 * sum(p.nbytes for p in trainer._weights.parameters.values())
