@@ -135,6 +135,11 @@ def _body(
     rows = [row for row in below if row.cells != repeated and not is_comment(row.cells)]
     if not rows:
         raise UsageError(": too few rows: there are none below the header")
+    if not keys and any(row.cells == repeated for row in below) and _fits_in(top, rows):
+        raise UsageError(
+            f", line {top.line}: this row comes again below, so it is an example and no header. "
+            "Add a line of names. If it is the header, delete its repeats"
+        )
     unheaded = all(row.width == len(header) + 1 for row in rows)
     if unheaded and header[-1] and len({row.cells[0] for row in rows}) == len(rows):
         header = ["", *header]  # R gives its row names no heading
@@ -149,6 +154,15 @@ def _body(
         if not keys and _SUMMARY.fullmatch(cell) and all(r.cells[k] != cell for r in rows[:-1]):
             raise UsageError(f", line {rows[-1].line}: '{cell}' marks no example. Delete the row")
     return header, rows
+
+
+def _fits_in(top: _Row, rows: list[_Row]) -> bool:
+    """Whether each cell of a row could be a value of its column: a number, or one of few words."""
+    columns = zip(top.cells, zip(*(row.cells for row in rows), strict=False), strict=False)
+    return all(
+        is_number(cell) or not (any(map(is_number, cells)) or len(set(cells)) == len(cells))
+        for cell, cells in columns
+    )
 
 
 def _is_numbers(header: list[str]) -> bool:

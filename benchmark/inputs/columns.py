@@ -104,10 +104,6 @@ def frame_table(frame: Any, source: str, chosen: Columns) -> InputTable:
     return input_table(columns, [] if counting else index)
 
 
-def values(column: Column) -> Sequence[Any]:
-    return column.cells if isinstance(column, TextColumn) else column.array
-
-
 def factor_positions(factor: Any, names: Sequence[str]) -> list[Any]:
     """The factors that a name, a pattern or a position stands for; none if it fits no name."""
     if not isinstance(factor, str):

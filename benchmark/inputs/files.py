@@ -43,7 +43,7 @@ class NamedArrays:
                 self._group, self._rows = name[: name.rfind("/") + 1], len(np.atleast_1d(array))
         shapes = {array.shape if not array.dtype.names else () for array in arrays.values()}
         if keys and len(shapes) == 1 and len(shapes.pop()) == 1:
-            return records({name.rpartition("/")[2]: array for name, array in arrays.items()})
+            return records(dict(zip(_short(list(arrays)), arrays.values(), strict=True)))
         if len(arrays) > 1:
             flag = {"codes": "latents"}.get(default, default)
             raise UsageError(
@@ -65,6 +65,12 @@ class NamedArrays:
                 ):
                     found.append(text_column(name.rpartition("/")[2], self.file.read(name)))
         return found
+
+
+def _short(paths: list[str]) -> list[str]:
+    """Each array's own name, or its whole path where another has that name too."""
+    leaves = [path.rpartition("/")[2] for path in paths]
+    return [leaf if leaves.count(leaf) == 1 else p for leaf, p in zip(leaves, paths, strict=True)]
 
 
 def _nested(first: str, second: str) -> bool:

@@ -1,64 +1,97 @@
 """Pair the rows of codes with the rows of factors that were kept apart."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import product
 from typing import Any
 
+from disbench.base.contents import is_index, is_text, values
 from disbench.base.errors import UsageError, listed
 from disbench.base.text import fold
-from disbench.inputs.columns import Column, InputTable, values
-from disbench.inputs.roles import is_id, is_index, is_text
+from disbench.inputs.columns import Column, InputTable
+
+_BY_POSITION = "Correct the ids, or delete them to pair the rows by position"
+
+
+class _Key:
+    """A column of text or whole numbers, which might say what each row is."""
+
+    def __init__(self, column: Column) -> None:
+        self.name, self.text = column.name, is_text(column)
+        self.title = self.name or "the index"
+        self.cells = [str(value).removesuffix(".0") for value in values(column)]
+        self.distinct = set(self.cells) - {""}
+        # What pandas and R save unasked.
+        self.unasked = not self.name or fold(self.name).startswith(
+            ("unnamed", "index", "level0", "...")
+        )
+        # A few repeats make an id a faulty one, and must not make it an ordinary column.
+        share = 0.5 if self.text else 0.9
+        self.is_id = is_index(column) or len(self.distinct) > max(2, share * len(self.cells))
+
+    @property
+    def only_counts(self) -> bool:
+        counts = (list(map(str, range(first, first + len(self.cells)))) for first in (0, 1))
+        return self.unasked and self.cells in counts
 
 
 def paired(
-    ours: Sequence[Column], theirs: Sequence[Column], notes: list[str]
+    ours: Sequence[Column], theirs: Sequence[Column], scored: Collection[str], notes: list[str]
 ) -> tuple[list[int] | None, str | None]:
-    """For each row of the codes its row of the factors, and the factors' id that says so.
+    """For each row of the codes its row of the other table, and that table's id that says so.
 
-    The arguments are the columns of each that could be ids. None means by position.
+    The arguments are the columns of each that could be ids, and the names of those that the user
+    asked to score. None means by position, which two unlike ids never allow.
     """
-    pairs = [(a, b) for a in ours for b in theirs]
+    pairs = list(product(map(_Key, ours), map(_Key, theirs)))
     # Numbers may only count the rows of each file, so text goes first.
-    for a, b in sorted(pairs, key=lambda pair: not is_text(pair[0])):
-        same_name = fold(a.name) == fold(b.name) and not _is_row_number(a)
-        same_text = is_text(a) and is_id(a) and set(_cells(a)) <= set(_cells(b))
-        if same_text or (same_name and (is_index(a) or is_id(a) or is_id(b))):
+    pairs.sort(key=lambda p: (not p[0].text, -len(p[0].distinct & p[1].distinct), not _alike(*p)))
+    for a, b in pairs:
+        related = (a.text and a.distinct & b.distinct) or (_alike(a, b) and not a.unasked)
+        if related and (a.is_id or b.is_id):
             notes.append(f"paired the rows by {a.name or 'their index'}")
             return _rows(a, b), b.name
     for a, b in pairs:
-        if fold(a.name) != fold(b.name) and not (is_id(a) and is_id(b)):
-            continue
-        if _cells(a) != _cells(b) and sorted(_cells(a)) == sorted(_cells(b)):
+        comparable = _alike(a, b) or (a.is_id and b.is_id) or (a.text and len(a.distinct) > 2)
+        if comparable and a.cells != b.cells and sorted(a.cells) == sorted(b.cells):
             raise UsageError(
-                f"{a.name or 'the index'} of the codes is {b.name or 'the index'} of the factors "
-                "in a different order. Give both an id column called id to pair the rows by it, "
-                "or delete one of the two to pair them by position"
+                f"{a.title} of the codes is {b.title} of the factors in a different order. Give "
+                "both an id column called id to pair the rows by it, or delete one of the two to "
+                "pair them by position"
             )
-    if any(is_id(a) and is_id(b) and _cells(a) != _cells(b) for a, b in pairs):
-        notes.append("paired the rows by position, although codes and factors have unlike ids")
+    ids = [
+        pair
+        for pair in pairs
+        if (_alike(*pair) and pair[0].text)
+        or all(key.is_id and not key.only_counts and key.name not in scored for key in pair)
+    ]
+    agreed = any(a.is_id and a.cells == b.cells for a, b in ids)
+    if not agreed and (unlike := [(a, b) for a, b in ids if a.cells != b.cells]):
+        a, b = unlike[0]
+        raise UsageError(
+            f"the codes and the factors have ids that do not match: {a.title} has "
+            f"{listed(a.cells, 3)}, and {b.title} has {listed(b.cells, 3)}. {_BY_POSITION}"
+        )
     return None, None
 
 
-def _cells(column: Column) -> list[str]:
-    return [str(value).removesuffix(".0") for value in values(column)]
+def _alike(ours: _Key, theirs: _Key) -> bool:
+    return fold(ours.name) == fold(theirs.name)
 
 
-def _is_row_number(column: Column) -> bool:
-    """What pandas and R save unasked."""
-    return not column.name or fold(column.name).startswith(("unnamed", "index", "level0", "..."))
-
-
-def _rows(ours: Column, theirs: Column) -> list[int] | None:
-    wanted, known = _cells(ours), _cells(theirs)
+def _rows(ours: _Key, theirs: _Key) -> list[int] | None:
+    wanted, known = ours.cells, theirs.cells
     if wanted == known:
         return None
     places = {cell: row for row, cell in enumerate(known)}
     if len(places) < len(known):
         twice = next(cell for row, cell in enumerate(known) if places[cell] != row)
-        raise UsageError(f"the factors have several rows for {theirs.name} {twice}; keep one")
+        raise UsageError(
+            f"the factors have several rows for {theirs.name or 'id'} {twice}; keep one"
+        )
     if strays := [cell for cell in wanted if cell not in places]:
         raise UsageError(
-            f"the factors have no row for {ours.name} {listed(strays, 3)}; theirs are "
-            f"{listed(known, 3)}. Correct the ids, or delete them to pair the rows by position"
+            f"the factors have no row for {ours.name or 'id'} {listed(strays, 3)}; theirs are "
+            f"{listed(known, 3)}. {_BY_POSITION}"
         )
     return [places[cell] for cell in wanted]
 

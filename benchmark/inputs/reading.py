@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from disbench.base.cells import TextColumn, texts
+from disbench.base.contents import is_discrete, is_id, is_index, values
 from disbench.base.errors import UsageError, listed
 from disbench.base.factors import Factor, read_factors
 from disbench.base.paths import user_path
@@ -22,7 +23,6 @@ from disbench.inputs.columns import (
     factor_positions,
     frame_table,
     select,
-    values,
 )
 from disbench.inputs.files import NamedArrays, open_file
 from disbench.inputs.joining import paired, take
@@ -73,9 +73,11 @@ def read_inputs(
     with ExitStack() as stack:
 
         def opened(given: Any, what: str) -> Any:
+            # Factors that come apart say nothing about the other files' headers.
+            own = chosen if factors is None or what == "factors" else replace(chosen, factors=())
             if isinstance(given, str | os.PathLike):
-                given = open_file(user_path(given), chosen, stack)
-            return _tabled(given, what, chosen)
+                given = open_file(user_path(given), own, stack)
+            return _tabled(given, what, own)
 
         first, second = opened(codes, "codes"), opened(factors, "factors")
         if not isinstance(first, InputTable | NamedArrays):
@@ -86,8 +88,7 @@ def read_inputs(
             logvar = chosen.logvar[0] if chosen.logvar else logvar
         inputs = Inputs(codes=first, factors=second, logvar=opened(logvar, "logvar"))
         chosen = _unpack(inputs, chosen)
-        if second is not None:
-            _join(inputs, first, second)
+        _join(inputs, first, second, chosen)
     if isinstance(codes, str | os.PathLike) and inputs.factors is inputs.logvar is None:
         if not isinstance(inputs.codes, InputTable):
             raise UsageError(f"{codes} holds the codes alone; add the factors' file")
@@ -199,22 +200,36 @@ def _unpack(inputs: Inputs, chosen: Columns) -> Columns:
     return chosen
 
 
-def _join(inputs: Inputs, first: Any, second: Any) -> None:
-    """Put factors that came apart from the codes in the codes' order."""
+def _join(inputs: Inputs, first: Any, second: Any, chosen: Columns) -> None:
+    """Put what came apart from the codes in the codes' order."""
+    if second is None and not isinstance(inputs.logvar, InputTable):
+        return
+    ours = _discrete(first, inputs.codes)
+    if isinstance(inputs.logvar, InputTable):
+        rows, _ = paired(ours, _discrete(None, inputs.logvar), (), [])
+        inputs.logvar = inputs.logvar if rows is None else take(inputs.logvar, rows)
+    if second is None or not ours:
+        return
+    theirs = _discrete(second, inputs.factors)
+    scored = _names(chosen.latents, ours) | _names(chosen.factors, theirs)
+    rows, key = paired(ours, theirs, scored, inputs.notes)
+    if isinstance(inputs.factors, InputTable) and key not in {None, *scored}:
+        inputs.factors = InputTable([c for c in inputs.factors.columns if c.name != key])
+    if rows is not None:
+        inputs.factors = take(inputs.factors, rows)
 
-    def ids(source: Any, data: Any) -> list[Column]:
-        found = source.ids() if isinstance(source, NamedArrays) else []
-        if isinstance(data, InputTable):
-            found += [*data.index, *filter(roles.is_discrete, data.columns)]
-        return found
 
-    both = (InputTable, NamedArrays)
-    if isinstance(first, both) and isinstance(second, both) and (ours := ids(first, inputs.codes)):
-        rows, key = paired(ours, ids(second, inputs.factors), inputs.notes)
-        if isinstance(inputs.factors, InputTable) and key is not None:
-            inputs.factors = InputTable([c for c in inputs.factors.columns if c.name != key])
-        if rows is not None:
-            inputs.factors = take(inputs.factors, rows)
+def _discrete(source: Any, data: Any) -> list[Column]:
+    """The columns of a file that could be ids or groups."""
+    found = source.ids() if isinstance(source, NamedArrays) else []
+    if isinstance(data, InputTable):
+        found += [*data.index, *filter(is_discrete, data.columns)]
+    return found
+
+
+def _names(patterns: Sequence[str], columns: Sequence[Column]) -> set[str]:
+    header = [column.name for column in columns]
+    return {header[k] for pattern in patterns for k in matching(pattern, header)}
 
 
 def _choose_factors(inputs: Inputs, chosen: Columns) -> None:
@@ -231,7 +246,7 @@ def _choose_factors(inputs: Inputs, chosen: Columns) -> None:
         raise UsageError(f"{len(labels.columns)} factors need as many names, got {names}")
     kept = select(chosen.factors, names)
     if not kept:
-        ids = [k for k, c in enumerate(labels.columns) if roles.is_index(c) or roles.is_id(c)]
+        ids = [k for k, c in enumerate(labels.columns) if is_index(c) or is_id(c)]
         kept = [k for k in range(len(names)) if k not in ids] or ids
         if ids and kept is not ids:
             inputs.notes.append(f"left out {roles.titles(names, ids)} of the factors: an id")
@@ -244,7 +259,7 @@ def _choose_factors(inputs: Inputs, chosen: Columns) -> None:
 
 def _choose_latents(inputs: Inputs, chosen: Columns) -> None:
     if isinstance(inputs.logvar, InputTable):
-        spreads = [c for c in inputs.logvar.columns if not roles.is_index(c) and not roles.is_id(c)]
+        spreads = [c for c in inputs.logvar.columns if not is_index(c) and not is_id(c)]
         inputs.logvar, _ = _matrix(spreads or inputs.logvar.columns)
     if not isinstance(inputs.codes, InputTable):
         if chosen.factors or set(chosen.latents) - {"*"}:
@@ -281,10 +296,10 @@ def _columns(inputs: Inputs, names: Sequence[str] | None) -> list[tuple[str, Col
     if not isinstance(inputs.factors, InputTable):
         return factor_columns(inputs.factors, names, shape)
     columns = named([(column.name, column) for column in inputs.factors.columns], names)
-    if len(values(columns[0][1])) + 1 == shape[0] and "factor_0" in dict(columns):
+    if len(values(columns[0][1])) + 1 == shape[0] and getattr(columns[0][1], "lines", None):
         raise UsageError(
-            f"mismatched lengths: codes have {shape[0]} rows, and factors one less. If the "
-            "factors' file has no header, add a line of names"
+            f"mismatched lengths: codes have {shape[0]} rows but factors have {shape[0] - 1}. If "
+            "the factors' file has no header, add a line of names"
         )
     return columns
 

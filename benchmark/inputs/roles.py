@@ -7,18 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disbench.base.cells import MISSING
+from disbench.base.contents import is_id, is_index, is_text, values
 from disbench.base.errors import UsageError, listed
 from disbench.base.text import fold, matching
-from disbench.inputs.columns import Column, Columns, InputTable, select, values
+from disbench.inputs.columns import Column, Columns, InputTable, select
 
-_INDEX = re.compile(
-    r"|unnamed:\d+(\.\d+)?|indexlevel\d+|\.\.\.1|index|idx|id|row(id|number)?|level0|#|no\.?"
-)
-_FRACTION = re.compile(r"\W*\d*[.,]\d*[1-9]|\W*\d+[eE]-")
-_NUMERIC = re.compile(
-    r"(?!.*\.[a-z]{3,4}$)\W*\d[\d.,'’ ]*(e[-+−]?\d+)?\D*|[-+]?inf(inity)?|true|false|#[a-z/0]+[!?]"
-)
 _SPREAD = re.compile(r"(?<![a-z])(log|ln)?(sigma|std|stdd?ev|sd|var|variance|σ)s?(?![a-z])")
 _MEAN = re.compile(r"(?<![a-z])(mu|mean|loc|μ)s?(?![a-z])")
 
@@ -111,27 +104,6 @@ def _same(first: Column, second: Column) -> bool:
 def _stem(name: str) -> str:
     """What numbered columns share: `z*` for z0 and z1."""
     return re.sub(r"\d+", "*", name.casefold())
-
-
-def is_discrete(column: Column) -> bool:
-    """Whether a column holds only text or whole numbers."""
-    return not any(_FRACTION.match(str(cell)) for cell in values(column)) or is_text(column)
-
-
-def is_index(column: Column) -> bool:
-    """Real numbers under a blank name are a latent whose name was lost."""
-    return bool(_INDEX.fullmatch(fold(column.name))) and is_discrete(column)
-
-
-def is_id(column: Column) -> bool:
-    cells = values(column)
-    return is_discrete(column) and 2 < len(set(map(str, cells))) == len(cells)
-
-
-def is_text(column: Column) -> bool:
-    """Whether a column holds mostly words, such as remarks, file names or hexadecimal ids."""
-    words = {cell.casefold() for cell in values(column)[:1000] if isinstance(cell, str)} - MISSING
-    return 2 * sum(bool(_NUMERIC.fullmatch(word)) for word in words) < len(words)
 
 
 def pair_logvar(latents: Sequence[str], logvar: Sequence[str]) -> list[int]:

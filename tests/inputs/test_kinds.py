@@ -17,6 +17,7 @@ Z = np.hstack([V + rng.normal(0, 0.3, V.shape), rng.normal(size=(ROWS, 1))]).rou
 CODES, LABELS = pd.DataFrame(Z).add_prefix("z"), pd.DataFrame(V, columns=NAMES)
 WHOLE, FILES = CODES.join(LABELS), [f"im{k}.png" for k in range(ROWS)]
 ORDER = rng.permutation(ROWS)
+TWICE, WORDS = [FILES[1], *FILES[1:]], np.array([*"uvwxyz"])
 METRICS = ["mig", "sap_r2", "mcc"]
 PLAIN = score_codes(Z, V, METRICS).values
 
@@ -53,7 +54,7 @@ def text(array, name, **options):
 
 
 def scored(codes, factors=None, metrics=METRICS, categorical=(), dataset=None, **columns):
-    chosen = Columns(**{key: value.split(",") for key, value in columns.items()})
+    chosen = Columns(**{key.rstrip("_"): value.split(",") for key, value in columns.items()})
     return score_codes(
         codes, factors, metrics, columns=chosen, categorical=categorical, dataset=dataset
     )
@@ -157,6 +158,24 @@ SAME = {
         lambda: scored(npz(codes=Z, id=np.arange(ROWS)), npz("b.npz", factors=V[ORDER], id=ORDER)),
         "paired the rows by id",
     ),
+    "counted rows beside file names": (
+        lambda: scored(csv(CODES, index=True), csv(LABELS.assign(file=FILES), "b.csv")),
+        "",
+    ),
+    "a repeated id in the same order": (
+        lambda: scored(CODES.assign(path=TWICE), LABELS.assign(file=TWICE)),
+        "paired the rows by path",
+    ),
+    "codes without a header, and named factors": (
+        lambda: scored(
+            text(Z, "a.txt"), csv(LABELS.assign(x=1), "b.csv"), factors_=",".join(NAMES)
+        ),
+        "",
+    ),
+    "arrays whose paths end alike": (
+        lambda: whole(hdf({"codes": Z, **LABELS.add_suffix("/values")}), "*/values"),
+        "",
+    ),
     "an array and a table with ids": (lambda: scored(Z, csv(LABELS.assign(file=FILES))), "an id"),
     "other keys": (lambda: whole(npz(mu=Z, y=V, factors=V[::-1]), "y", latents="mu"), "factors"),
     "a key for each factor": (lambda: whole(npz(codes=Z, **LABELS)), ""),
@@ -212,6 +231,25 @@ REFUSED = {
     "ids of the codes is id of the factors in a different": lambda: scored(
         npz(codes=Z, ids=ORDER), csv(LABELS.assign(id=range(ROWS)))
     ),
+    "several rows for file im1.png": lambda: scored(
+        CODES.assign(path=TWICE), LABELS.assign(file=TWICE).iloc[ORDER].reset_index(drop=True)
+    ),
+    "no row for path stray.png;": lambda: scored(
+        CODES.assign(path=["stray.png", *FILES[1:]]), csv(LABELS.assign(file=FILES).iloc[ORDER])
+    ),
+    "ids that do not match: path has im0.png.* file has IM0.PNG": lambda: scored(
+        CODES.assign(path=FILES), LABELS.assign(file=[name.upper() for name in FILES])
+    ),
+    "ids that do not match: frame has": lambda: scored(
+        CODES.assign(frame=ORDER), LABELS.assign(number=[7, *range(ROWS - 1)])
+    ),
+    "ids that do not match: site has": lambda: scored(
+        CODES.assign(site=WORDS[V[:, 0]]), LABELS.assign(site=WORDS[V[:, 1]])
+    ),
+    "line 1: this row comes again": lambda: scored(Z, text(WORDS[V[:, 0]], "b", fmt="%s")),
+    "is an example and no header": lambda: scored(
+        Z, csv(LABELS.assign(kind=WORDS[V[:, 0]]).iloc[:, :2], header=False)
+    ),
     "a/codes, b/codes. Choose one with --latents": lambda: scored(
         hdf({"a/codes": Z, "b/codes": Z})
     ),
@@ -235,6 +273,18 @@ def test_refuses_with_the_true_cause(message):
 def test_latents_in_several_families_or_named_like_factors_are_all_scored():
     for names in (["content0", "content1", "style0", "style1"], [*NAMES, "rest"]):
         assert scored(CODES.set_axis(names, axis=1), LABELS).values == pytest.approx(PLAIN)
+
+
+def test_the_id_that_joins_two_files_may_be_a_factor():
+    sheet = pd.DataFrame({"who": WORDS, "odd": np.arange(6) % 2})[::-1]
+    found = scored(CODES.assign(who=WORDS[V[:, 2]]), csv(sheet), "mig", factors_="who,odd")
+    assert found.values == pytest.approx(scored(Z, np.c_[V[:, 2], V[:, 2] % 2], "mig").values)
+
+
+def test_log_variances_are_paired_by_id_too():
+    logvar = csv(like("v").assign(file=FILES).iloc[ORDER], "v.csv")
+    found = score_codes(CODES.assign(file=FILES), V, "mig", logvar=logvar).sample
+    np.testing.assert_allclose(found.logvar, 0.01 - found.codes, atol=1e-9)
 
 
 def test_an_arrays_column_of_row_numbers_is_pointed_out():
