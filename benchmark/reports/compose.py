@@ -97,13 +97,20 @@ def compose(
         notes = ["There are only trials so far.", *tuning_remarks(results, tunings)]
         found = [trials(results, tunings)] if request.tuning else []
         return look.sized(Document(title, notes, found))
+    if not len(results) and len(results.quotes):
+        if not request.is_plain:
+            raise UsageError("there are only quoted scores here, and they enter no analysis.")
+        beside(results).require(request.names)
+        table = score_tables(results, _parts(request, format), narrow=format == "text")
+        return Document(title, [], [table])
     if not len(results):
         return Document(title, ["There are no runs yet. Start some with `bench run STUDY`."], [])
     if not results.scores and (filters.step, filters.split) != (None, "test"):
         raise UsageError(_not_scored(results.database, filters))
     notes = overview.describe(results, filters)
     if results.scores:
-        results.require([*request.names, *(request.disagree or ())])
+        shown = beside(results) if request.is_plain or request.summary else results
+        shown.require([*request.names, *(request.disagree or ())])
     else:
         notes.append("No run has a score yet. `bench status` says how far they are.")
         request = Request(curves=request.curves, protocol=request.protocol, tuning=request.tuning)

@@ -9,6 +9,7 @@ from disbench.reports.analyses.overview import FINISHED
 from disbench.reports.likeness import BASELINE
 from disbench.reports.results import Results, ScoreColumn, is_fixed
 from disbench.reports.statistics import LEVEL, Estimate, estimate, welch_p
+from disbench.store.quotes import QUOTED
 
 FEW_SEEDS = 5
 FAR = 10  # times the smaller of two means, or of 1 if that is more
@@ -22,6 +23,7 @@ class Entry:
     planned: int
     diverged: int
     fixed: bool  # an encoder with nothing random in it
+    quoted: bool  # a published score, which is neither ranked nor paired
     by_seed: pd.DataFrame
     means: dict[ScoreColumn, Estimate]
     drops: dict[ScoreColumn, Estimate] = field(default_factory=dict)
@@ -40,17 +42,20 @@ def read_entries(results: Results, scores: list[ScoreColumn]) -> Entries:
     entries: Entries = {regime: {} for regime in results.titles("regime")}
     for (regime, model), rows in results.rows.groupby(["regime_id", "model_id"]):
         values = results.values.loc[rows.index]
+        quoted = rows.kind.iloc[0] == QUOTED
         entries[regime][model] = Entry(
             finished=int(rows.status.isin(FINISHED).sum()),
-            planned=len(rows),
+            planned=0 if quoted else len(rows),
             diverged=int((rows.status == "diverged").sum()),
             fixed=is_fixed(rows),
+            quoted=quoted,
             by_seed=values.set_axis(rows.seed),
             means={score: estimate(values[score.column].to_numpy()) for score in scores},
         )
     first = next(iter(entries))
     baseline = entries[first] if results.variants["regime"][first].name == BASELINE else {}
-    for regime, by_model in entries.items():
+    for regime, everyone in entries.items():
+        by_model = {model: entry for model, entry in everyone.items() if not entry.quoted}
         for score in scores:
             _rank(list(by_model.values()), score)
         for model in by_model.keys() & baseline.keys() if regime != first else ():

@@ -139,6 +139,15 @@ def test_a_tuned_study_repeats_its_trials_and_says_if_another_wins(project, revi
     assert "wins here" in project.here("run", "dots.zip", "--db", f"{Path.cwd()}/results.db")
 
 
+def test_on_a_cluster_it_takes_the_sites_settings(sent, monkeypatch):
+    submitted = []
+    target = "disbench.launch.slurm.launcher.run_on_slurm"
+    monkeypatch.setattr(target, lambda study, *_: submitted.append(study))
+    Path("site.yaml").write_text("slurm: {partition: short}")
+    assert again(sent, launcher="slurm", site="site.yaml", detach=True).empty
+    assert (submitted[0].slurm.partition, len(submitted[0].runs)) == ("short", 2)
+
+
 def test_a_bundle_is_never_compared_with_its_own_training(finished, sent):
     with pytest.raises(disbench.UsageError, match="own results for 2 runs"):
         again(sent, db=finished.db)

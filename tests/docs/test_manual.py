@@ -1,5 +1,6 @@
 """The manual's commands run as printed."""
 
+import io
 import re
 
 from manual import ROOT, commands
@@ -17,6 +18,21 @@ def test_a_papers_tables_are_made(example, tmp_path):
     assert "Holm" in (tmp_path / "differences.tex").read_text()
     assert "held out first" in (tmp_path / "appendix.tex").read_text()
     assert (tmp_path / "tradeoff.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_results_are_tidied_and_shared(project, monkeypatch):
+    page = (ROOT / "docs/how-to/tidy-and-share-results.md").read_text("utf-8")
+    (project.path / "published.csv").write_text(
+        re.findall(r"```text\n(.*?)```", page, re.DOTALL)[0]
+    )
+    for name, beta in ("pilot", [1, 4]), ("final", 4):
+        project.write({"name": "beta_vae", "beta": beta}, name=name, seeds=1, train={"steps": 2})
+        project.run()
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    printed = [project.here(*command) for command in commands(page)]
+    assert "their_vae (quoted)" in printed[-4]
+    assert "difference" in printed[-1]
+    assert project.sql("SELECT name FROM studies") == [("paper",)]
 
 
 def test_outside_codes_are_scored(bench):

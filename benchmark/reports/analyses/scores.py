@@ -20,8 +20,10 @@ from disbench.reports.likeness import BASELINE
 from disbench.reports.names import slug
 from disbench.reports.plots.distributions import draw_distributions
 from disbench.reports.plots.style import MOST_SETTINGS
+from disbench.reports.quoted import beside, cited, sources
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import Estimate
+from disbench.store.quotes import QUOTED
 
 _MARKS = {"best": "*", "tied": "~", "unclear": "?"}
 
@@ -29,20 +31,23 @@ _MARKS = {"best": "*", "tied": "~", "unclear": "?"}
 def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> Analysis:
     """A `narrow` table has regimes for columns. The other has metrics, as papers do."""
     analysis, records, everyone = Analysis("scores", "Scores"), [], []
+    results = beside(results)
     for dataset, part in results.by("dataset"):
         scores = [score for score in part.chosen(metrics) if part[score].notna().any()]
         entries = read_entries(part, scores)
         analysis.tables.append(_table(dataset, part, scores, entries, narrow))
         records += _records(dataset, part, entries)
-        everyone += [entry for by_model in entries.values() for entry in by_model.values()]
-        if scores:
+        everyone += [e for by_model in entries.values() for e in by_model.values() if not e.quoted]
+        part = part.take(part.rows.index[part.rows.kind != QUOTED])
+        if scores := [score for score in scores if part[score].notna().any()]:
             caption = f"{dataset}: a dot for each seed, and a bar at the mean."
             if len(part.titles("model")) > MOST_SETTINGS:
                 caption += " With so many settings, those of a model share its band."
             draw = partial(draw_distributions, dataset, part, scores)
             analysis.plots.append(Plot(slug("scores", dataset), caption, draw))
     analysis.data = pd.DataFrame(records)
-    analysis.notes = _notes(analysis.data, everyone) if records else []
+    analysis.notes = _notes(analysis.data, everyone) if records and everyone else []
+    analysis.notes += sources(results)
     return analysis
 
 
@@ -66,6 +71,9 @@ def _table(
         entry = entries[regime].get(model)
         if entry is None or (is_drop and not (score and entry.drops)):
             return Cell("")
+        if entry.quoted:
+            value = entry.means[score].mean if score else np.nan
+            return Cell(QUOTED if score is None else MISSING if np.isnan(value) else f"{value:g}")
         if score is None:
             return Cell(f"{entry.finished} / {entry.planned} / {entry.diverged}")
         found = (entry.drops if is_drop else entry.means)[score]
@@ -113,6 +121,7 @@ def _records(dataset: str, results: Results, entries: Entries) -> list[dict]:
                     | {"planned": entry.planned, "diverged": entry.diverged, "drop": drop.mean}
                     | {"drop_ci95_low": drop.mean - drop.margin}
                     | {"drop_ci95_high": drop.mean + drop.margin, "drop_pairs": drop.n}
+                    | cited(results.variants["model"][model])
                 )
     return records
 
