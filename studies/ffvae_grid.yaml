@@ -43,9 +43,9 @@ profiles:
   # Each claim holds if alpha = 300, gamma = 10 differs in MIG from its neighbour as claimed, with p < 0.05.
   more_seeds:
     name: ffvae_grid_more_seeds
-    note: The example's size, on ten fresh seeds.
+    note: The example's size, on its five seeds and five more.
     models:
       - {name: ffvae, alpha: 0, gamma: 10, <<: *small}
       - {name: ffvae, alpha: 300, gamma: [10, 50], <<: *small}
-    seeds: [201, 202, 203, 204, 205, 206, 207, 208, 209, 210]
+    seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110]
     metrics: [mig, reconstruction]

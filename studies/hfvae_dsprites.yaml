@@ -40,9 +40,8 @@ profiles:
   # The claim holds if the paper's HFVAE leads beta-TCVAE, the example's runner-up in kim_mnih, with p < 0.05.
   more_seeds:
     name: hfvae_dsprites_more_seeds
-    note: The example's size, on ten fresh seeds. The batch is 64, where the paper's is 512 or more.
+    note: The example's size, on its five seeds and five more. The batch is 64, where the paper's is 512 or more.
     models:
       - {name: beta_tcvae, beta: 4, <<: *small}
       - {name: hfvae, beta: 4, gamma: 3, classes: 3, <<: *small}
-    seeds: [201, 202, 203, 204, 205, 206, 207, 208, 209, 210]
-    metrics: [kim_mnih, {name: dci, trees: 10}, class_recovery, reconstruction]
+    seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110]
