@@ -4,13 +4,14 @@ import glob
 import math
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from disbench.base.errors import listed
+from disbench.base.errors import UsageError, listed
 from disbench.datasets.errors import DataError
 
 _BLOCK_BYTES = 1 << 24
@@ -106,6 +107,16 @@ class ArrayFile:
             )
         self.header(name)
         return np.asarray(self._file[name][()])
+
+    def labels(self, names: Iterable[str], rows: int) -> dict[str, np.ndarray]:
+        """Those arrays that hold a word or a whole number for each row, and can be read."""
+        found = {}
+        for name in names:
+            with suppress(UsageError):
+                shape, dtype = self.header(name)
+                if shape == (rows,) and dtype.kind in "iuSUO":
+                    found[name] = self.read(name)
+        return found
 
     def blocks(self, name: str) -> Iterator[np.ndarray]:
         """The rows in order, in blocks of about 16 MB."""

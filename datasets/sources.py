@@ -1,7 +1,7 @@
 """A user's images and factor values as they are on disk, and how a file of arrays gives them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +27,17 @@ class Source:
     notes: Sequence[str] = ()
     unused: Sequence[str] = ()
     """The files or arrays that were passed over."""
+    spare: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Those of the arrays that hold a word or a whole number for each row."""
 
 
 def array_source(
-    file: ArrayFile, images: str, labels: str | None, layout: str, pair_by: str | None = None
+    file: ArrayFile, images: str, labels: str | None, layout: str, vectors: Sequence[str] = ()
 ) -> Source:
-    """`images` and `labels` name arrays. By default the labels are `factors`, if there are any."""
+    """`images` and `labels` name arrays. By default the labels are `factors`, if there are any.
+
+    The arrays named in `vectors` become columns too.
+    """
     images = known_name(images, file.names)
     if images not in file.names:
         raise DataError(
@@ -61,9 +66,9 @@ def array_source(
     key = known_name(labels, file.names) if labels else "factors"
     columns = _array_columns(file, key, rows) if labels or key in file.names else {}
     used = [f"{images}/", f"{key}/", "factor_names/"]
-    if pair_by and (own := known_name(pair_by, file.names)) in file.names:
+    for own in filter(file.names.__contains__, (known_name(n, file.names) for n in vectors)):
         if (values := file.read(own)).shape != (rows,):
-            raise DataError(f"'{own}' in {file.path} needs one value for each row.", "pair_by")
+            raise DataError(f"'{own}' in {file.path} needs one value for each row.", "path")
         columns[own] = _column(own, values, file)
         used.append(f"{own}/")
     unused = [
@@ -76,7 +81,7 @@ def array_source(
         f"{listed(unused)}. If one holds the factors, set labels to it."
     )
     notes = [note] if unused and not columns else []
-    return Source(rows, tuple(row_shape), blocks, columns, notes, unused)
+    return Source(rows, tuple(row_shape), blocks, columns, notes, unused, file.labels(unused, rows))
 
 
 def _guess_layout(shape: tuple[int, ...], path: Path) -> str:

@@ -134,7 +134,7 @@ class DatasetSpec(BaseModel):
     def sizes(self) -> tuple[int, int]:
         """(training rows, test rows), with the defaults filled in."""
         contents = self.contents()
-        test_size = self.test_size or contents.test_size
+        test_size = self._test_size(contents)
         most_train, most_test = contents.official_split or (
             len(contents) - test_size,
             len(contents) - 1,
@@ -154,6 +154,9 @@ class DatasetSpec(BaseModel):
                 "train_size",
             )
         return train_size, test_size
+
+    def _test_size(self, contents: Contents) -> int:
+        return self.test_size or contents.test_size
 
     def validation_size(self) -> int:
         """As many as the test rows, up to a fifth of the rest. Raises DataError if too few."""

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from disbench.base.factors import UNKNOWN
+from disbench.base.groups import leading
 from disbench.datasets.dataset import DatasetInfo
 from disbench.datasets.errors import DataError
 from disbench.datasets.regimes import Pair, Regime
@@ -118,7 +119,7 @@ def _reserve(spec: DatasetSpec, pool: np.ndarray) -> tuple[np.ndarray, np.ndarra
     size = max(spec.validation_size(), min(len(pool) // 5, len(pool) - spec.sizes()[0]))
     distinct, groups = np.unique(spec.groups_of(pool), return_inverse=True)
     places = rng.permutation(len(distinct))[groups]
-    aside = places <= np.sort(places)[size - 1]
+    aside = places < leading(np.bincount(places), size, 2)  # a metric fits on one, and tests on one
     if aside.all():
         raise DataError("The rows form too few groups for training, validation and test.")
     return pool[~aside], rng.permutation(pool[aside])

@@ -18,6 +18,7 @@ from disbench.metrics import diagnostics
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.errors import InputError, NotApplicable
 from disbench.metrics.numerics import (
+    draw_folds,
     draw_seed,
     entropy,
     fit_capped,
@@ -111,14 +112,19 @@ def predictions_by_depth(tree: Any, inputs: np.ndarray, deepest: int) -> np.ndar
     return np.array(levels)
 
 
-def cross_validated_depth(inputs: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> int:
+def cross_validated_depth(
+    inputs: np.ndarray,
+    target: np.ndarray,
+    rng: np.random.Generator,
+    groups: np.ndarray | None = None,
+) -> int:
     """The depth at which a small forest has the least squared error on held-out folds.
 
     Trees grow greedily, so one deep forest per fold holds the forests of all smaller depths.
     """
     from sklearn.ensemble import RandomForestRegressor
 
-    folds, errors = rng.permutation(len(target)) % FOLDS, np.zeros(DEEPEST)
+    folds, errors = draw_folds(len(target), groups, FOLDS, rng), np.zeros(DEEPEST)
     for held in (folds == fold for fold in np.unique(folds)):
         forest = RandomForestRegressor(SEARCH_TREES, max_depth=DEEPEST, random_state=draw_seed(rng))
         fit_forest(forest, inputs[~held], target[~held])
@@ -199,9 +205,13 @@ class Dci(_DciFamily):
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.ensemble import RandomForestRegressor
 
+        groups = None if sample.groups is None else sample.split(sample.groups)[0]
+
         def fit(k: int, inputs: np.ndarray, target: np.ndarray) -> tuple[Any, np.ndarray]:
             depth = (
-                self.max_depth[k] if self.max_depth else cross_validated_depth(inputs, target, rng)
+                self.max_depth[k]
+                if self.max_depth
+                else cross_validated_depth(inputs, target, rng, groups)
             )
             forest = RandomForestRegressor(self.trees, max_depth=depth, random_state=draw_seed(rng))
             return fit_forest(forest, inputs, target), forest.feature_importances_

@@ -105,6 +105,14 @@ def fit_logistic(inputs: np.ndarray, classes: np.ndarray, **options: Any) -> Any
     return fit_capped(LogisticRegression(max_iter=100, **options), inputs, classes)
 
 
+def draw_folds(
+    rows: int, groups: np.ndarray | None, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """[rows] folds for cross-validation. They keep `groups` [rows] whole, if there are several."""
+    units = dense_ranks(groups) if groups is not None and np.ptp(groups) else np.arange(rows)
+    return (rng.permutation(units.max() + 1) % count)[units]
+
+
 def draw_seed(rng: np.random.Generator) -> int:
     """A `random_state` for scikit-learn."""
     return int(rng.integers(2**31))

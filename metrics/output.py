@@ -18,7 +18,8 @@ def summary(sample: Sample, latent_names: list[str] | None) -> str:
     ]
     rows, latents = sample.codes.shape
     named = f" ({listed(latent_names)})" if latent_names else ""
-    return f"{rows:,} rows; {latents} latents{named}; factors: {listed(factors)}"
+    grouped = "" if sample.groups is None else f"; {len(set(sample.groups.tolist())):,} groups"
+    return f"{rows:,} rows{grouped}; {latents} latents{named}; factors: {listed(factors)}"
 
 
 def table(scored: list[Scored]) -> str:

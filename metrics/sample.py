@@ -11,6 +11,7 @@ import numpy as np
 
 from disbench.base.errors import UsageError
 from disbench.base.factors import CONTINUOUS_BINS, Factor, is_continuous, read_factor
+from disbench.base.groups import leading, read_groups
 from disbench.metrics import arrays
 from disbench.metrics.errors import InputError, MetricWarning, NotApplicable
 from disbench.metrics.numerics import dense_ranks
@@ -64,6 +65,8 @@ class Sample:
     """The pairs of factors that the training rows tie together, or would."""
     training: "Sample | None" = None
     """The codes and factors of training rows, for a metric that has `fit_on: train`."""
+    groups: np.ndarray | None = None
+    """[N]: rows with one number, such as a patient's, are on one side of the split."""
 
     @property
     def labels(self) -> np.ndarray:
@@ -129,7 +132,19 @@ class Sample:
             extras={key: value[rows] for key, value in self.extras.items()},
             train_rows=train_rows,
             known=None if self.known is None else self.known[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
+
+    def split_by(self, groups: np.ndarray) -> Self:
+        """Move the split to a border between `groups` [N], taken in the order of their first rows.
+
+        The last group always tests, so a single one leaves nothing to fit on.
+        """
+        _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
+        places = dense_ranks(first)[groups]
+        fitted = places < min(leading(np.bincount(places), self.train_rows), places.max())
+        rows = np.argsort(~fitted, kind="stable")
+        return replace(self, groups=places).take(rows, int(fitted.sum()))
 
     def where(self, keep: np.ndarray) -> Self:
         """The rows in the mask `keep` [N], each on its side of the split, taken as labelled."""
@@ -179,12 +194,14 @@ def make_sample(
     training_factors: np.ndarray | None = None,
     tied_pairs: Iterable[Sequence[str]] = (),
     training: Sample | None = None,
+    groups: Any = None,
 ) -> Sample:
     """Check and convert codes [N, D] and factors [N, K] (arrays, tensors or DataFrames).
 
     Codes may also be [N, blocks, width]. Text factors become categorical, and NaN is a missing
-    label. Without `train_rows` the rows are shuffled by `seed`, and two thirds of them train. By
-    default, the blocks that sum to 1 are `discrete`. Raises `InputError`, a ValueError.
+    label. Without `train_rows` the rows are shuffled by `seed`, and two thirds of them train. Rows
+    with one value of `groups` [N] stay on one side. By default, the blocks that sum to 1 are
+    `discrete`. Raises `InputError`, a ValueError.
     """
     if not _is_whole(seed) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or more, got {seed!r}")
@@ -232,9 +249,11 @@ def make_sample(
         known=None if known.all() else known,
         tied_pairs=tuple((first, second) for first, second in tied_pairs),
         training=training,
+        groups=None if groups is None else _checked_groups(groups, z.shape, train_rows),
     )
     if train_rows is None:
         sample = sample.take(_shuffled_rows(sample, seed), sample.train_rows)
+        sample = sample if sample.groups is None else sample.split_by(sample.groups)
     return sample.only(OPTIONAL)
 
 
@@ -286,6 +305,23 @@ def _checked_logvar(logvar: Any, shape: tuple[int, ...]) -> np.ndarray:
         hint = "; it looks transposed" if array.shape == shape[::-1] else ""
         raise InputError(f"logvar has shape {array.shape} but codes have shape {shape}{hint}")
     return array
+
+
+def _checked_groups(given: Any, shape: tuple[int, ...], train_rows: int | None) -> np.ndarray:
+    column = arrays.as_matrix(given, "groups")
+    arrays.check_same_rows(shape, column.shape, "groups")
+    if column.shape[1] > 1:
+        raise InputError(f"groups need one value for each row, and have shape {column.shape}")
+    try:
+        groups = read_groups("label", column[:, 0])
+    except UsageError as error:
+        raise InputError(str(error)) from None
+    if train_rows and (both := np.isin(groups[train_rows:], groups[:train_rows])).any():
+        raise InputError(
+            f"the group of row {train_rows + both.argmax()} is also among the first {train_rows} "
+            "rows, which train. Leave train_rows out, or put whole groups first"
+        )
+    return groups
 
 
 def _per_row(value: Any, key: str, shape: tuple[int, ...]) -> np.ndarray:

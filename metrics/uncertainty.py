@@ -36,9 +36,15 @@ def margins(name: str, metric: Metric, sample: Sample, seed: int) -> dict[str, f
     mutual information and gives a row itself as its nearest neighbour.
     """
 
+    def half_of(side: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A group's rows are no independent draws, so they stay or go together."""
+        units = side if sample.groups is None else np.unique(sample.groups[side])
+        kept = rng.permutation(units)[: (len(units) + 1) // 2]
+        return kept if sample.groups is None else side[np.isin(sample.groups[side], kept)]
+
     def half(rng: np.random.Generator) -> Sample:
         sides = sample.split(np.arange(len(sample.codes)))
-        train, test = (rng.permutation(side)[: (len(side) + 1) // 2] for side in sides)
+        train, test = (half_of(side, rng) for side in sides)
         return sample.take(np.concatenate([train, test]), len(train))
 
     values = _repeat(name, metric, half, HALVES, named_rng(seed, f"{name} halves"))
@@ -50,7 +56,7 @@ def shuffled_scores(name: str, metric: Metric, sample: Sample, seed: int) -> dic
 
     def shuffled(rng: np.random.Generator) -> Sample:
         mixed = sample.take(rng.permutation(len(sample.codes)), sample.train_rows)
-        return replace(mixed, factors=sample.factors, known=sample.known)
+        return replace(mixed, factors=sample.factors, known=sample.known, groups=sample.groups)
 
     values = _repeat(name, metric, shuffled, SHUFFLES, named_rng(seed, f"{name} shuffled"))
     return {key: float(np.mean(runs)) for key, runs in values.items()}

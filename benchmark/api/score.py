@@ -9,7 +9,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from disbench.base.errors import UsageError
+from disbench.base.groups import leak_warning
 from disbench.base.paths import user_path
 from disbench.base.text import known_name
 from disbench.datasets import DATASETS
@@ -116,6 +119,7 @@ def score_codes(
     dataset: str | None = None,
     intervals: bool = False,
     shuffled: bool = False,
+    group_by: Any = None,
 ) -> ScoredCodes:
     """What `bench score` does: like `score`, but keep all that was found, and warn of nothing.
 
@@ -124,7 +128,9 @@ def score_codes(
     dataset = dataset and known_name(dataset, DATASETS)
     unordered = [categorical] if isinstance(categorical, str | Integral) else list(categorical)
     try:
-        inputs = read_inputs(codes, factors, logvar, columns, unordered, factor_names, dataset)
+        inputs = read_inputs(
+            codes, factors, logvar, columns, unordered, factor_names, dataset, group_by
+        )
         sample = make_sample(
             inputs.codes,
             inputs.factors,
@@ -132,7 +138,11 @@ def score_codes(
             train_rows=train_rows,
             blocks=blocks if block_size == 1 else _blocks(inputs.codes, block_size),
             seed=seed,
+            groups=inputs.groups,
         )
+        for name, groups in inputs.likely_groups.items():
+            if train_rows is None or np.isin(*sample.split(groups)).any():
+                inputs.notes.append(leak_warning(name, f"give --group-by {name}"))
         catalog = Catalog(Path())
         with forests_on_all_cores():
             scored = score_sample(
@@ -173,6 +183,7 @@ def score(
     dataset: str | None = None,
     intervals: bool = False,
     shuffled: bool = False,
+    group_by: Any = None,
 ) -> dict[str, float]:
     """Score codes [N, D] against factors [N, K]: arrays, tensors, DataFrames or files.
 
@@ -191,6 +202,8 @@ def score(
             factors and `dci`'s depths.
         intervals: add a 95% sampling interval, as "NAME:low" and "NAME:high".
         shuffled: add the score of the same codes shuffled, as "NAME:shuffled".
+        group_by: a column's name, or a value for each row. Rows with one value, such as a
+            patient's, stay on one side of the split.
 
     Returns:
         Scores by full name, such as "dci.disentanglement". A missing one is NaN, and a

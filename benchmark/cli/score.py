@@ -53,6 +53,10 @@ def score(
     train_rows: Annotated[
         int | None, option("Fit on this many first rows. Default: a random 2/3.", "Scoring")
     ] = None,
+    group_by: Annotated[
+        str | None,
+        option("Keep rows with one value on one side of the split.", "Scoring", metavar="COLUMN"),
+    ] = None,
     seed: Annotated[int, option("Seeds the split and the metrics.", "Scoring")] = 0,
     intervals: Annotated[
         bool, option("Add a 95% sampling interval.", "Scoring", "--intervals")
@@ -113,6 +117,7 @@ def score(
         seed=seed,
         intervals=intervals,
         shuffled=shuffled,
+        group_by=group_by,
     )
     typer.echo("\nnote: ".join([scored.summary, *scored.notes]), err=True)
     typer.echo(output.as_json(scored.metrics) if as_json else scored)

@@ -1,13 +1,15 @@
-"""The job that scores cached codes on a CPU. It needs neither torch nor the data."""
+"""The job that scores cached codes on a CPU. It needs neither torch nor the images."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
+from disbench.datasets import DatasetSpec, UserData
 from disbench.execution.backlog import Target, Work
 from disbench.execution.jobs import Activity, Job, Outcome, Stop, claimed
-from disbench.metrics import Metric, evaluate
+from disbench.metrics import Metric, Sample, evaluate
 from disbench.metrics.progress import Watcher, watched_by
 from disbench.runs.kinds import METRIC, stored_settings
 from disbench.runs.versions import require_same
@@ -31,6 +33,14 @@ def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
     if str(metric.version) != version:
         raise RuntimeError(f"{estimator.name} has changed version since this job was planned")
     return metric
+
+
+def sample_of(codes: CachedCodes, run: RunSpec, data: DatasetSpec, **parts: Any) -> Sample:
+    """Cached codes, with what the data knows of their rows."""
+    sample = codes.sample(**parts)
+    if "group_by" in run.dataset_params and isinstance(data, UserData):
+        return sample.split_by(data.groups_of(codes.arrays["rows"]))
+    return sample
 
 
 @contextmanager
@@ -74,7 +84,8 @@ def _score_target(job: Job, work: Work, target: Target, outcome: Outcome, stop: 
     training = None
     if target.fits_on_train:
         training = CachedCodes.read(folder.codes(target.step, "train")).sample()
-    sample = CachedCodes.read(folder.codes(target.step, target.split)).sample(training=training)
+    codes = CachedCodes.read(folder.codes(target.step, target.split))
+    sample = sample_of(codes, run, job.data, training=training)
     evaluations = []
     for estimator in target.on_codes:
         if stop():

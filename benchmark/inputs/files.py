@@ -3,7 +3,7 @@
 import gzip
 import zipfile
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -53,18 +53,10 @@ class NamedArrays:
         return next(iter(arrays.values()), None)
 
     def ids(self) -> list[TextColumn]:
-        """The unused vectors of whole numbers or text. One that cannot be read is none."""
-        found = []
-        for name in self.unused:
-            with suppress(UsageError):
-                shape, dtype = self.file.header(name)
-                if (
-                    shape == (self._rows,)
-                    and dtype.kind in "iuSUO"
-                    and name.startswith(self._group)
-                ):
-                    found.append(text_column(name.rpartition("/")[2], self.file.read(name)))
-        return found
+        """The unused vectors of whole numbers or text, beside the codes or the factors."""
+        near = (name for name in self.unused if name.startswith(self._group))
+        found = self.file.labels(near, self._rows)
+        return list(map(text_column, _short(list(found)), found.values()))
 
 
 def _short(paths: list[str]) -> list[str]:

@@ -10,10 +10,11 @@ import numpy as np
 
 from disbench.base.cells import TextColumn, texts
 from disbench.base.contents import is_discrete, is_id, is_index, values
-from disbench.base.errors import UsageError, listed
+from disbench.base.errors import UsageError, listed, unknown
 from disbench.base.factors import Factor, read_factors
+from disbench.base.groups import likely_groups, read_groups
 from disbench.base.paths import user_path
-from disbench.base.text import matching
+from disbench.base.text import fold, matching
 from disbench.inputs import roles
 from disbench.inputs.built_in import as_in_dataset
 from disbench.inputs.columns import (
@@ -48,6 +49,11 @@ class Inputs:
     factor_names: Sequence[str] | None = None
     latent_names: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    groups: Any = None
+    likely_groups: dict[str, np.ndarray] = field(default_factory=dict)
+    """Columns that were not used, and look like groups."""
+    discrete: list[Column] = field(default_factory=list)
+    """The columns of text or whole numbers, from every file, in the codes' order."""
 
 
 def read_inputs(
@@ -58,11 +64,13 @@ def read_inputs(
     categorical: Sequence[int | str] = (),
     factor_names: Sequence[str] | None = None,
     dataset: str | None = None,
+    group_by: Any = None,
 ) -> Inputs:
     """Each of the first three is a path, a DataFrame, an array or a tensor.
 
     A table or a file of named arrays may hold all three, and a torch Dataset the first two.
     A built-in `dataset` names the factors and says which are categorical, unless the user did.
+    `group_by` is a column's or an array's name, or else the groups themselves.
     """
     chosen = columns or Columns()
     if getattr(getattr(codes, "index", None), "name", None) is None:  # a named one is an id
@@ -89,6 +97,9 @@ def read_inputs(
         inputs = Inputs(codes=first, factors=second, logvar=opened(logvar, "logvar"))
         chosen = _unpack(inputs, chosen)
         _join(inputs, first, second, chosen)
+        inputs.groups = group_by
+        if isinstance(group_by, str):
+            _choose_groups(inputs, group_by, chosen)
     if isinstance(codes, str | os.PathLike) and inputs.factors is inputs.logvar is None:
         if not isinstance(inputs.codes, InputTable):
             raise UsageError(f"{codes} holds the codes alone; add the factors' file")
@@ -104,6 +115,8 @@ def read_inputs(
     if inputs.factors is not None:
         labels = _columns(inputs, inputs.factor_names if factor_names is None else factor_names)
         inputs.factors = _typed(labels, categorical, chosen.missing, dataset, inputs.notes)
+        if group_by is None:
+            _find_likely_groups(inputs, [name for name, _ in labels])
     return inputs
 
 
@@ -202,21 +215,49 @@ def _unpack(inputs: Inputs, chosen: Columns) -> Columns:
 
 def _join(inputs: Inputs, first: Any, second: Any, chosen: Columns) -> None:
     """Put what came apart from the codes in the codes' order."""
-    if second is None and not isinstance(inputs.logvar, InputTable):
-        return
     ours = _discrete(first, inputs.codes)
     if isinstance(inputs.logvar, InputTable):
         rows, _ = paired(ours, _discrete(None, inputs.logvar), (), [])
         inputs.logvar = inputs.logvar if rows is None else take(inputs.logvar, rows)
-    if second is None or not ours:
-        return
     theirs = _discrete(second, inputs.factors)
     scored = _names(chosen.latents, ours) | _names(chosen.factors, theirs)
-    rows, key = paired(ours, theirs, scored, inputs.notes)
+    rows, key = (None, None) if second is None else paired(ours, theirs, scored, inputs.notes)
+    inputs.discrete = ours + (theirs if rows is None else [c.take(rows) for c in theirs])
     if isinstance(inputs.factors, InputTable) and key not in {None, *scored}:
         inputs.factors = InputTable([c for c in inputs.factors.columns if c.name != key])
     if rows is not None:
         inputs.factors = take(inputs.factors, rows)
+
+
+def _choose_groups(inputs: Inputs, name: str, chosen: Columns) -> None:
+    """The column is then no latent, and a factor only if the user says so."""
+    header = [column.name for column in inputs.discrete]
+    if not (found := matching(name, header) or matching(name.rpartition("/")[2], header)):
+        known = dict.fromkeys(filter(None, header))
+        raise UsageError(f"--group-by: {unknown('column of text or whole numbers', name, known)}")
+    if len(names := list(dict.fromkeys(fold(header[k]) for k in found))) > 1:
+        raise UsageError(f"--group-by takes one column, and '{name}' fits {listed(names)}")
+    column = inputs.discrete[found[0]]
+    inputs.groups = read_groups(column.name, column, chosen.missing)
+
+    def without(table: Any) -> Any:
+        if not isinstance(table, InputTable):
+            return table
+        kept = [c for c in table.columns if fold(c.name) not in names]
+        return replace(table, columns=kept)
+
+    wanted = _names(chosen.factors, [column])
+    if not (wanted and inputs.factors is None):
+        inputs.codes = without(inputs.codes)
+    if not wanted:
+        inputs.factors = without(inputs.factors)
+
+
+def _find_likely_groups(inputs: Inputs, factor_names: list[str]) -> None:
+    used, rows = {*factor_names, *(inputs.latent_names or ())}, len(inputs.factors[0].known)
+    unused = {c.name: c for c in inputs.discrete if c.name not in used and len(values(c)) == rows}
+    unused.pop("", None)
+    inputs.likely_groups = dict(likely_groups(unused, inputs.factors))
 
 
 def _discrete(source: Any, data: Any) -> list[Column]:

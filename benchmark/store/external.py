@@ -15,7 +15,7 @@ def sample_fingerprint(sample: Sample, seed: int) -> str:
     """A hash of all that the scores depend on, besides the metrics' settings."""
     options = [sample.factor_names, sample.categorical, sample.train_rows, sample.blocks, int(seed)]
     digest = hashlib.sha256(json.dumps([sample.codes.shape, *options]).encode())
-    for array in (sample.codes, sample.factors, sample.logvar, sample.known):
+    for array in (sample.codes, sample.factors, sample.logvar, sample.known, sample.groups):
         digest.update(b"" if array is None else array.tobytes())
     return digest.hexdigest()[:16]
 

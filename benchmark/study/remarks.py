@@ -19,6 +19,7 @@ def remarks(study: Study) -> list[str]:
     for key, data in study.data.items():
         if isinstance(data, UserData):
             lines.append(f"Read {data.path.name}: {data.summary()}.")
+            lines += [f"Warning: {warning}." for warning in data.warnings()]
             lines += _unlabelled(study, key, data)
         unscored = sorted(supervised & {e.name for e in study.wanted.estimators[key]})
         if unscored and (rows := data.sizes()[1]) < MIN_ROWS:

@@ -5,7 +5,7 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,8 +16,9 @@ from pydantic import Field
 
 from disbench.base.errors import listed, suggest
 from disbench.base.factors import UNKNOWN, Column, read_factor
+from disbench.base.groups import leading, leak_warning, likely_groups, read_groups
 from disbench.base.paths import user_path
-from disbench.base.text import known_name
+from disbench.base.text import known_name, matching
 from disbench.datasets.arrays import ArrayFile, linked_files
 from disbench.datasets.cache import (
     Progress,
@@ -36,7 +37,7 @@ from disbench.datasets.sources import Source, array_source
 from disbench.datasets.spec import Contents, DatasetSpec
 from disbench.datasets.vectors import ScalingName, checked_vectors
 
-_RECIPE = 2
+_RECIPE = 3
 """Raised whenever some file would be read differently, so that it is converted again."""
 
 
@@ -83,6 +84,11 @@ class UserData(DatasetSpec):
         description="A column, or an array [N]. Rows with the same value in it form pairs.",
         exclude_if=lambda v: v is None,
     )
+    group_by: str | None = Field(
+        default=None,
+        description="A column, or an array [N]. Rows with the same value in it stay in one split.",
+        exclude_if=lambda v: v is None,
+    )
 
     def contents(self) -> Contents:
         about = self._about()
@@ -119,7 +125,16 @@ class UserData(DatasetSpec):
 
     def summary(self) -> str:
         ignored = listed(self._about().get("ignored", []), 6)
-        return super().summary() + (f"; ignored: {ignored}" if ignored else "")
+        line = super().summary()
+        if self.group_by:
+            groups, tested = self._test_groups()
+            line += f"; {len(tested):,} of {groups.max() + 1:,} groups of {self.group_by} test"
+        return line + (f"; ignored: {ignored}" if ignored else "")
+
+    def warnings(self) -> list[str]:
+        """What may make every score on this data misleading."""
+        names = self._about()["likely_groups"]
+        return [leak_warning(name, f"set group_by to {name}") for name in names]
 
     def source_rows(self) -> np.ndarray:
         """[N]: each row's position in the user's file or CSV, before the sorting by factors."""
@@ -133,7 +148,28 @@ class UserData(DatasetSpec):
         dataset.groups = read_array(self._cache(), "groups") if self.pair_by else None
         return dataset
 
+    def _test_groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's group, and the random ones that fill `test_size`: two, to fit and to test."""
+        groups = read_array(self._cache(), "split_groups")
+        order = np.random.RandomState([self.split_seed, 4]).permutation(groups.max() + 1)
+        wanted = super()._test_size(self.contents())
+        count = leading(np.bincount(groups)[order], wanted, 2)
+        if count >= len(order):
+            raise DataError(
+                f"The test rows take all {len(order):,} groups of {self.group_by}: they need two, "
+                f"and {wanted:,} rows. Lower test_size, or choose a column with more values.",
+                "group_by",
+            )
+        return groups, order[:count]
+
+    def _test_size(self, contents: Contents) -> int:
+        if not self.group_by:
+            return super()._test_size(contents)
+        return int(np.isin(*self._test_groups()).sum())
+
     def groups_of(self, rows: np.ndarray) -> np.ndarray:
+        if self.group_by:
+            return read_array(self._cache(), "split_groups")[rows]
         if not self.pair_by:
             return rows
         groups = read_array(self._cache(), "groups")
@@ -141,6 +177,9 @@ class UserData(DatasetSpec):
 
     def partition(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
         """The rows of a pair stay on one side, except for one group at the border."""
+        if self.group_by:
+            tested = np.isin(*self._test_groups())
+            return np.flatnonzero(~tested), rng.permutation(np.flatnonzero(tested))
         if not self.pair_by:
             return super().partition(rng)
         groups, test_size = self.groups_of(np.arange(len(self.contents()))), self.sizes()[1]
@@ -218,17 +257,28 @@ class UserData(DatasetSpec):
     def _source(self, path: Path) -> Iterator[Source]:
         with reading(path, "Is it damaged or incomplete?"):
             if folder := find_folder(path, self.labels):
-                yield folder.source(self.resolution is not None, self.factors or ())
+                yield folder.source(self.resolution is not None, self._named_columns())
             else:
                 with ArrayFile(path) as file:
-                    yield array_source(file, self.images, self.labels, self.layout, self.pair_by)
+                    vectors = [name for name in (self.pair_by, self.group_by) if name]
+                    yield array_source(file, self.images, self.labels, self.layout, vectors)
+
+    def _named_columns(self) -> list[str]:
+        return [*(self.factors or ()), *filter(None, [self.pair_by, self.group_by])]
 
     def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
         """Write the cache, and return what the user should be told."""
         shape, convert = self._conversion(source)
         columns = dict(source.columns)
         notes: list[str] = []
-        groups = self._groups(self.pair_by, columns, notes) if self.pair_by else None
+        groups: dict[str, np.ndarray] = {}
+        if self.pair_by:
+            groups["groups"] = self._pairs(self.pair_by, columns, notes)
+        if self.group_by:
+            name = self._column_name(self.group_by, source.columns, "group_by")
+            groups["split_groups"] = read_groups(name, source.columns[name], self.missing)
+            if not any(matching(factor, [name]) for factor in self.factors or ()):
+                columns.pop(name, None)
         found = chosen_factors(columns, self.factors, self.categorical, self.missing, notes)
         cut = [indexed(factor, self.bins, notes) for factor in found]
         factors = np.array([indices for indices, _ in cut], np.int64).reshape(-1, source.rows).T
@@ -252,9 +302,11 @@ class UserData(DatasetSpec):
         order = np.lexsort([hashes, *factors.T[::-1]]) if names else np.arange(source.rows)
         content = hashlib.sha256(json.dumps([shape, names]).encode())
         content.update(hashes[order].tobytes() + factors[order].astype("<i8").tobytes())
-        if groups is not None:
-            content.update(groups[order].astype("<i8").tobytes())
-            np.save(folder / "groups.npy", groups[order])
+        for kind, numbers in groups.items():
+            content.update(numbers[order].astype("<i8").tobytes())
+            np.save(folder / f"{kind}.npy", numbers[order])
+        unused = {name: column for name, column in columns.items() if name not in used}
+        likely = {} if self.group_by else dict(likely_groups({**unused, **source.spare}, found))
         np.save(folder / "order.npy", order)
         np.save(folder / "factors.npy", factors[order])
         about = {
@@ -265,16 +317,21 @@ class UserData(DatasetSpec):
             "range": [min(extremes), max(extremes)],
             "values": {name: values for name, (_, values) in zip(names, cut, strict=True)},
             "categorical": [factor.name for factor in found if factor.categorical],
-            "ignored": [*(name for name in columns if name not in used), *source.unused],
+            "ignored": [*unused, *source.unused],
+            "likely_groups": list(likely),
         }
         (folder / "about.json").write_text(json.dumps(about))
         return [*source.notes, *(f"{self.path}: {note}" for note in notes)]
 
-    def _groups(self, pair_by: str, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
+    def _column_name(self, given: str, columns: Collection[str], setting: str) -> str:
+        if (name := known_name(given, columns)) not in columns:
+            hint = suggest(given, columns)
+            raise DataError(f"{self.path} has no column '{given}'. {hint}", setting)
+        return name
+
+    def _pairs(self, pair_by: str, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
         """Take that column out of `columns`, and number its values."""
-        if (name := known_name(pair_by, columns)) not in columns:
-            hint = suggest(pair_by, columns)
-            raise DataError(f"{self.path} has no column '{pair_by}'. {hint}", "pair_by")
+        name = self._column_name(pair_by, columns, "pair_by")
         ids = read_factor(name, columns.pop(name), notes, True, self.missing, order_only=True)
         distinct, groups = np.unique(ids.values, return_inverse=True)
         if len(distinct) == len(groups):
