@@ -18,6 +18,11 @@ MEANS = {  # on dsprites independent, dsprites correlated and shapes3d
 PLACES = [("dsprites", "independent"), ("dsprites", "correlated"), ("shapes3d", "independent")]
 
 
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def seeds(made_up, mean, count=3, **options):
     values = [mean + 0.01 * (seed - (count - 1) / 2) for seed in range(count)]
     return [
