@@ -32,7 +32,8 @@ def read_factors(results: Results) -> pd.DataFrame:
     rows, scores = results.rows, defaultdict(list)
     for score in results.scores:
         scores[score.estimator.key, score.stored_as].append(score.column)
-    places, names = {}, _factor_names(results)
+    places: dict[tuple[str, int, str], int] = {}
+    names = _factor_names(results)
     together = rows.get("scored_as", rows.run_id.map(lambda run_id: (run_id,)))
     for row, run_ids, step, split in zip(rows.index, together, rows.step, rows.split, strict=True):
         places |= {(run_id, step, split): row for run_id in run_ids}

@@ -24,6 +24,10 @@ class Column(NamedTuple):
     regime: str
     results: Results
 
+    @property
+    def names(self) -> tuple[str, str, str]:
+        return self.study, self.dataset, self.regime
+
 
 class Lineup(NamedTuple):
     rows: dict[str, dict[int, int]]  # by title, then by column: the model's id
@@ -81,7 +85,8 @@ def line_up(columns: Sequence[Column]) -> Lineup:
             models[cell] = models[cell]._replace(
                 params={k: params[k] for k in params if k not in keys}
             )
-    ordered, rows = sorted(models, key=lambda cell: cell[1]), defaultdict(dict)
+    ordered = sorted(models, key=lambda cell: cell[1])
+    rows: dict[str, dict[int, int]] = defaultdict(dict)
     for (n, i), title in zip(ordered, titles([models[cell] for cell in ordered]), strict=True):
         rows[title][n] = i
     shown = {

@@ -102,7 +102,7 @@ def _ranks(data: pd.DataFrame) -> Iterator[str]:
 def _settings(columns: Sequence[Column], lineup: Lineup, data: pd.DataFrame) -> Iterator[str]:
     """What differs along a row, though no heading says so."""
     for key, values in lineup.shared.items():
-        known = [(column, value) for column, value in zip(columns, values, strict=True) if value]
+        known = [(c.names, value) for c, value in zip(columns, values, strict=True) if value]
         for levels in (1,), (0,), (2,), (0, 1), (1, 2), (0, 1, 2):  # the fewest that tell apart
             pairs = {(", ".join(filter(None, (c[k] for k in levels))), v): None for c, v in known}
             if len(dict(list(pairs))) == len(pairs):

@@ -73,7 +73,7 @@ def _records(
         return
     table = values.unstack().reindex(index=results.rows.index, columns=factors)
     tied = {regime: tied_factors(found or []) for regime, found in ties.items()}
-    columns = [(None, factor, table[factor]) for factor in factors]
+    columns: list[tuple[int | None, str, pd.Series]] = [(None, f, table[f]) for f in factors]
     for regime, names in tied.items():
         if (inside := table.columns.isin(names)).any() and not inside.all():
             sides = [table.loc[:, side].mean(axis=1, skipna=False) for side in (inside, ~inside)]

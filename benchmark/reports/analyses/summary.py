@@ -165,13 +165,13 @@ def _table(
             name = f"{model} †" if own.supervised.any() else model
             rows.append([Cell(name), *(cells.get(place, Cell(NO_SCORE)) for place in places)])
     *above, header = _headings(columns, places, score.name)
-    same = [names.pop() for k in (1, 2) if len(names := {c[k] for c in columns}) == 1]
+    same = [names.pop() for k in (1, 2) if len(names := {c.names[k] for c in columns}) == 1]
     return Tabular(", ".join([score.described, *same]), header, rows, above=above, caption=words)
 
 
 def _headings(columns: list[Column], places: list[int | str], score: str) -> list[list[str]]:
     """A line for the studies, the data sets and the regimes, where the columns differ in them."""
-    names = [(*column[:3], score) for column in columns]
+    names = [(*column.names, score) for column in columns]
     levels = [k for k in range(3) if len({own[k] for own in names}) > 1]
     *upper, last = levels if {1, 2} & set(levels) else [*levels, 3]
     lines = [
