@@ -28,8 +28,10 @@ _HEADINGS = {
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
 _SPREAD = re.compile(r" ?(±|\+/?-|\\pm).*")
-_AT_MOST_ONE = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs", "modularity", "explicitness")
-_AT_MOST_ONE += ("mcc", "med", "infomec")
+_AT_MOST_ONE = (
+    *("mig", "kim_mnih", "higgins", "dci", "sap", "irs", "modularity", "explicitness"),
+    *("mcc", "med", "infomec"),
+)
 _DASHES = {"–": "", "—": ""}
 logger = logging.getLogger("disbench")
 
@@ -92,14 +94,14 @@ def read_published(
     for column, names in scored:
         for row, value in _numbers(column).items():
             name, own = str(names[row]), found.setdefault(quotes[row], {})
-            cell = column.take([row])
+            place = column.take([row])
             if value > 1 and name.startswith(_AT_MOST_ONE):
-                raise cell.refuse(
-                    cell.cells[0], f"is over 1, which no {name} is. Divide percentages by 100"
+                raise place.refuse(
+                    place.cells[0], f"is over 1, which no {name} is. Divide percentages by 100"
                 )
             if own.setdefault(name, value) != value:
-                raise cell.refuse(
-                    cell.cells[0],
+                raise place.refuse(
+                    place.cells[0],
                     f"is a second {name} of {quotes[row][3]} on {quotes[row][1]}. Put what tells "
                     "them apart in the model's name, or give one mean",
                 )

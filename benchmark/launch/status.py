@@ -157,4 +157,5 @@ def study_states(database: Database, study: StoredStudy) -> list[tuple[RunSpec, 
         }
     ended |= {i: RunState("failed", ended[i].step, why) for i, why in backlog.unscorable.items()}
     found = [(run, (states if run.id in backlog.work else ended)[run.id]) for run in study.runs]
-    return found + [(run, ended[run.id]) for run in study.earlier if run.id in ended]
+    earlier = (run for run in study.earlier if run.kind != "quoted")
+    return found + [(run, ended[run.id]) for run in earlier if run.id in ended]

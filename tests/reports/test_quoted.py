@@ -45,6 +45,7 @@ def test_they_enter_no_test_and_change_no_number_or_name(db, table):
     assert merged(db, WIDE, study="planted") == {"quoted": 6}
     assert all(table(db, *o).equals(then) for o, then in zip(analyses, before, strict=True))
     assert disbench.runs(db).equals(listed)
+    assert len(disbench.status(db)) == len(listed)
 
     after = table(db)
     quoted = after[after.quoted_from.notna() & after["mean"].notna()]
