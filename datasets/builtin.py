@@ -1,5 +1,6 @@
 """What the built-in sets share: official files become one cached array, once."""
 
+import logging
 import shlex
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -155,7 +156,12 @@ class BuiltinData(DatasetSpec):
         for file, path in zip(self.files(), paths, strict=True):
             with reading(path, "Check its permissions."):
                 fault = file.fault(path, progress)
-            if fault and check:
+            if fault and check and file.may_be_replacement(path):
+                logging.getLogger(__name__).warning(
+                    f"{path} cannot be verified: its makers replaced the file whose hash is known. "
+                    "Its layout is checked, and its own hash becomes part of its runs' ids."
+                )
+            elif fault and check:
                 raise DataError(
                     f"{path} is not the official {file.name}: {fault}. It was kept. Delete or "
                     f"replace it, or, if you trust it, run: {self._accept_command(path)}\n"
@@ -166,7 +172,8 @@ class BuiltinData(DatasetSpec):
         if unverified:
             (folder / _UNVERIFIED).write_text("-".join(unverified))
         files = ", ".join(map(str, paths))
-        with reading(files, f"That is not the official layout of {self.contents().name}."):
+        fix = f"That is not the official layout of {self.contents().name}, or it is damaged."
+        with reading(files, fix):
             self._convert(paths, folder, progress)
 
     def _obtain(self, progress: Progress) -> list[Path]:

@@ -7,6 +7,7 @@ import os
 import shutil
 import zlib
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 from disbench.datasets.cache import Progress
@@ -23,6 +24,7 @@ class OfficialFile:
     `location` is the address to which `name` is appended; None means a manual download. Any of
     the `hashes` ("md5:…" or "sha256:…") will do. With `any_packing` they are also compared with
     the unpacked bytes, which accepts a copy that was gzipped again or not at all.
+    `replaced` says that the makers have since published another file, whose hash is not known.
     """
 
     name: str
@@ -30,6 +32,7 @@ class OfficialFile:
     hashes: tuple[str, ...]
     other_names: tuple[str, ...] = ()
     any_packing: bool = False
+    replaced: bool = False
 
     def find(self, *folders: Path) -> Path | None:
         paths = (folder / name for folder in folders for name in (self.name, *self.other_names))
@@ -40,6 +43,10 @@ class OfficialFile:
         if mirror := os.environ.get("DISBENCH_MIRROR"):
             return f"{mirror.rstrip('/')}/{data_set}/{self.name}"
         return None if self.location is None else self.location + self.name
+
+    def may_be_replacement(self, path: Path) -> bool:
+        """Only its name tells such a file from its siblings, which have the same layout."""
+        return self.replaced and path.name == self.name and not _not_data(path)
 
     def fault(self, path: Path, progress: Progress) -> str | None:
         """Why `path` is not this file, or None if it is."""
@@ -98,13 +105,15 @@ def download(file: OfficialFile, url: str, folder: Path, progress: Progress) -> 
     import pooch
     from requests import RequestException
 
+    # Wikimedia refuses the name that requests gives itself.
+    headers = {"User-Agent": f"disbench/{version('disbench')} (disentanglement benchmark)"}
     pooch.get_logger().setLevel("WARNING")
     scratch = folder / f"{file.name}.download"
     shutil.rmtree(scratch, ignore_errors=True)  # left by a crash
 
     def attempt(url: str, target: str, _: object) -> None:
         bar = _Bar(f"Downloading {file.name}", progress)
-        pooch.HTTPDownloader(bar, _CHUNK, timeout=_TIMEOUT)(url, target, None)
+        pooch.HTTPDownloader(bar, _CHUNK, timeout=_TIMEOUT, headers=headers)(url, target, None)
 
     source = pooch.Pooch(scratch, "", {file.name: None}, {file.name: url}, retry_if_failed=2)
     try:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from rich.console import Console
 from sqlalchemy import func, select
 
-from disbench.base.errors import plural
+from disbench.base.errors import UsageError, plural
 from disbench.base.text import duration
+from disbench.datasets.builtin import BuiltinData
 from disbench.execution.backlog import Backlog, Work, find_backlog
 from disbench.execution.jobs import Job, make_jobs
 from disbench.execution.tuning import Awaited, choose, in_database, with_finals
@@ -58,8 +59,15 @@ def register(study: Study, database: Database, console: Console) -> Backlog:
             announced.add(description)
             console.print(f"{description} (once)...")
 
+    builtin = (key for key in needed if isinstance(study.data[key], BuiltinData))
+    before = {key: study.data[key].fingerprint() for key in builtin}
     for key in needed:
         study.data[key].prepare(announce)
+    if any(study.data[key].fingerprint() != planned for key, planned in before.items()):
+        raise UsageError(
+            "the data is ready now. The runs' ids include the hash of its file, which was not "
+            "known when they were planned: run the same command again."
+        )
     study.catalog.keep(folder.code)
     runs = [run for run in study.runs if run.id not in study.finals]
     record = StudyRecord(name=study.name, note=study.note, runs=runs, wanted=study.wanted)

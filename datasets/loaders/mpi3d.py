@@ -1,5 +1,6 @@
 """MPI3D (Gondal et al., 2019)."""
 
+import zipfile
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -13,6 +14,7 @@ from disbench.datasets.files import OfficialFile
 from disbench.datasets.spec import Contents
 
 _LOCATION = "https://huggingface.co/datasets/waleedgondal/mpi3d/resolve/main/"
+# Of the files at their first address. They were published again in 2024 and in 2025.
 _HASHES = {
     "real": "md5:0f33f609918fb5c97996692f91129802",
     "realistic": "md5:59a6225b88b635365f70c91b3e52f70f",
@@ -52,13 +54,15 @@ class MPI3D(BuiltinData):
     def files(self) -> tuple[OfficialFile, ...]:
         name = f"mpi3d_{self.variant}.npz"
         if self.variant == "complex":
-            return (OfficialFile(name, None, ()),)
-        return (OfficialFile(name, _LOCATION, (_HASHES[self.variant],)),)
+            return (OfficialFile("real3d_complicated_shapes_ordered.npz", None, (), (name,)),)
+        return (OfficialFile(name, _LOCATION, (_HASHES[self.variant],), replaced=True),)
 
     def cache(self) -> Path:
         return data_home() / "mpi3d" / f"{self.variant}-v{self.recipe}"
 
     def _convert(self, paths: list[Path], folder: Path, progress: Progress) -> None:
+        if not zipfile.is_zipfile(paths[0]):
+            raise DataError(f"{paths[0]} is cut off, or no .npz file. Delete or replace it.")
         with ArrayFile(paths[0]) as file:
             (rows, *_), _ = file.header("images")
             if rows != len(self.contents()):

@@ -73,8 +73,8 @@ class Falcor3D(_NumberedPictures):
         )
 
     def files(self) -> tuple[OfficialFile, ...]:
-        others = ("Falcor3D_down128.zip", "Falcor3D_down128.tar")
-        return (OfficialFile("Falcor3D_down128.tar.gz", None, (), others),)
+        others = ("Falcor3D_down128.tar.gz", "Falcor3D_down128.tar")
+        return (OfficialFile("Falcor3D_down128.zip", None, (), others),)
 
 
 class Isaac3D(_NumberedPictures):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import disbench
 from disbench.cli import app
 from disbench.datasets import DATASETS, DataError, load_dataset
 from disbench.datasets.cache import silent
@@ -32,6 +33,7 @@ class Handler(BaseHTTPRequestHandler):
         answers = self.server.answers
         status, body, length = answers.pop(0) if len(answers) > 1 else answers[0]
         self.server.asked.append(self.path)
+        self.server.agent = self.headers["User-Agent"]
         if status is None:
             return
         self.send_response(status)
@@ -79,6 +81,11 @@ def test_without_a_mirror_the_sets_own_address_is_used(mirror, monkeypatch):
     assert mirror.asked == ["/official/mpi3d_real.npz"]
 
 
+def test_we_name_ourselves_as_wikimedia_demands(mirror):
+    load_dataset("mpi3d")
+    assert mirror.agent.startswith(f"disbench/{disbench.__version__} ")
+
+
 def test_passing_faults_are_retried(mirror):
     mirror.answers = [(503, b"", 0), CUT_OFF, WHOLE]
     assert np.array_equal(load_dataset("mpi3d").images(range(4)), PIXELS)
@@ -111,6 +118,7 @@ def test_a_failed_download_names_the_manual_route_and_leaves_nothing(
 
 def test_a_download_whose_hash_differs_is_kept_and_can_be_accepted(mirror, monkeypatch):
     monkeypatch.setattr("disbench.datasets.loaders.mpi3d._HASHES", {"toy": "md5:0"})
+    monkeypatch.setattr(OfficialFile, "may_be_replacement", lambda *_: False)  # as for other sets
     official = DATASETS["mpi3d"](variant="toy").fingerprint()
     for _ in range(2):
         with pytest.raises(DataError, match=r"its hash is md5:.*It was kept") as failure:
@@ -121,6 +129,38 @@ def test_a_download_whose_hash_differs_is_kept_and_can_be_accepted(mirror, monke
     assert mirror.asked == ["/mpi3d/mpi3d_toy.npz"]
     digest = hashlib.sha256(FILE).hexdigest()[:16]
     assert DATASETS["mpi3d"](variant="toy").fingerprint() == f"{official}+{digest}"
+
+
+def test_a_replaced_file_is_accepted_under_its_own_hash(mirror, monkeypatch, caplog, bench):
+    monkeypatch.setattr("disbench.datasets.loaders.mpi3d._HASHES", {"real": "md5:0"})
+    study = {"name": "s", "dataset": "mpi3d", "models": [{"name": "pca", "latents": 1}]}
+    with pytest.raises(ValueError, match="run the same command again"):
+        disbench.run_study(study, quiet=True)
+    assert "cannot be verified" in caplog.text and disbench.runs().empty
+    assert np.array_equal(load_dataset("mpi3d").images(range(4)), PIXELS)
+    assert DATASETS["mpi3d"]().fingerprint().endswith(f"+{hashlib.sha256(FILE).hexdigest()[:16]}")
+
+
+def test_another_variant_or_a_damaged_file_is_no_replacement(mirror, tmp_path):
+    (toy := tmp_path / "mpi3d_toy.npz").write_bytes(FILE + b" ")
+    with pytest.raises(DataError, match=r"is not the official mpi3d_real\.npz"):
+        DATASETS["mpi3d"]().import_files(toy)
+    flipped = FILE[:30_000] + bytes([FILE[30_000] ^ 1]) + FILE[30_001:]
+    mirror.answers = [(200, flipped, len(FILE))]
+    with pytest.raises(DataError, match=r"Bad CRC.*damaged"):
+        load_dataset("mpi3d")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "file"),
+    [
+        ("mpi3d", {"variant": "complex"}, "real3d_complicated_shapes_ordered.npz"),
+        ("falcor3d", {}, "Falcor3D_down128.zip"),
+    ],
+)
+def test_a_manual_download_is_asked_for_by_its_makers_name(empty_home, name, settings, file):
+    with pytest.raises(DataError, match=f"download\n  {file}, from"):
+        load_dataset(name, **settings)
 
 
 def test_a_download_that_was_cut_off_unannounced_is_not_used(mirror, empty_home):
@@ -137,7 +177,7 @@ def test_offline_asks_no_server_and_files_put_in_place_are_checked(mirror, empty
         load_dataset("mpi3d")
     placed = empty_home / "mpi3d" / "mpi3d_real.npz"
     placed.write_bytes(FILE[:-1])
-    with pytest.raises(DataError, match="is not the official"):
+    with pytest.raises(DataError, match="is cut off"):
         load_dataset("mpi3d")
     assert placed.exists()
     placed.write_bytes(FILE)

@@ -79,7 +79,8 @@ def test_nvidias_archives_convert_in_any_order(tmp_path, monkeypatch, name, labe
     np.save(file := io.BytesIO(), grid_factors((3, 4)) / [2, 3])
 
     def pack(members):
-        path = tmp_path / kind().files()[0].name
+        file = kind().files()[0]  # an archive that was packed again will do
+        path = tmp_path / (file.name if name == "falcor3d" else file.other_names[0])
         if path.suffix == ".zip":
             with zipfile.ZipFile(path, "w") as archive:
                 for member, content in members.items():
