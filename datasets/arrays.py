@@ -14,8 +14,9 @@ import numpy as np
 from disbench.base.errors import UsageError, listed
 from disbench.datasets.errors import DataError
 
-_BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 1 << 24
 _LARGEST_BLOCK_BYTES = 1 << 29
+PARQUET = (".parquet", ".parq", ".pq")
 _PICKLES = {".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib"}
 _UNREAD = {".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".mat", ".feather", ".safetensors"}
 NO_PICKLE = "is a pickle, and unpickling can run any code, so it is never done"
@@ -62,6 +63,14 @@ class ArrayFile:
 
     def __exit__(self, *details: object) -> None:
         self._file.close()
+
+    def sparse(self) -> Any:
+        """The matrix, if this is a file of `scipy.sparse.save_npz`. Else None."""
+        if not (self._is_npz and {"format", "shape", "data"} <= set(self.names)):
+            return None
+        from scipy.sparse import load_npz
+
+        return load_npz(self.path)
 
     def attribute(self, name: str) -> np.ndarray | None:
         """An HDF5 attribute of the file, or of any of its arrays."""
@@ -122,7 +131,7 @@ class ArrayFile:
         """The rows in order, in blocks of about 16 MB."""
         shape, dtype = self.header(name)
         row_bytes = max(1, math.prod(shape[1:]) * dtype.itemsize)
-        step = max(1, _BLOCK_BYTES // row_bytes)
+        step = max(1, BLOCK_BYTES // row_bytes)
         if self._is_npz:
             with self._member(name) as member:
                 _, fortran_order, _ = _read_header(member)

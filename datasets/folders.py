@@ -13,11 +13,12 @@ from disbench.base.paths import user_path
 from disbench.base.text import decode
 from disbench.datasets.arrays import refuse_unread
 from disbench.datasets.errors import DataError, reading
-from disbench.datasets.sheets import read_sheet
+from disbench.datasets.sheets import has_bare_names, read_sheet
 from disbench.datasets.sources import Source
 
 _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _SHEETS = (".csv", ".tsv")
+TABLES = (*_SHEETS, ".txt")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class ImageFolder:
         """The factor `folder`, and `folder_1`, ... for each level, exist only if `wanted`."""
         if not self.images:
             fix = (
-                " Set path to the images' folder, and labels to this table." if self.chosen else ""
+                " Set path to the images' folder, and labels to this table. If the table holds "
+                "the data itself, list its columns under features."
+                if self.chosen
+                else ""
             )
             raise DataError(f"{self.root} holds no images ({', '.join(_IMAGES)}).{fix}", "path")
         names, notes = self.images, []
@@ -93,7 +97,7 @@ class ImageFolder:
 
 
 def find_folder(path: Path, labels: str | None) -> ImageFolder | None:
-    """The folder that `path` is, or whose images it lists. None if `path` is a file of arrays."""
+    """The folder that `path` is, or whose images it lists. None if `path` holds the data itself."""
     if path.is_dir():
         if not labels:
             return ImageFolder(path, *_contents(path), _only_sheet(path), chosen=False)
@@ -102,13 +106,15 @@ def find_folder(path: Path, labels: str | None) -> ImageFolder | None:
             raise DataError(f"There is no file {labels} in {path}, or beside it.", "labels")
         refuse_unread(sheet)
         return ImageFolder(path, *_contents(path), sheet, chosen=True)
-    if path.suffix.lower() not in (*_SHEETS, ".txt"):
+    if path.suffix.lower() not in TABLES:
         return None
-    root = path.parent
+    root, text = path.parent, decode(path.read_bytes())
     images, others = _contents(root)
-    if not images and "../" in decode(path.read_bytes()).replace("\\", "/"):
+    if not images and "../" in text.replace("\\", "/"):
         root = root.resolve().parent
         images, others = _contents(root)
+    if not any(map(text.lower().__contains__, _IMAGES)) and not has_bare_names(path, images):
+        return None
     return ImageFolder(root, images, others, path, chosen=True)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from disbench.base.factors import UNKNOWN, Factor
+from disbench.base.sparse import dense
 from disbench.datasets.cache import Progress
 from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError
@@ -57,7 +58,7 @@ def _pixels(images: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=2)
 def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.ndarray, np.ndarray]:
     given, named = kind.model_validate_json(settings).generate()
-    images, columns = np.asarray(given), {name: np.asarray(v) for name, v in named.items()}
+    images, columns = np.asarray(dense(given)), {name: np.asarray(v) for name, v in named.items()}
     vectors = images.ndim == 2 and images.size > 0
     images = checked_vectors(images, kind.__name__) if vectors else _pixels(images)
     factors = np.full((len(images), len(columns)), UNKNOWN)

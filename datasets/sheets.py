@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from disbench.base.cells import TextColumn, is_number, tidy
 from disbench.base.delimited import read_columns
+from disbench.base.errors import UsageError
 from disbench.base.text import decode
 from disbench.datasets.errors import DataError
 
@@ -23,7 +24,7 @@ def read_sheet(path: Path, root: Path, names: list[str]) -> tuple[list[str], dic
     columns = read_columns(
         data,
         str(path),
-        headings=lambda cells: any(map(_FILE_HEADING.fullmatch, cells)),
+        headings=_has_file_heading,
         keys=lambda cells: any(map(find_image, cells)),
     )
     if bare:
@@ -72,6 +73,22 @@ def read_sheet(path: Path, root: Path, names: list[str]) -> tuple[list[str], dic
             )
         factors[name] = column
     return list(images), factors
+
+
+def has_bare_names(path: Path, names: list[str]) -> bool:
+    """Whether a column that is headed like files names one of the images without its suffix."""
+    if not names:
+        return False
+    find_image = _image_finder(names, bare=True)
+    try:
+        columns = read_columns(path.read_bytes(), str(path), _has_file_heading)
+    except UsageError:
+        return True  # only a sheet's rows may end early, and its reader names any other fault
+    return any(any(map(find_image, c.cells)) for c in columns if _has_file_heading([c.name]))
+
+
+def _has_file_heading(cells: list[str]) -> bool:
+    return any(map(_FILE_HEADING.fullmatch, cells))
 
 
 def _image_finder(names: list[str], bare: bool) -> Callable[[str], str | None]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from disbench.base.cells import TextColumn, text_column, texts
 from disbench.base.errors import listed
+from disbench.base.factors import Column
 from disbench.base.text import known_name
 from disbench.datasets.arrays import ArrayFile
 from disbench.datasets.errors import DataError
@@ -23,7 +24,7 @@ class Source:
     rows: int
     image_shape: tuple[int, ...]
     blocks: Callable[[], Iterator[np.ndarray]]
-    columns: Mapping[str, np.ndarray | TextColumn]
+    columns: Mapping[str, Column]
     notes: Sequence[str] = ()
     unused: Sequence[str] = ()
     """The files or arrays that were passed over."""

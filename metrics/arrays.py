@@ -12,6 +12,7 @@ import numpy as np
 
 from disbench.base.errors import unknown
 from disbench.base.factors import LARGEST, Column
+from disbench.base.sparse import dense
 from disbench.base.text import known_name
 from disbench.metrics.errors import InputError
 
@@ -23,6 +24,7 @@ def _is_pandas(data: Any) -> bool:
 def _untensored(data: Any) -> Any:
     if isinstance(data, list | tuple):
         return list(map(_untensored, data))
+    data = data if _is_pandas(data) else dense(data)
     if not hasattr(data, "detach"):
         return data
     data = data.detach().cpu()
@@ -58,7 +60,7 @@ def flatten_blocks(data: Any) -> tuple[Any, list[list[int]] | None]:
     if len(shape) != 3 or min(shape[1:]) < 2:
         return data, None
     latents = np.arange(shape[1] * shape[2])
-    return data.reshape(shape[0], len(latents)), latents.reshape(shape[1:]).tolist()
+    return dense(data).reshape(shape[0], len(latents)), latents.reshape(shape[1:]).tolist()
 
 
 def _refuse_any(bad: np.ndarray, what: str, problem: str) -> None:

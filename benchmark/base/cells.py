@@ -154,7 +154,8 @@ class TextColumn:
                 misfits.append(misfit)
                 continue
             readings[mark] = np.array([_value(n, mark) for n in numerals.values()])
-        fix = "Write numbers like 1234 or 1.2340" if order_only else "Give --decimal . or ,"
+        fix = "Write numbers like 1234 or 1.2340"
+        fix += "" if order_only else ", or give bench score --decimal . or ,"
         if not readings:
             cells = dict.fromkeys(misfits)
             clash = f"and '{misfits[0]}' have different decimal marks. Use one"

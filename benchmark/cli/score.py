@@ -23,7 +23,9 @@ from disbench.cli.common import (
 
 def score(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="A .npz or HDF5 file, a .npy, CSV or Parquet.")],
+    file: Annotated[
+        Path, typer.Argument(help="A .npz, HDF5 or .h5ad file, a .npy, CSV or Parquet.")
+    ],
     factors_file: Annotated[
         Path | None, typer.Argument(help="The factors' file, if FILE holds only the codes.")
     ] = None,

@@ -13,7 +13,8 @@ from disbench.base.cells import TextColumn, text_column
 from disbench.base.delimited import read_columns
 from disbench.base.errors import UsageError, listed
 from disbench.base.text import matching
-from disbench.datasets.arrays import NO_PICKLE, ArrayFile, records, refuse_unread
+from disbench.datasets.annotated import Annotated, is_annotated, read_annotated
+from disbench.datasets.arrays import NO_PICKLE, PARQUET, ArrayFile, records, refuse_unread
 from disbench.datasets.errors import reading
 from disbench.inputs.columns import Columns, InputTable, frame_table, input_table, select
 
@@ -71,7 +72,7 @@ def _nested(first: str, second: str) -> bool:
 
 def open_file(
     path: Path, columns: Columns, stack: ExitStack
-) -> InputTable | NamedArrays | np.ndarray:
+) -> InputTable | NamedArrays | Annotated | np.ndarray:
     """The suffix tells the format, and any other is text. `stack` closes named arrays."""
     suffix = path.suffix.lower()
     if not path.is_file():
@@ -80,12 +81,15 @@ def open_file(
     with reading(path, f"Is it damaged, or not a {suffix or 'text'} file?"):
         if suffix == ".npy":
             return _npy(path)
-        if {".parquet", ".parq", ".pq"} & {part.lower() for part in path.suffixes}:
+        if set(PARQUET) & {part.lower() for part in path.suffixes}:
             import pandas as pd
 
             return frame_table(pd.read_parquet(path), str(path), columns)
+        if is_annotated(path):
+            return read_annotated(path)
         if suffix in (".npz", ".h5", ".hdf5", ".hdf") or zipfile.is_zipfile(path):
-            return NamedArrays(stack.enter_context(ArrayFile(path)))
+            file = stack.enter_context(ArrayFile(path))
+            return NamedArrays(file) if (sparse := file.sparse()) is None else sparse.toarray()
 
         def headings(cells: list[str]) -> int:
             return sum(bool(matching(factor, cells)) for factor in columns.factors)

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from disbench.base.cells import TextColumn, texts
+from disbench.base.cells import TextColumn, text_column, texts
 from disbench.base.contents import is_discrete, is_id, is_index, values
 from disbench.base.errors import UsageError, listed, unknown
 from disbench.base.factors import Factor, read_factors
 from disbench.base.groups import likely_groups, read_groups
 from disbench.base.paths import user_path
+from disbench.base.sparse import dense
 from disbench.base.text import fold, matching
+from disbench.datasets.annotated import Annotated, obs_name
 from disbench.inputs import roles
 from disbench.inputs.built_in import as_in_dataset
 from disbench.inputs.columns import (
@@ -88,7 +90,7 @@ def read_inputs(
             return _tabled(given, what, own)
 
         first, second = opened(codes, "codes"), opened(factors, "factors")
-        if not isinstance(first, InputTable | NamedArrays):
+        if not isinstance(first, InputTable | NamedArrays | Annotated):
             # Beside a .npy file, --factors and --logvar may name files.
             if second is None and len(chosen.factors) == 1:
                 factors, chosen = chosen.factors[0], replace(chosen, factors=())
@@ -166,6 +168,8 @@ def _pairs(dataset: Any) -> tuple[list[Any], list[Any]]:
 
 def _tabled(data: Any, what: str, chosen: Columns) -> Any:
     """A table, if the columns have names or are factors in text. Anything else stays as it is."""
+    if type(data).__name__ == "AnnData":
+        return Annotated(data, f"the AnnData of {what}")
     array = isinstance(data, np.ndarray) and data.ndim in (1, 2)
     fields = data.dtype.names if array else None
     worded = array and data.dtype.kind in "USO" and what == "factors"
@@ -180,6 +184,7 @@ def _tabled(data: Any, what: str, chosen: Columns) -> Any:
 def _unpack(inputs: Inputs, chosen: Columns) -> Columns:
     """Take the arrays out of .npz and HDF5 files, and return the choices that are left."""
     first, second = inputs.codes, inputs.factors
+    chosen = _unpack_annotated(inputs, chosen)
     if isinstance(first, NamedArrays):
         inputs.codes = _tabled(first.take(chosen.latents, "codes"), "codes", chosen)
         if inputs.codes is None:
@@ -190,7 +195,7 @@ def _unpack(inputs: Inputs, chosen: Columns) -> Columns:
         if inputs.logvar is None:
             inputs.logvar = _tabled(first.take(chosen.logvar, "logvar"), "logvar", chosen)
         chosen = replace(chosen, latents=["*"] if chosen.latents else (), logvar=())
-    if isinstance(inputs.logvar, NamedArrays):
+    if isinstance(inputs.logvar, NamedArrays | Annotated):
         raise UsageError("the log-variances must be a .npy file or a table, or be with the codes")
     if isinstance(labels := first if second is None else second, NamedArrays):
         # --factors names arrays, or else the columns of the array called factors.
@@ -210,6 +215,29 @@ def _unpack(inputs: Inputs, chosen: Columns) -> Columns:
     for source in (first, second):
         if isinstance(source, NamedArrays) and source.unused:
             inputs.notes.append(f"not scored in {source.file.path}: {listed(source.unused)}")
+    return chosen
+
+
+def _unpack_annotated(inputs: Inputs, chosen: Columns) -> Columns:
+    """AnnData holds many matrices and labels, so the user names them."""
+    first, labels = inputs.codes, inputs.codes if inputs.factors is None else inputs.factors
+    if isinstance(first, Annotated):
+        if len(chosen.latents) != 1 or len(chosen.logvar) > 1:
+            raise UsageError(
+                f"{first.source}: name one matrix with --latents: {listed([*first.matrices], 30)}"
+            )
+        inputs.codes = dense(first.matrix(chosen.latents[0], "latents")[:])
+        if chosen.logvar:
+            inputs.logvar = dense(first.matrix(chosen.logvar[0], "logvar")[:])
+        chosen = replace(chosen, latents=(), logvar=())
+    if isinstance(labels, Annotated):
+        if not chosen.factors:
+            raise UsageError(
+                f"{labels.source}: name the factors with --factors A,B. The columns of obs are: "
+                f"{listed([*labels.obs], 30)}"
+            )
+        chosen = replace(chosen, factors=list(map(obs_name, chosen.factors)))
+        inputs.factors = frame_table(labels.obs, labels.source, chosen)
     return chosen
 
 
@@ -263,6 +291,10 @@ def _find_likely_groups(inputs: Inputs, factor_names: list[str]) -> None:
 def _discrete(source: Any, data: Any) -> list[Column]:
     """The columns of a file that could be ids or groups."""
     found = source.ids() if isinstance(source, NamedArrays) else []
+    if isinstance(source, Annotated) and not isinstance(data, InputTable):
+        obs = source.obs
+        found = [text_column(obs.index.name or "", obs.index.to_numpy())]
+        found += filter(is_discrete, (column for _, column in obs.items()))
     if isinstance(data, InputTable):
         found += [*data.index, *filter(is_discrete, data.columns)]
     return found

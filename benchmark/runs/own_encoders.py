@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from disbench.base.errors import UsageError, first_line, suggest
+from disbench.base.sparse import dense
 from disbench.models import Codes, Encoder, EncoderSettings, Setup
 from disbench.models.blocks import equal_blocks
 from disbench.plugins import FilePlugin, Plugin
@@ -148,6 +149,7 @@ class OwnEncoder(Encoder):
     def encode(self, images: Tensor) -> Codes:
         given = self._call(self._functions[0], images)
         codes, logvar = given if isinstance(given, Codes) else (given, None)
+        codes, logvar = dense(codes), dense(logvar)
         if not isinstance(codes, Tensor | np.ndarray):
             raise UsageError(
                 f"{self.target} must return one tensor or array, or disbench.models.Codes(mean, "

@@ -19,7 +19,8 @@ from disbench.base.factors import UNKNOWN, Column, read_factor
 from disbench.base.groups import leading, leak_warning, likely_groups, read_groups
 from disbench.base.paths import user_path
 from disbench.base.text import known_name, matching
-from disbench.datasets.arrays import ArrayFile, linked_files
+from disbench.datasets.annotated import is_annotated, read_annotated
+from disbench.datasets.arrays import PARQUET, ArrayFile, linked_files
 from disbench.datasets.cache import (
     Progress,
     build_once,
@@ -31,10 +32,11 @@ from disbench.datasets.cache import (
 from disbench.datasets.dataset import Dataset, Reader
 from disbench.datasets.errors import DataError, reading
 from disbench.datasets.factors import chosen_factors, indexed
-from disbench.datasets.folders import find_folder
+from disbench.datasets.folders import TABLES, ImageFolder, find_folder
 from disbench.datasets.resize import area_resize
 from disbench.datasets.sources import Source, array_source
 from disbench.datasets.spec import Contents, DatasetSpec
+from disbench.datasets.tables import annotated_source, sparse_source, table_source
 from disbench.datasets.vectors import ScalingName, checked_vectors
 
 _RECIPE = 3
@@ -42,7 +44,7 @@ _RECIPE = 3
 
 
 class UserData(DatasetSpec):
-    """Your own images or vectors: an .npz or HDF5 file, or a folder with an optional CSV."""
+    """Your own images or vectors: a file of arrays, AnnData, a table, or a folder of images."""
 
     path: Path = Field(description="The file, the folder, or the CSV in the folder.")
     images: str = Field(
@@ -52,6 +54,11 @@ class UserData(DatasetSpec):
         default=None,
         description="The factors' array or HDF5 group, or their table, in or beside the folder.",
         exclude_if=lambda v: v is None,
+    )
+    features: tuple[str, ...] = Field(
+        default=(),
+        description="The columns of a table that form its vectors, if not all other numbers.",
+        exclude_if=lambda v: not v,
     )
     resolution: int | None = Field(
         default=None, ge=4, le=1024, description="Height and width, reached by area averaging."
@@ -110,7 +117,16 @@ class UserData(DatasetSpec):
     def params(self) -> dict[str, Any]:
         """The path and how the file was read stay out: the fingerprint covers what was read."""
         about = self._about()
-        unstored = ("path", "images", "labels", "layout", "pixel_range", "missing", "pair_by")
+        unstored: tuple[str, ...] = (
+            "path",
+            "images",
+            "labels",
+            "layout",
+            "pixel_range",
+            "missing",
+            "pair_by",
+        )
+        unstored += ("features",)
         return {key: value for key, value in super().params().items() if key not in unstored} | {
             "factors": list(about["values"]),
             "categorical": about["categorical"],
@@ -245,23 +261,55 @@ class UserData(DatasetSpec):
                 raise DataError(
                     f"{path} does not exist. Give an .npz or HDF5 file, or a folder.", "path"
                 )
-            folder = find_folder(path, self.labels)
-            for file in folder.files() if folder else linked_files(path):
+            folder, sheet = self._folder(path), self._sheet(path)
+            beside = [sheet] if sheet else []
+            for file in folder.files() if folder else linked_files(path) + beside:
                 stat = file.stat()
                 stamp.update(
                     ascii((str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode()
                 )
         return stamp.hexdigest()[:16]
 
+    def _folder(self, path: Path) -> ImageFolder | None:
+        return None if self.features else find_folder(path, self.labels)
+
+    def _sheet(self, path: Path) -> Path | None:
+        """The table that `labels` names beside a file, if it is not an array's name."""
+        sheet = path.parent / user_path(self.labels or ".")
+        return sheet if sheet.suffix.lower() in TABLES + PARQUET else None
+
     @contextmanager
     def _source(self, path: Path) -> Iterator[Source]:
+        named = self._named_columns()
         with reading(path, "Is it damaged or incomplete?"):
-            if folder := find_folder(path, self.labels):
-                yield folder.source(self.resolution is not None, self._named_columns())
+            if folder := self._folder(path):
+                yield folder.source(self.resolution is not None, named)
+            elif path.is_file() and path.suffix.lower() in TABLES + PARQUET:
+                self._refuse("a table of features", "images", "labels")
+                yield table_source(path, self.features, self.factors, named)
+            elif self.features:
+                raise DataError(
+                    f"features is for a table's columns, and {path} is none.", "features"
+                )
+            elif is_annotated(path):
+                self._refuse("AnnData", "labels")
+                matrix = "X" if self.images == "images" else self.images
+                yield annotated_source(read_annotated(path), matrix, self.factors)
             else:
                 with ArrayFile(path) as file:
-                    vectors = [name for name in (self.pair_by, self.group_by) if name]
-                    yield array_source(file, self.images, self.labels, self.layout, vectors)
+                    if (sparse := file.sparse()) is None:
+                        vectors = [name for name in (self.pair_by, self.group_by) if name]
+                        yield array_source(file, self.images, self.labels, self.layout, vectors)
+                    else:
+                        sheet = self._sheet(path)
+                        self._refuse("one sparse matrix", "images", *([] if sheet else ["labels"]))
+                        yield sparse_source(sparse, path, sheet, named)
+
+    def _refuse(self, held: str, *settings: str) -> None:
+        """Those of the settings that were given, and would do nothing."""
+        for key in settings:
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise DataError(f"{key} does not apply to {self.path}, which holds {held}.", key)
 
     def _named_columns(self) -> list[str]:
         return [*(self.factors or ()), *filter(None, [self.pair_by, self.group_by])]
@@ -342,15 +390,12 @@ class UserData(DatasetSpec):
         self, source: Source
     ) -> tuple[tuple[int, ...], Callable[[np.ndarray], np.ndarray]]:
         """The shape of a cached row, and what turns a block of the source into such rows."""
-        vectors = len(source.image_shape) == 1
-        for key in ("resolution", "pixel_range", "layout") if vectors else ("scaling",):
-            if getattr(self, key) != type(self).model_fields[key].default:
-                held = "vectors" if vectors else "images"
-                raise DataError(f"{key} does not apply to {self.path}, which holds {held}.", key)
-        if vectors:
+        if len(source.image_shape) == 1:
+            self._refuse("vectors", "resolution", "pixel_range", "layout")
             if source.rows < 2 or not source.image_shape[0]:
                 raise DataError(f"{self.path} needs at least 2 vectors, one in each row.", "path")
             return source.image_shape, partial(checked_vectors, source=self.path)
+        self._refuse("images", "scaling")
         height, width, channels = source.image_shape
         if source.rows < 2 or min(height, width) < 4:
             raise DataError(

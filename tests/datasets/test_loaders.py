@@ -62,7 +62,7 @@ def test_dsprites(shrink, tmp_path, suffix):
 
 def test_shapes3d(shrink, tmp_path, monkeypatch):
     shrink(DATASETS["shapes3d"], (2, 1, 2, 2, 2, 3))
-    monkeypatch.setattr("disbench.datasets.arrays._BLOCK_BYTES", 7 * 64 * 64 * 3)
+    monkeypatch.setattr("disbench.datasets.arrays.BLOCK_BYTES", 7 * 64 * 64 * 3)
     pixels, indices = noise(48, 64, 64, 3), full_grid(2, 1, 2, 2, 2, 3)
     values = indices * [0.1, 0.1, 0.1, 0.5 / 7, 1, 30] + [0, 0, 0, 0.75, 0, -30]
     with h5py.File(tmp_path / "3dshapes.h5", "w") as file:
@@ -80,7 +80,7 @@ def test_shapes3d(shrink, tmp_path, monkeypatch):
 
 def test_mpi3d(shrink, tmp_path, monkeypatch):
     shrink(DATASETS["mpi3d"], (2, 1, 2, 1, 1, 3, 2))
-    monkeypatch.setattr("disbench.datasets.arrays._BLOCK_BYTES", 7 * 64 * 64 * 3)
+    monkeypatch.setattr("disbench.datasets.arrays.BLOCK_BYTES", 7 * 64 * 64 * 3)
     pixels = noise(24, 64, 64, 3)
     np.savez_compressed(tmp_path / "mpi3d_toy.npz", images=pixels)
     images, factors = imported("mpi3d", tmp_path, variant="toy")

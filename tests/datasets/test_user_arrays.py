@@ -40,7 +40,7 @@ def everything(path, **settings):
     ],
 )
 def test_the_same_data_in_any_order_and_form_loads_the_same(save, grid, form, monkeypatch):
-    monkeypatch.setattr("disbench.datasets.arrays._BLOCK_BYTES", 2_000)
+    monkeypatch.setattr("disbench.datasets.arrays.BLOCK_BYTES", 2_000)
     images, factors = grid
     plain = UserData(path=save("plain.npz", images=images, factors=factors, factor_names=NAMES))
     order = np.random.default_rng(1).permutation(60)
@@ -72,7 +72,7 @@ def test_every_grey_level_survives_floats(save, dtype):
 
 
 def test_a_dark_start_does_not_decide_the_range(save, monkeypatch):
-    monkeypatch.setattr("disbench.datasets.arrays._BLOCK_BYTES", 16)
+    monkeypatch.setattr("disbench.datasets.arrays.BLOCK_BYTES", 16)
     pixels = np.array([0, 1, 200], np.uint8).repeat(16).reshape(3, 4, 4, 1)
     assert np.array_equal(everything(save(images=pixels))[0], pixels)
 
