@@ -177,3 +177,19 @@ def test_deleting_brings_nothing_back_and_never_leaves_a_winner_without_its_tria
     disbench.rename("dots", "spots", tuned.db)
     assert tuned.sql(MEMBERS) == whole
     assert [state.state for state in tuned.states()] == ["done"] * 8
+
+
+@pytest.mark.parametrize("given", ["folder", "database alone"])
+def test_a_search_survives_a_merge_and_the_bin(tuned, tmp_path, given):
+    def told(db):
+        return str(disbench.report(db, tuning=True))
+
+    source = tuned.folder if given == "folder" else shutil.copy(tuned.db, tmp_path / "sent.db")
+    disbench.merge(source, db := tmp_path / "merged.db")
+    assert told(db) == told(tuned.db)
+    disbench.delete(db=db, study="dots")
+    db.unlink()
+    assert disbench.status(db).empty
+    disbench.undo_delete(db=db)
+    db.unlink()
+    assert told(db) == told(tuned.db)
