@@ -29,7 +29,7 @@ def trial_ids(database: Database) -> set[str]:
         return set(connection.scalars(select(c.run_id).where(c.validation.is_not(None))))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RunList:
     results: Results
     facts: pd.DataFrame  # the seed and the `FACTS`, of these rows and perhaps of others

@@ -250,11 +250,17 @@ class Results:
         by_id = pd.Series(values, dtype=object)
         return by_id.take(self.rows[f"{kind}_id"]).set_axis(self.rows.index)
 
+    def _plain_setting(self, column: str) -> pd.Series:
+        kind, key = self.setting_columns[column]
+        values = {i: variant.params.get(key) for i, variant in self.at_hand(kind).items()}
+        by_row = _plain(pd.Series(values, dtype=object)).loc[self.rows[f"{kind}_id"]]
+        return by_row.set_axis(self.rows.index)
+
     def wide(self) -> pd.DataFrame:
         """The table of `load_results`."""
         rows = self.rows
         columns = {name: rows[name].infer_objects() for name in IDENTITY}
-        columns |= {name: _plain(self.setting(name)) for name in self.setting_columns}
+        columns |= {name: self._plain_setting(name) for name in self.setting_columns}
         columns |= {name: self[score] for name, score in self.score_columns.items()}
         columns |= {f"{kind}_label": self.title_column(kind) for kind in KINDS}
         return pd.DataFrame(columns | {"current_code": rows.current_code}).reset_index(drop=True)

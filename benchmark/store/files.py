@@ -39,7 +39,7 @@ def read_json(path: Path) -> Any:
         return None
 
 
-def names_in(folder: Path) -> list[str]:
+def names_in(folder: Path | str) -> list[str]:
     try:
         return sorted(os.listdir(folder))  # noqa: PTH208 - several times faster than iterdir
     except (FileNotFoundError, NotADirectoryError):

@@ -211,7 +211,8 @@ class ResultsFolder:
         found = []
         for run_id in self.run_ids() if run_ids is None else run_ids:
             try:
-                found += [f"runs/{run_id}/{name}" for name in self.run(run_id).result_names()]
+                names = names_in(f"{self.path}/runs/{run_id}")  # a Path each would triple the time
+                found += [f"runs/{run_id}/{name}" for name in names if _is_result(name)]
             except PermissionError as error:
                 logging.getLogger("disbench").warning("run %s was skipped: %s", run_id, error)
         return found

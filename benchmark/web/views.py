@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,8 @@ from disbench.reports.listing import FACTS, RunList
 from disbench.reports.names import KINDS
 from disbench.store import schema
 
-PAGE = 50
+PAGE = 25
+_MENUS = ("study", *KINDS)
 _LABELS = [f"{kind}_label" for kind in KINDS]
 
 
@@ -37,8 +39,13 @@ def _conditions(view: MultiDict) -> list[str]:
 
 def selected(runs: RunList, view: MultiDict) -> RunList:
     """The keys of an address are the options of `bench runs`."""
-    names = {key: [name for name in view.getlist(key) if name] for key in ("study", *KINDS)}
-    return runs.named(names).where(_conditions(view))
+    names = tuple(tuple(filter(None, view.getlist(key))) for key in _MENUS)
+    return _selected(runs, names, tuple(_conditions(view)))
+
+
+@lru_cache(1)  # the plot, a sort or another page asks for the same runs again
+def _selected(runs: RunList, names: tuple[tuple[str, ...], ...], where: tuple[str, ...]) -> RunList:
+    return runs.named(dict(zip(_MENUS, map(list, names), strict=True))).where(where)
 
 
 def _found(runs: RunList, view: MultiDict, key: str) -> str | None:

@@ -101,11 +101,10 @@ def test_the_table_and_the_plot_show_the_runs_of_the_command(planted, visit):
         assert len(get("/plot", x=x, log="x").json["points"]["x"]) == (24 if "sigma" in x else 48)
 
 
-def test_the_table_is_paged_and_names_what_is_wrong(planted, visit, monkeypatch):
-    monkeypatch.setattr("disbench.web.views.PAGE", 20)
+def test_the_table_is_paged_and_names_what_is_wrong(planted, visit):
     get, ids = visit(planted), disbench.runs(planted).run_id.tolist()
-    assert column(get("/table", page=2).json, "run_id") == ids[20:40]
-    assert column(get("/table", page=9, study="planted").json, "run_id") == ids[40:]
+    assert column(get("/table").json, "run_id") == ids[:25]
+    assert column(get("/table", page=9, study="planted").json, "run_id") == ids[25:]
     assert get("/table", where="mig>1", sort="mig").json["rows"] == []
     assert "Did you mean 'mig'" in get("/table", 400, where="mgi>1").text
     assert "Did you mean 'test'" in words(get("/", 400, split="tset"))

@@ -169,11 +169,11 @@ async function drawPlot() {
   byId("legend").replaceChildren(...legend.map(([name, colour, , sign]) =>
     element("span", {}, element("span", { style: `color: ${colour}` }, sign), ` ${name}`)));
   if (found.item) await newChart(found);
-  const zoomed = !found.item && query !== plotted.query; // for other runs than these
+  const zoomed = [chart.x_range, chart.y_range].some((range) => range.have_updated_interactively) && query !== plotted?.query;
   plotted = { ...found, query };
   const [colour, shape] = [1, 2].map((part) => groups.map((group) => legend[group][part]));
   const dots = chart.document.get_model_by_name("dots");
-  dots.glyph.size = { value: x.length < 500 ? 9 : 4 };
+  dots.glyph.setv({ size: { value: x.length < 500 ? 9 : 4 } }, { silent: true });
   dots.data_source.data = { x, y, run_id, seed, colour, shape, model: model_id.map((id) => titles[id]) };
   mark();
   if (zoomed) chart.reset.emit();
@@ -186,7 +186,8 @@ async function showAll() {
   filters.where.value = view.getAll("where").join("; ");
   byId("all").checked = view.has("all");
   for (const box of axes.log) box.checked = view.getAll("log").includes(box.value);
-  await Promise.all([ask("table", view).then(showTable), showPlot()]);
+  const found = await ask("table", view);
+  await Promise.all([showPlot(), Promise.resolve(found).then(showTable)]); // asks while the table is built
 }
 
 filters.onsubmit = filters.onchange = (event) => {
