@@ -164,7 +164,7 @@ def _details(run_ids: list[str]) -> str:
     runs = _these(run_ids, split)
     return render_template(
         "run.html",
-        runs=runs.frame[["run_id", "model_label", "seed"]].to_dict("records"),
+        runs=runs.frame[["run_id", "model_label", "regime_label", "seed"]].to_dict("records"),
         ended=runs.results.rows.status.ne("planned").all(),
         sections=views.details(runs),
         remarks=list(views.remarks(runs)),

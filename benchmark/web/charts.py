@@ -1,5 +1,6 @@
 """The charts, as Bokeh's JSON. They show stored values, and compute none."""
 
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,9 +87,9 @@ def _empty_scatter(axes: dict[str, _Axis]) -> figure:
         if names:
             ticks = range(0, len(names), len(names) // _MOST_TICKS + 1)
             axis.ticker = models.FixedTicker(ticks=list(ticks))
-            texts = {k: models.PlainText(text=names[k]) for k in ticks}
+            texts = {k: models.PlainText(text=fill(names[k], 32, max_lines=3)) for k in ticks}
             axis.major_label_overrides = texts
-    if axes["x"].names:
+    if len(axes["x"].names) > 3:
         chart.xaxis.major_label_orientation = 0.6
     chart.add_tools(models.HoverTool(renderers=[drawn], tooltips=tips, limit=3, visible=False))
     chart.add_tools(models.TapTool(renderers=[drawn], visible=False))

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+from joblib.externals.loky.process_executor import ShutdownExecutorError
 
 from disbench.api.reader import Reader
 from disbench.base.errors import UsageError
@@ -22,6 +23,7 @@ from disbench.reports.document import Tabular
 from disbench.reports.plots.style import render
 
 _OFFLINE = {"DISBENCH_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+_STOPPED = "The server has stopped."
 _reader = cache(Reader)
 
 Asked = tuple[tuple[str, ...], str, str]
@@ -34,7 +36,7 @@ def _answer(db: Path, question: Callable[..., Any], *arguments: Any) -> Any:
 
 class Library:
     def __init__(self, db: Path) -> None:
-        self.db, self.reader = db, Reader(db)
+        self.db, self.reader, self._closed = db, Reader(db), False
         self.reader.runs()
         self._scratch, self._lock = TemporaryDirectory(prefix="disbench-"), threading.Lock()
         never, env = Path(self._scratch.name, "stop"), _OFFLINE | {"TMPDIR": self._scratch.name}
@@ -50,13 +52,19 @@ class Library:
 
     def _ask(self, worker: Worker, question: Callable[..., Any], *arguments: Any) -> Any:
         with self._lock:
+            if self._closed:
+                raise UsageError(_STOPPED)
             future = worker.call(_answer, self.db, question, *arguments)
         try:
             return future.result()
         except BrokenProcessPool as error:
             raise UsageError(cause_of_death(error)) from error
+        except ShutdownExecutorError as error:
+            raise UsageError(_STOPPED) from error
 
     def close(self) -> None:
+        with self._lock:
+            self._closed = True
         self._watcher.close()
         self._painter.close()
         self._scratch.cleanup()
