@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from statistics import fmean
@@ -18,7 +18,11 @@ RECIPE_PREFIX = "train."
 """Starts the keys of the optimiser's recipe, which no setting of a method can be taken for."""
 WITNESS_KEY = "plugins.witness"
 """Names what a user's code computed with these settings. An encoder's is its `revision`."""
-CODE_KEYS = ("version", "plugins", WITNESS_KEY)
+INPUT_KEY = "train.input"
+"""Names the encoder whose features a run trains on. Its settings follow, as `train.input.KEY`."""
+INPUT_VERSION_KEY = "version.input"
+"""Holds that encoder's `code`, its `kind`, whether it `fits`, and the `width` of its features."""
+CODE_KEYS = ("version", "plugins", WITNESS_KEY, INPUT_VERSION_KEY)
 """The keys of `RunSpec.params` that say which code trained the run."""
 CODES_KEY = "codes"
 """The key of an external run's `params` that holds the hash of its codes. It is no setting."""
@@ -51,6 +55,19 @@ def method_settings(params: Params) -> Params:
         for key, value in params.items()
         if key not in CODE_KEYS + TRAINING_KEYS and not key.startswith(RECIPE_PREFIX)
     }
+
+
+def input_params(name: str, params: Params, kind: RunKind, fits: bool, width: int) -> Params:
+    """What a run stores of the encoder that it takes as input, whose own runs have `params`."""
+    code = {key: value for key, value in params.items() if key in (*CODE_KEYS, "revision")}
+    settings = {f"{INPUT_KEY}.{key}": value for key, value in params.items() if key not in code}
+    facts = {"code": code, "kind": kind, "fits": fits, "width": width}
+    return {INPUT_KEY: name, **settings, INPUT_VERSION_KEY: facts}
+
+
+def input_settings(params: Params) -> Params:
+    prefix = f"{INPUT_KEY}."
+    return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
 
 
 def unrecorded_kind(model: str, params: Params) -> tuple[RunKind, bool | None]:
@@ -139,11 +156,25 @@ class RunSpec:
         return self.kind == "method"
 
     @property
+    def input(self) -> "RunSpec | None":
+        """The encoder whose features it trains on, as a run on the same rows with the seed 0."""
+        if not self.trains or INPUT_KEY not in self.params:
+            return None
+        name, facts = self.params[INPUT_KEY], self.params[INPUT_VERSION_KEY]
+        params = input_settings(self.params) | facts["code"]
+        return replace(self, model=name, params=params, seed=0, kind=facts["kind"], random=False)
+
+    @property
     def settings(self) -> Params:
         """The method's own settings."""
         if self.trains:
             return method_settings(self.params)
         return {key: value for key, value in self.params.items() if key not in CODE_KEYS}
+
+
+def with_inputs(runs: Iterable[RunSpec]) -> list[RunSpec]:
+    """Each run, followed by its `input` if it has one."""
+    return [part for run in runs for part in (run, run.input) if part]
 
 
 @dataclass(frozen=True)

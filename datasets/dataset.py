@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,10 @@ class DatasetInfo:
     @property
     def vectors(self) -> bool:
         return len(self.image_shape) == 1
+
+    def as_vectors(self, width: int) -> "DatasetInfo":
+        """Of the same rows, as standardised vectors."""
+        return replace(self, image_shape=(width,), value_range=(0, 1), standardised=True)
 
 
 class Dataset:
@@ -96,6 +100,13 @@ class Dataset:
             block = slice(start, start + self._block)
             out[block] = area_resize(self._read(numbers[block]), height, width)
         return out
+
+    def as_vectors(self, width: int, read: Reader) -> "Dataset":
+        """The same rows and labels, with what `read` gives in place of the images."""
+        other = copy(self)
+        other.info, other._read = self.info.as_vectors(width), read
+        other.scaling, other.look, other._block = None, None, max(1, _BLOCK_BYTES // (4 * width))
+        return other
 
     def fitted_to(self, train: np.ndarray) -> "Dataset":
         """The data as a run on the rows `train` sees it: standardised by those rows, if at all."""

@@ -19,7 +19,7 @@ from disbench.plugins import FilePlugin, Plugin
 from disbench.reports.likeness import run_titles
 from disbench.reports.names import Named, differences, slug
 from disbench.reports.output import AnyPath
-from disbench.spec import WITNESS_KEY, Estimator, Params, RunSpec, Wanted
+from disbench.spec import WITNESS_KEY, Estimator, Params, RunSpec, Wanted, with_inputs
 from disbench.store import schema
 from disbench.store.bundles import Bundle, Manifest, is_bundle, open_bundle, write_bundle
 from disbench.store.database import Database
@@ -90,7 +90,7 @@ def _not_included(
     database: Database, runs: list[RunSpec], data: dict[str, Params], plugins: dict[str, Plugin]
 ) -> list[str]:
     files = {data[r.data_key].get("path", "your data") for r in runs if r.dataset == "user"}
-    homes = {(run.model, run.params.get("revision", "")) for run in runs if not run.trains}
+    homes = {(r.model, r.params.get("revision", "")) for r in with_inputs(runs) if not r.trains}
     files |= {f"any weights of {m}" for m, revision in homes if database.folder.code.home(revision)}
     for plugin in plugins.values():
         files.update(plugin.imports or () if isinstance(plugin, FilePlugin) else ())

@@ -12,6 +12,7 @@ from disbench.execution.scoring import metric_of
 from disbench.runs.components import Catalog
 from disbench.runs.conformance import Finding, check_metric, check_model, check_regime
 from disbench.runs.kinds import DATA, METRIC, NETWORK, REGIME, stored_settings
+from disbench.spec import with_inputs
 from disbench.store.folders import ResultsFolder
 from disbench.study.load import load_study
 
@@ -51,7 +52,7 @@ def findings(subject: Any, profile: str | None, overrides: Sequence[str]) -> Ite
     with tempfile.TemporaryDirectory(prefix="disbench-check-") as scratch:
         results = ResultsFolder(Path(scratch))
         study.catalog.keep(results.code)
-        for run in study.runs:
+        for run in with_inputs(study.runs):
             data, model = study.data[run.data_key], (run.model, run.params.get("architecture"))
             if model not in seen and "plugins" in run.params:
                 yield from check_model(run, data, results)

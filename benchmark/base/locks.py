@@ -35,9 +35,9 @@ def acquire(path: Path, timeout: float = -1) -> BaseFileLock:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[bool]:
-    """Wait for the lock. Gives False where the file system has no locks."""
-    lock = acquire(path)
+def locked(path: Path, timeout: float = -1) -> Iterator[bool]:
+    """Wait for the lock, as `acquire` does. Gives False where the file system has no locks."""
+    lock = acquire(path, timeout)
     try:
         yield lock.is_locked
     finally:

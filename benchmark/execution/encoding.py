@@ -34,13 +34,15 @@ class RowEncoder:
         part: str,
         seed: int,
         progress: Callable[[int, int], None] = lambda done, total: None,
+        bound: bool = True,
     ) -> CachedCodes:
+        """Without `bound`, the ELBO's terms are left out: those of features are not the data's."""
         rows, info = getattr(split, part)[:SCORED_ROWS], dataset.info
         if dataset is not self._dataset or not np.array_equal(rows, self._rows):
             self._images = torch.from_numpy(dataset.images(rows)).to(self._device)
             self._dataset, self._rows, self._last = dataset, rows, None
         again = self._last if self._last and self._last[0] is model else None
-        outputs = again[1] if again else self._outputs(model, seed, progress)
+        outputs = again[1] if again else self._outputs(model, seed, progress, bound)
         self._last = (model, outputs) if isinstance(model, Encoder) else None
         arrays = outputs | {"rows": rows.astype(np.int32)}
         if info.factor_names:
@@ -60,7 +62,7 @@ class RowEncoder:
 
     @torch.no_grad()
     def _outputs(
-        self, model: Method, seed: int, progress: Callable[[int, int], None]
+        self, model: Method, seed: int, progress: Callable[[int, int], None], bound: bool
     ) -> dict[str, np.ndarray]:
         dtype = next(model.parameters()).dtype
         noise, parts, done = SeededNoise(seed, self._device, dtype), defaultdict(list), 0
@@ -75,6 +77,6 @@ class RowEncoder:
                 parts["logvar"].append(codes.logvar)
             else:
                 parts["partial_logvar"].append(model.partial_logvar(images))
-            for name, values in model.bound(images, noise).items():
+            for name, values in model.bound(images, noise).items() if bound else ():
                 parts[f"extra_{name}"].append(values)
         return {name: torch.cat(chunks).cpu().numpy() for name, chunks in parts.items()}

@@ -3,19 +3,22 @@
 import time
 from collections import defaultdict
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from disbench.datasets import Dataset
 from disbench.execution.backlog import Target, Work
-from disbench.execution.encoding import RowEncoder
+from disbench.execution.encoding import SCORED_ROWS, RowEncoder
 from disbench.execution.jobs import Activity, Job, Outcome, Stop, Stopped
 from disbench.execution.scoring import metric_of, watching
 from disbench.metrics import Sample, evaluate_together
 from disbench.models import Encoder, Method
 from disbench.models.kernels import cpu
 from disbench.models.kernels.cpu import library
+from disbench.runs.features import Inputs
 from disbench.runs.restore import Splits, model_at
-from disbench.spec import Estimator, RunSpec, to_json
+from disbench.spec import INPUT_KEY, Estimator, RunSpec, to_json
 from disbench.store.codes import CachedCodes, metrics_to_encode_for
 from disbench.store.files import set_aside
 from disbench.store.records import EvaluationRecord, ScoresRecord
@@ -29,6 +32,18 @@ class ModelScorer:
         self._job, self._splits, self._device, self._outcome = job, splits, device, outcome
         self._encoder, self._stop = RowEncoder(device), stop
         self._shared: dict[str, Method] = {}  # the last encoder, if it suits every regime
+        self._inputs = Inputs(job.data, splits, job.results, device)
+
+    def fed(self, run: RunSpec, rows: np.ndarray, step: int = 0) -> Dataset:
+        """The data as the run's model takes it. Any features of these rows are computed now."""
+        with Activity(self._job.folder(run), step) as say:
+
+            def progress(done: int, total: int) -> None:
+                if self._stop():
+                    raise Stopped
+                say(f"{run.params[INPUT_KEY]} has given the features of {done:,} of {total:,} rows")
+
+            return self._inputs.of(run, rows, progress)
 
     def model(self, run: RunSpec, step: int, weights: dict[str, Tensor] | None = None) -> Method:
         if (key := to_json([run.model, run.params, run.seed])) in self._shared:
@@ -44,6 +59,7 @@ class ModelScorer:
     def encode(self, run: RunSpec, model: Method, step: int, split: str) -> bool:
         """Cache the codes, unless some of them are not finite."""
         folder, rows = self._job.folder(run), self._splits.of(run)
+        dataset = self.fed(run, getattr(rows, split)[:SCORED_ROWS], run.steps)
         with Activity(folder, run.steps) as say:
 
             def progress(done: int, total: int) -> None:
@@ -51,7 +67,7 @@ class ModelScorer:
                     raise Stopped
                 say(f"{run.model} has encoded {done:,} of {total:,} {split} rows")
 
-            arguments = model, self._splits.dataset(run), rows, split, run.seed, progress
+            arguments = model, dataset, rows, split, run.seed, progress, not run.input
             try:
                 with cpu.turned(not self._job.eager):
                     codes = self._encoder.encode(*arguments)
@@ -97,7 +113,7 @@ class ModelScorer:
         def decode(codes: Tensor) -> Tensor:
             return model.decode(codes.to(like))
 
-        has_decoder = type(model).decode is not Method.decode
+        has_decoder = type(model).decode is not Method.decode and not run.input
         if isinstance(model, Encoder):
             has_decoder = model.decodes
         return CachedCodes.read(path).sample(decode if has_decoder else None)

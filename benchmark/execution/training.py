@@ -7,6 +7,7 @@ from collections import defaultdict
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
 from disbench.base.errors import first_line, plural
@@ -22,6 +23,7 @@ from disbench.runs.restore import (
     latest_sound_step,
     python_state,
     require_same_method,
+    save_fit,
     untrained_model,
 )
 from disbench.spec import RunSpec
@@ -90,8 +92,7 @@ class _Session:
         assert isinstance(model, Encoder)
         seconds, notes = time.perf_counter() - began, []
         if model.fits:
-            state = {f"model.{name}": t.cpu() for name, t in model.state_dict().items()}
-            publish(folder.checkpoint(0), Checkpoint(0, state, {}, seconds).to_bytes())
+            save_fit(model, folder.checkpoint(0), seconds)
             notes = list(dict.fromkeys(f"{run.model}: {warning.message}" for warning in said))
         for note in notes:
             self.outcome.note([folder], note)
@@ -159,7 +160,7 @@ class _Session:
         like = untrained_model(runs[0], self.job.data, self.job.results)
         by_split = {self.splits.of(run): run for run in runs}
         rows = [self.splits.supervision(r, like).rows(split.train) for split, r in by_split.items()]
-        pool = ImagePool(self.splits.dataset(runs[0]), rows, self.device)
+        pool = ImagePool(self.scorer.fed(runs[0], np.concatenate(rows)), rows, self.device)
         params, mode = runs[0].params, Mode() if self.job.eager else None
         members, recipe = map(member, runs), Recipe.of(params)
         trainer = Trainer(members, pool, params["precision"], mode, len(runs), recipe)

@@ -17,7 +17,15 @@ from sqlalchemy import Connection
 from disbench import departures
 from disbench.base.text import known_name
 from disbench.reports.names import KINDS, OLD, PARAMS, Named, is_number, spelled, titles, trial_mark
-from disbench.spec import CODES_KEY, WITNESS_KEY, Estimator, RunSpec, to_json, whole_numbers
+from disbench.spec import (
+    CODES_KEY,
+    INPUT_KEY,
+    WITNESS_KEY,
+    Estimator,
+    RunSpec,
+    to_json,
+    whole_numbers,
+)
 from disbench.store.labels import Labels, Variant, variant
 
 BASELINE = "independent"
@@ -123,7 +131,8 @@ def _judged(variants: Sequence[Named], uses: Sequence[Use]) -> list[Named]:
 
 def _code(v: Named) -> str:
     """What all its settings share, so that new weights under one outdate those of the others."""
-    return to_json([v.name, v.params.get("version"), v.plugins or v.params.get("source")])
+    own = v.name, v.params.get("version"), v.plugins or v.params.get("source")
+    return to_json([*own, v.params.get(INPUT_KEY), v.params.get(f"{INPUT_KEY}.source")])
 
 
 def _clashes(variants: Sequence[Named], uses: Sequence[Use]) -> Iterator[tuple[int, int]]:

@@ -7,13 +7,27 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from disbench.departures import VARIANT, Departure, variants
-from disbench.spec import CODE_KEYS, WITNESS_KEY, Params, whole_numbers
+from disbench.spec import (
+    CODE_KEYS,
+    INPUT_KEY,
+    INPUT_VERSION_KEY,
+    WITNESS_KEY,
+    Params,
+    whole_numbers,
+)
 
 KINDS = ("dataset", "regime", "model")
 PARAMS = {"dataset": "dataset_params", "regime": "regime_params", "model": "params"}
 POOLED, OLD, TUNED = "pooled", "(old)", "(tuned)"
 _KNOW_WHICH_FACTORS_CHANGED = ("gvae", "mlvae")
-_UNEVEN = ("steps", "likelihood", "train.optimizer", "train.lr_schedule", "train.grad_clip")
+_UNEVEN: tuple[str, ...] = (
+    "steps",
+    "likelihood",
+    "train.optimizer",
+    "train.lr_schedule",
+    "train.grad_clip",
+)
+_UNEVEN += (INPUT_KEY, f"{INPUT_KEY}.source")
 """Shown wherever trained models differ in them."""
 
 
@@ -55,7 +69,7 @@ class Named(NamedTuple):
     @property
     def settings(self) -> Params:
         """Without the hashes of its source and of what that computes, which `mark` stands for."""
-        hashes = ["plugins", WITNESS_KEY]
+        hashes = ["plugins", WITNESS_KEY, INPUT_VERSION_KEY]
         if self.pinned:
             hashes = ["plugins"]
         elif self.kind in ("encoder", "own_encoder"):

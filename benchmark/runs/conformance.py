@@ -13,6 +13,7 @@ from disbench.base.errors import first_line, listed
 from disbench.datasets import DatasetSpec, Regime, split
 from disbench.metrics import Metric, evaluate, make_sample
 from disbench.models import Method, as_floats
+from disbench.runs.features import Features
 from disbench.runs.restore import Splits, model_at, untrained_model
 from disbench.spec import RunSpec
 from disbench.store.folders import ResultsFolder
@@ -64,7 +65,10 @@ class _Trial:
         self.run, self.data, self.results = replace(run, params=run.params | short), data, results
         self.splits = splits = Splits(data, results)
         self.rows, self.recipe = splits.of(run).train[:_ROWS], Recipe.of(run.params)
-        self.pool = ImagePool(splits.dataset(run), [self._fed_rows()], _CPU, budget=0)
+        fed = splits.dataset(run)
+        if run.input:
+            fed = Features(run, data, splits, results, _CPU).dataset(self.rows)
+        self.pool = ImagePool(fed, [self._fed_rows()], _CPU, budget=0)
 
     def _fed_rows(self) -> np.ndarray:
         model = untrained_model(self.run, self.data, self.results)

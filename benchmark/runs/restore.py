@@ -29,7 +29,7 @@ from disbench.runs.own_encoders import OwnEncoder
 from disbench.runs.versions import changed, require_same
 from disbench.spec import WITNESS_KEY, Params, RunSpec, to_json
 from disbench.store.codes import CachedCodes
-from disbench.store.files import read_json, set_aside
+from disbench.store.files import publish, read_json, set_aside
 from disbench.store.folders import ResultsFolder
 from disbench.training.checkpoint import Checkpoint, DamagedCheckpoint
 from disbench.training.python_state import lost_by_saving
@@ -159,7 +159,7 @@ def model_at(
     `weights` are that step's, for a caller that has them in memory. Else they are read.
     """
     if not run.trains:
-        return _encoder(run, data, results, device)
+        return encoder_of(run, data, results, device, results.run(run.id).checkpoint(0))
     dtype = torch.float64 if run.params["precision"] == "float64" else torch.float32
     model, folder = untrained_model(run, data, results).to(device, dtype), results.run(run.id)
     if weights is None and not folder.has_model(step):
@@ -175,11 +175,16 @@ def model_at(
     return model.eval().requires_grad_(False)
 
 
-def _encoder(
-    run: RunSpec, data: DatasetSpec, results: ResultsFolder, device: torch.device
+def save_fit(model: Encoder, path: Path, seconds: float = 0) -> None:
+    state = {f"model.{name}": t.cpu() for name, t in model.state_dict().items()}
+    publish(path, Checkpoint(0, state, {}, seconds).to_bytes())
+
+
+def encoder_of(
+    run: RunSpec, data: DatasetSpec, results: ResultsFolder, device: torch.device, saved: Path
 ) -> Encoder:
-    """One that learns from the training rows is fitted again if its checkpoint is not there."""
-    model, saved = untrained_model(run, data, results), results.run(run.id).checkpoint(0)
+    """One that learns from the training rows is fitted again if the file `saved` is not there."""
+    model = untrained_model(run, data, results)
     assert isinstance(model, Encoder)
     if isinstance(model, OwnEncoder):
         _require_same_encoder(model, run, data, results)

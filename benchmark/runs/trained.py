@@ -12,9 +12,10 @@ from sqlalchemy import select
 from disbench.base.errors import UsageError
 from disbench.datasets import DatasetSpec, Split, UserData
 from disbench.models import Method
+from disbench.runs.features import Features, OnFeatures
 from disbench.runs.kinds import DATA, load, stored_class
 from disbench.runs.restore import Splits, model_at, require_same_method
-from disbench.spec import WITNESS_KEY, RunSpec
+from disbench.spec import WITNESS_KEY, RunSpec, with_inputs
 from disbench.store import schema
 from disbench.store.database import Database
 from disbench.store.folders import ResultsFolder
@@ -34,9 +35,18 @@ class TrainedRun:
     def model(self, step: int | None = None, device: str = "cpu") -> Method:
         step = self.spec.steps if step is None else step
         try:
-            return model_at(self.spec, step, self.data, self.results, torch.device(device))
+            model = model_at(self.spec, step, self.data, self.results, torch.device(device))
+            return self._behind_its_encoder(model, device) if self.spec.input else model
         except DamagedCheckpoint as error:
             raise UsageError(str(error)) from error
+
+    def _behind_its_encoder(self, head: Method, device: str) -> Method:
+        splits = Splits(self.data, self.results)
+        features = Features(self.spec, self.data, splits, self.results, torch.device(device))
+        features.prepare(train := splits.of(self.spec).train)
+        scaling = features.dataset(train).scaling
+        assert scaling is not None
+        return OnFeatures(head, features.encoder, scaling).eval().requires_grad_(False)
 
     def split(self) -> Split:
         return Splits(self.data, self.results).of(self.spec)
@@ -73,7 +83,8 @@ def open_run(
             if not (trust or ran_it_here(code, copy, folder.training)):
                 code.require_trust(copy)
     warn = logging.getLogger("disbench").warning
-    for params, witness in parts[run.kind == "own_encoder" :]:  # that loads beside its weights
+    beside_weights = [model.params for model in with_inputs([run]) if model.kind == "own_encoder"]
+    for params, witness in (part for part in parts if part[0] not in beside_weights):
         for plugin in code.plugins_of(params, witness).values():
             load(plugin, witness, warn)
     opened = TrainedRun(run, _data_of(record, database.folder, data), database.folder)
@@ -119,6 +130,7 @@ def load_model(
     """A trained model in eval mode, at its last step or at a saved one.
 
     A plugin's model runs the copy of its code that is kept with the results, which needs `trust`
-    unless that code is your own. `data` is where your data file has moved to.
+    unless that code is your own. `data` is where your data file has moved to. A model with a
+    `train.input` comes behind that encoder, so it takes the data too.
     """
     return open_run(open_database(db), run_id, trust, data).model(step, device)

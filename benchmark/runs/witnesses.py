@@ -24,7 +24,9 @@ from disbench.runs.kinds import METRIC, MODEL, NETWORK, REGIME, Kind, class_in
 from disbench.spec import Params
 
 if TYPE_CHECKING:  # a worker that only scores never loads torch
-    from disbench.models import Examined, Setup
+    from torch import Tensor
+
+    from disbench.models import Encoder, Examined, Setup
 
 Plugins = dict[str, Plugin]
 
@@ -73,21 +75,27 @@ class Bystander(ExitStack):
             raise RuntimeError("it ended its process") from None
 
 
-def of_encoder(name: str, found: "Examined", setup: "Setup", plugins: Plugins) -> Witness:
-    """For a subclass of `Encoder`. A function or a network has `OwnEncoder.witnessed`."""
+def made_up_codes(build: Callable[[], "Encoder"], count: int = 64) -> "Tensor":
+    """An encoder's codes of the first `count` of 64 made-up rows, to which it is fitted first."""
     import torch
 
     from disbench.training.trial import made_up_rows, seeded
 
-    def attempt() -> dict[str, Any]:
-        rows = made_up_rows(64, setup.image_shape, 0).float()
-        with seeded(0), torch.no_grad():
-            model = _fresh(MODEL, name, plugins)(found.settings, setup, home=found.home)
-            if model.fits:
-                model.fit(lambda: iter([rows]))
-            return {"codes": model.eval().encode(rows).mean}
+    with seeded(0), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        model = build()
+        rows = made_up_rows(64, model.setup.image_shape, 0).float()
+        if model.fits:
+            model.fit(lambda: iter([rows]))
+        return model.eval().encode(rows[:count]).mean
 
-    return _first(attempt)
+
+def of_encoder(name: str, found: "Examined", setup: "Setup", plugins: Plugins) -> Witness:
+    """For a subclass of `Encoder`. A function or a network has `OwnEncoder.witnessed`."""
+
+    def build() -> "Encoder":
+        return _fresh(MODEL, name, plugins)(found.settings, setup, home=found.home)
+
+    return _first(lambda: {"codes": made_up_codes(build)})
 
 
 def of_regime(name: str, settings: Params, data: DatasetSpec, plugins: Plugins) -> Witness:

@@ -14,7 +14,7 @@ from filelock import BaseFileLock, Timeout
 from disbench.base import locks
 from disbench.base.errors import StorageError
 from disbench.provenance import now
-from disbench.spec import RunSpec, digest
+from disbench.spec import INPUT_KEY, RunSpec, digest
 from disbench.store.files import names_in, publish_json, read_json, set_aside
 from disbench.store.plugins import CodeFolder
 from disbench.store.records import (
@@ -165,6 +165,10 @@ class ResultsFolder:
     def code(self) -> CodeFolder:
         return CodeFolder(self.path / "plugins")
 
+    def features(self, key: str) -> Path:
+        """The cache of one encoder's features of one data set."""
+        return self.path / "features" / key
+
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.path / "runs" / run_id)
 
@@ -222,7 +226,7 @@ class ResultsFolder:
         study, content = digest(record.name), record.content_hash()
         # The latest record of any study says which version of a plugin is the current one.
         parts = (run.params | run.regime_params | run.dataset_params for run in record.runs)
-        plugins = any(part.keys() & {"plugins", "revision"} for part in parts)
+        plugins = any(part.keys() & {"plugins", "revision", INPUT_KEY} for part in parts)
         estimators = record.wanted.estimators.values() if record.wanted else ()
         plugins |= any("+" in estimator.version for found in estimators for estimator in found)
         earlier = [name for name in self.study_files() if plugins or f"-{study}-" in name]

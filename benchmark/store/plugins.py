@@ -12,7 +12,7 @@ import platformdirs
 from disbench.base.errors import StorageError, UsageError
 from disbench.plugins import FilePlugin, LivePlugin, Plugin
 from disbench.plugins.witness import Witness
-from disbench.spec import WITNESS_KEY, Estimator, Params, RunSpec
+from disbench.spec import WITNESS_KEY, Estimator, Params, RunSpec, with_inputs
 from disbench.store.files import publish, publish_json, read_json
 
 
@@ -29,10 +29,11 @@ def metric_code(estimator: Estimator) -> Params:
 def code_of(
     runs: Iterable[RunSpec], estimators: Iterable[Estimator] = ()
 ) -> Iterator[tuple[Params, str]]:
-    """The settings and the witness's name of each run's model, regime and data, then of metrics."""
+    """The settings and the witness's name of each run's models, regime and data, then metrics'."""
     for run in runs:
-        key = "revision" if run.kind == "own_encoder" else WITNESS_KEY
-        yield run.params, run.params.get(key, "")
+        for model in with_inputs([run]):
+            key = "revision" if model.kind == "own_encoder" else WITNESS_KEY
+            yield model.params, model.params.get(key, "")
         yield run.regime_params, run.regime_params.get(WITNESS_KEY, "")
         yield run.dataset_params, run.dataset_params["fingerprint"]
     for params in map(metric_code, estimators):

@@ -18,13 +18,17 @@ from disbench.study.nodes import StudyError
 from disbench.study.options import Train
 from disbench.study.outline import ModelEntry, Outline
 from disbench.training.footprint import least_bytes
-from disbench.training.setup import make_setup
+from disbench.training.setup import input_info, make_setup
 from disbench.training.supervision import pairing_of
 from disbench.training.trainer import build_model
 from disbench.training.trial import trial_values
 
 LARGEST_DEVICE = 300e9
 """Bytes. No run is allowed more, wherever it is to train."""
+
+
+def vectors(entry: ModelEntry) -> str:
+    return "train.input gives vectors" if entry.input else "the data is vectors"
 
 
 def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> MethodSettings:
@@ -43,7 +47,7 @@ def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> 
         if not entry.default_network:
             dense = [name for name, kind in ARCHITECTURES.items() if issubclass(kind, MLP)]
             raise DataError(
-                f"the architecture {settings.architecture} needs images, and the data is vectors. "
+                f"the architecture {settings.architecture} needs images, and {vectors(entry)}. "
                 f"Choose from: {listed(dense)}.",
                 "architecture",
             )
@@ -114,7 +118,7 @@ def try_building(
 def _check_likelihood(
     outline: Outline, entry: ModelEntry, settings: MethodSettings, data: DatasetSpec, params: Params
 ) -> None:
-    chosen, info = settings.chosen_likelihood(), data.info()
+    chosen, info = settings.chosen_likelihood(), input_info(data, params)
     low, high = info.value_range
     suits_bernoulli = 0 <= low <= high <= 1 and not info.standardised
     if chosen is None or (chosen.name == "bernoulli" and suits_bernoulli):
@@ -133,8 +137,9 @@ def _check_likelihood(
         values = (
             "is standardised" if 0 <= low <= high <= 1 else f"runs from {low:.4g} to {high:.4g}"
         )
+        what = "train.input" if entry.input else "this"
         raise place.error(
-            f"the Bernoulli loss of {entry.name} needs data from 0 to 1, and this {values}. "
+            f"the Bernoulli loss of {entry.name} needs data from 0 to 1, and {what} {values}. "
             "Set `likelihood: gaussian` or `laplace`."
         )
     if chosen.name != "bernoulli" and not heeded:

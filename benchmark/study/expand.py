@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from disbench.base.errors import first_line
 from disbench.datasets import DatasetSpec, GeneratedData, UserData
 from disbench.metrics import Metric
 from disbench.models import Architecture, Encoder
@@ -18,14 +19,27 @@ from disbench.runs import witnesses
 from disbench.runs.components import Catalog
 from disbench.runs.own_encoders import OwnEncoder
 from disbench.runs.restore import released_revision
-from disbench.spec import WITNESS_KEY, Estimator, Params, RunKind, RunSpec, Search, Wanted, digest
+from disbench.spec import (
+    CODE_KEYS,
+    INPUT_KEY,
+    WITNESS_KEY,
+    Estimator,
+    Params,
+    RunKind,
+    RunSpec,
+    Search,
+    Wanted,
+    digest,
+    input_params,
+    to_json,
+)
 from disbench.store.labels import Labels, data_label, variant
-from disbench.study.building import for_data, try_building
+from disbench.study.building import for_data, try_building, vectors
 from disbench.study.nodes import Node
 from disbench.study.options import Checkpoints, Slurm
 from disbench.study.outline import ModelEntry, Outline
 from disbench.study.tuning import Trials, judge_of, trials_of
-from disbench.training.setup import make_setup
+from disbench.training.setup import input_info, make_setup
 
 
 @dataclass(frozen=True)
@@ -89,7 +103,8 @@ def expand(outline: Outline, memory: float) -> Study:
                         for run in own:
                             runs[run.id] = run
                             stack_keys[run.id] = run.data_key + model.shape + (run.validation or "")
-                            if scaled:  # by the training rows, which a stack must then share
+                            if scaled or INPUT_KEY in run.params:
+                                # It is standardised by the training rows, which a stack must share.
                                 stack_keys[run.id] += digest([regime, regime_params])
                     if trials.space:
                         ids = [[run.id for run in own] for own in made]
@@ -146,9 +161,9 @@ def _data_code(catalog: Catalog, name: str, spec: DatasetSpec) -> Params:
     return {"fingerprint": fingerprint, "plugins": sources}
 
 
-def _about(spec: DatasetSpec, **more: Any) -> Params:
-    """All of the data that a witness can depend on."""
-    info = spec.info()
+def _about(spec: DatasetSpec, source: Params | None = None, **more: Any) -> Params:
+    """All of the data, or of the features that `source` names, that a witness can depend on."""
+    info = input_info(spec, source or {})
     return more | {
         "data": [info.image_shape, info.factor_names, info.factor_sizes, spec.sizes()[0]]
     }
@@ -200,17 +215,21 @@ def _models(
 ) -> Iterator[tuple[Trials, list[_Model]]]:
     """The models of each search together, and every other one alone."""
     tried: set[str] = set()
+    sources: dict[int, Params] = {id(None): {}}
 
     def models_of(entry: ModelEntry) -> Iterator[_Model]:
+        if entry.method.needs_images and (entry.input or spec.info().vectors):
+            raise entry.settings.entry.error(f"{entry.name} needs images, and {vectors(entry)}.")
         if issubclass(entry.method, OwnEncoder):
             return _own_encoders(outline, entry, spec)
         if issubclass(entry.method, Encoder):
             return _encoders(outline, entry, spec)
-        return _trained(outline, entry, spec, memory, tried)
+        if entry.input and id(entry.input) not in sources:
+            [encoder] = models_of(entry.input)
+            sources[id(entry.input)] = _as_input(outline, entry.input, encoder, spec)
+        return _trained(outline, entry, spec, sources[id(entry.input)], memory, tried)
 
     for entry in outline.models:
-        if entry.method.needs_images and spec.info().vectors:
-            raise entry.settings.entry.error(f"{entry.name} needs images, and the data is vectors.")
         label = outline.labels.get(entry.settings)
         for trials in trials_of(entry, outline.tune):
             models = [model for point in trials.entries for model in models_of(point)]
@@ -219,10 +238,31 @@ def _models(
             yield from [(trials, models)] if trials.space else ((trials, [m]) for m in models)
 
 
+def _as_input(outline: Outline, entry: ModelEntry, encoder: _Model, spec: DatasetSpec) -> Params:
+    """What the runs that train on its features store of it."""
+    kind: Any = entry.method
+    settings = {key: value for key, value in encoder.params.items() if key not in CODE_KEYS}
+    home = outline.catalog.homes.get(str(settings.get("revision")))
+    with entry.settings.blame():
+        chosen = kind.Settings.model_validate_json(to_json(settings))
+        build = partial(kind, chosen, make_setup(Architecture(), spec, {}), home=home)
+        try:
+            width = witnesses.made_up_codes(build, 2).shape[1]
+        except Exception as error:
+            raise ValueError(f"{entry.name} fails on made-up rows: {first_line(error)}") from error
+    return input_params(entry.name, encoder.params, encoder.kind, kind.fits, width)
+
+
 def _trained(
-    outline: Outline, entry: ModelEntry, spec: DatasetSpec, memory: float, tried: set[str]
+    outline: Outline,
+    entry: ModelEntry,
+    spec: DatasetSpec,
+    source: Params,
+    memory: float,
+    tried: set[str],
 ) -> Iterator[_Model]:
-    info, trainings = spec.info(), [train.params() for train in entry.train]
+    """`source` is what its runs store of their `train.input`."""
+    info, trainings = input_info(spec, source), [train.params() | source for train in entry.train]
     for given in entry.settings:
         with entry.settings.blame():
             settings = for_data(entry, given.resolve(info.factor_names), info)
@@ -236,7 +276,7 @@ def _trained(
                 tried.add(shape)
                 try_building(outline, entry, settings, spec, params, memory)
             sizes = {key: train[key] for key in ("steps", "batch_size")}
-            about = _about(spec, model=entry.name, settings=own, **sizes)
+            about = _about(spec, source, model=entry.name, settings=own, **sizes)
             observe = partial(outline.catalog.bystander.of_method, entry.name, params, spec)
             code = outline.catalog.versions.params(about, plugins, observe)
             # Without a witness, a run loads the copy that an earlier release stored.

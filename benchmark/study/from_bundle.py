@@ -16,7 +16,7 @@ from disbench.models.versions import run_version
 from disbench.runs.components import Catalog
 from disbench.runs.kinds import DATA, METRIC, MODEL, NETWORK, REGIME, data_class, load, stored_class
 from disbench.runs.own_encoders import OwnEncoder
-from disbench.spec import Estimator, RunSpec, Wanted, digest
+from disbench.spec import Estimator, RunSpec, Wanted, digest, with_inputs
 from disbench.store.bundles import Bundle
 from disbench.store.labels import Labels
 from disbench.store.plugins import CodeFolder, UntrustedCode, code_of, metric_code
@@ -35,7 +35,7 @@ class _BundledCode(Catalog):
         for run in {digest([run.regime, run.regime_params]): run for run in runs}.values():
             self.plugins |= code.plugins_of(run.regime_params)
             self.known(REGIME, run.regime)  # which refuses an unknown one
-        for run in runs:
+        for run in with_inputs(runs):
             weights = self.folder / Path(str(run.params.get("source"))).name
             if run.kind == "own_encoder":
                 self.homes[run.params["revision"]] = self.folder
@@ -74,8 +74,9 @@ def study_of(
 
     older: dict[str, list[RunSpec]] = defaultdict(list)
     for run in runs:
-        if (then := run.params.get("version")) != (now := _model_version(run, code)):
-            older[f"{run.model} has version {now} here, and not {then}"].append(run)
+        for part in with_inputs([run]):
+            if (then := part.params.get("version")) != (now := _model_version(part, code)):
+                older[f"{part.model} has version {now} here, and not {then}"].append(run)
     for why, found in older.items():
         logger.warning(f"{plural(len(found), 'run')} cannot be trained again: {why}.")
     changed = {e.key: e for e in used if not _is_todays(e, code)}
@@ -92,7 +93,7 @@ def study_of(
     scaled = {key for key, spec in data.items() if spec.info().standardised}
     alike = {
         run.id: replace(run, seed=0)
-        if run.data_key in scaled
+        if run.data_key in scaled or run.input
         else replace(run, seed=0, regime="", regime_params={})
         for run in runs
     }
@@ -118,7 +119,8 @@ def _require_plain_names(bundle: Bundle, runs: list[RunSpec], wanted: Wanted) ->
         TypeAdapter(list[int]).validate_python([run.steps for run in runs], strict=True)
     except ValidationError as error:
         raise UsageError(f"{bundle.path} is damaged ({first_line(error)}).") from None
-    for revision in (str(run.params.get("revision", "")) for run in runs if not run.trains):
+    encoders = (run for run in with_inputs(runs) if not run.trains)
+    for revision in (str(run.params.get("revision", "")) for run in encoders):
         if not re.fullmatch(r"[\w:.-]*", revision):
             raise UsageError(f"{bundle.path} is damaged: {revision!r} is no revision.")
 

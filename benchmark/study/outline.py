@@ -29,6 +29,7 @@ KEYS = (
     *("tune", "score", "checkpoints", "slurm", "profiles"),
 )
 DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs", "reconstruction")
+_TRAIN_KEYS = (*Train.model_fields, "input")
 MOST_RUNS = 100_000
 MOST_ESTIMATORS = 1_000
 
@@ -40,6 +41,7 @@ class ModelEntry:
     settings: Grid[MethodSettings]
     train: Grid[Train]
     default_network: bool = False  # the study names no architecture
+    input: "ModelEntry | None" = None  # one setting of the encoder whose features it trains on
 
     def _train_keys(self) -> dict[str, str]:
         return {k if k in TRAINING_KEYS else RECIPE_PREFIX + k: k for k in self.train.values}
@@ -75,7 +77,8 @@ class Outline:
         self.regimes: list[tuple[str, Grid[Regime]]] = [
             self._grid(node, REGIME) for node in self._entries("regimes", "independent")
         ]
-        self.models = [self._model(node) for node in self._entries("models")]
+        self._inputs: dict[int, list[ModelEntry | None]] = {}  # by the node that names them
+        self.models = [model for node in self._entries("models") for model in self._model(node)]
         self.metrics: list[tuple[str, Grid[Metric]]] = [
             self._grid(node, METRIC) for node in self._entries("metrics", *DEFAULT_METRICS)
         ]
@@ -87,7 +90,7 @@ class Outline:
     def check_values(self) -> None:
         """Validate every point of every grid."""
         named: list[tuple[str, Grid[Any]]] = [*self.datasets, *self.regimes, *self.metrics]
-        grids = [grid for _, grid in named]
+        grids = [grid for _, grid in named] + [m.input.settings for m in self.models if m.input]
         for grid in grids + [g for model in self.models for g in (model.settings, model.train)]:
             grid.check()
 
@@ -188,17 +191,18 @@ class Outline:
     def _is_plugin(name: Node) -> bool:
         return isinstance(name.value, type) or ".py:" in str(name.value)
 
-    def _model(self, entry: Node) -> ModelEntry:
+    def _model(self, entry: Node) -> list[ModelEntry]:
+        """One for each of its inputs."""
         name, method = self._named(entry, MODEL)
         if issubclass(method, Encoder):
-            return self._encoder(entry, name, method)
+            return [self._encoder(entry, name, method)]
         if not issubclass(method.Settings, MethodSettings):
             raise entry.error(f"the Settings of {name} must derive from MethodSettings")
         fields = method.Settings.model_fields
         if taken := sorted({"name", "train", *TRAINING_KEYS, *CODE_KEYS} & set(fields)):
             raise entry.error(f"{name} has a setting called '{taken[0]}', which is reserved")
         for key, node in entry.mapping(name).items():
-            if key in Recipe.model_fields and key not in fields:
+            if key in (*Recipe.model_fields, "input") and key not in fields:
                 raise node.error(f"'{key}' goes under `train`, as in train: {{{key}: ...}}")
         values = entry.mapping(name, ["name", *fields, "label", "train", *TRAINING_KEYS])
         train = self._train(entry, values, fields)
@@ -207,7 +211,37 @@ class Outline:
         chosen = settings.get("architecture", default).entries("the grid of architecture")
         settings["architecture"] = Node([self._architecture(n) for n in chosen], entry.where)
         grid = self._labelled(method.Settings, entry, settings)
-        return ModelEntry(name, method, grid, train, "architecture" not in values)
+        given = train.pop("input", None)
+        model = ModelEntry(
+            name, method, grid, Grid(Train, entry, train), "architecture" not in values
+        )
+        return [replace(model, input=one) for one in self._input(given)] if given else [model]
+
+    def _input(self, given: Node) -> list[ModelEntry | None]:
+        """Each point of `train.input`. None stands for the data itself."""
+        if id(given) not in self._inputs:
+            nodes = [given] if given.value is None else given.entries("`train.input`")
+            self._inputs[id(given)] = [one for node in nodes for one in self._encoder_points(node)]
+        return self._inputs[id(given)]
+
+    def _encoder_points(self, node: Node) -> list[ModelEntry | None]:
+        if node.value is None:
+            return [None]
+        fixed = "train.input cannot be tuned. Give a value, or a list for a grid."
+        if is_distribution(node):
+            raise node.error(fixed)
+        name, method = self._named(node.named(), MODEL)
+        if not issubclass(method, Encoder):
+            raise node.error(
+                f"train.input takes an encoder that is not trained here, and {name} is a method. "
+                "Name pca, ica, pretrained, or a function or module of your own."
+            )
+        encoder = self._encoder(node.named(), name, method)
+        if encoder.space():
+            raise node.error(fixed)
+        if encoder.settings.size > MOST_RUNS:
+            raise node.error(f"train.input has over {MOST_RUNS:,} settings. Shrink its grid.")
+        return [replace(encoder, settings=point) for point in encoder.settings.points()]
 
     def _encoder(self, entry: Node, name: str, method: Any) -> ModelEntry:
         values, fields = entry.mapping(name), dict(method.Settings.model_fields)
@@ -225,21 +259,22 @@ class Outline:
         settings = self._labelled(method.Settings, entry, values)
         return ModelEntry(name, method, settings, Grid(Train, entry, {}))
 
-    def _train(self, entry: Node, values: dict[str, Node], settings: Container[str]) -> Grid[Train]:
+    def _train(
+        self, entry: Node, values: dict[str, Node], settings: Container[str]
+    ) -> dict[str, Node]:
         """The study's `train`, overridden by the model's."""
         train: dict[str, Node] = {}
         for node in filter(None, (self._top.get("train"), values.get("train"))):
             for key, value in node.mapping("`train`").items():
-                if key in settings and key not in Train.model_fields:
+                if key in settings and key not in _TRAIN_KEYS:
                     raise value.error(f"'{key}' is a model's setting: put it beside `name`")
-            given = node.mapping("`train`", Train.model_fields)
+            given = node.mapping("`train`", _TRAIN_KEYS)
             train |= given
             for key in given.keys() & SETTING_OF.keys():
                 chosen = possible(train.get("optimizer", Node("adam", entry.where)), "optimizer")
                 if SETTING_OF[key] not in [option.value for option in chosen]:
                     raise given[key].error(f"train.{key} needs `optimizer: {SETTING_OF[key]}`")
-        train |= {key: values[key] for key in TRAINING_KEYS if key in values}
-        return Grid(Train, entry, train)
+        return train | {key: values[key] for key in TRAINING_KEYS if key in values}
 
     def _architecture(self, node: Node) -> Node:
         if is_distribution(node):

@@ -45,13 +45,14 @@ def _entries(kinds: dict[str, Schema], *others: Schema) -> Schema:
 
 
 def study_schema() -> Schema:
-    train = _fields(Train, grid=True, tuned=True)
-    inline = {key: train[key] for key in TRAINING_KEYS} | {"train": _mapping(train)}
     plugin: list[Schema] = [
         _PLUGIN,
         {"type": "object", "properties": {"name": _PLUGIN}, "required": ["name"]},
     ]
     label = {"label": {"type": "string", "pattern": r"\S"}}
+    encoders = {name: label | _fields(e.Settings, grid=True) for name, e in ENCODERS.items()}
+    train = _fields(Train, grid=True, tuned=True) | {"input": {"$ref": "#/$defs/input"}}
+    inline = {key: train[key] for key in TRAINING_KEYS} | {"train": _mapping(train)}
     data = {name: label | _fields(spec, grid=True) for name, spec in DATASETS.items()}
     own_data = label | _fields(UserData, grid=True)
     methods = {
@@ -85,4 +86,8 @@ def study_schema() -> Schema:
     profiles = {"type": "object", "additionalProperties": _mapping(profile)}
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "disbench study"}
     study = _mapping(keys | {"profiles": profiles}, "dataset", "models")
-    return header | study | {"$defs": {"distribution": _distribution()}}
+    shared = {
+        "distribution": _distribution(),
+        "input": _entries(encoders, *plugin, {"type": "null"}),
+    }
+    return header | study | {"$defs": shared}

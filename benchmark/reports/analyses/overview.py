@@ -9,7 +9,7 @@ from disbench.reports.likeness import BASELINE
 from disbench.reports.names import OLD, spelled
 from disbench.reports.reading import Filters
 from disbench.reports.results import Results, ScoreColumn
-from disbench.spec import TRAINING_KEYS
+from disbench.spec import INPUT_KEY, TRAINING_KEYS
 
 FINISHED = ("trained", "external")
 VARIANT_MEANS = f"{VARIANT} marks what is ours, and not as its source has it."
@@ -44,7 +44,8 @@ def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = (
     if (rows.status == "diverged").any():
         notes.append("Diverged runs have no scores, so means over the others flatter their model.")
     notes += our_variants(results, results.chosen(only or parts)) + supervised(results)
-    notes += less_biased(results) + unlike_sharpness(results, results.chosen(only))
+    notes += on_features(results) + less_biased(results)
+    notes += unlike_sharpness(results, results.chosen(only))
     stale = [s.name for s in results.chosen(only) if s.old]
     if old := int((~rows.current_code).sum()):
         stale.insert(0, plural(old, "run"))
@@ -126,6 +127,14 @@ def supervised(results: Results) -> list[str]:
     models = results.at_hand("model").values()
     found = dict.fromkeys(f"{m.shown} ({m.supervision})" for m in models if m.supervision)
     return [f"† Trained with supervision: {listed(list(found))}."] if found else []
+
+
+def on_features(results: Results) -> list[str]:
+    found: dict[str, None] = {}
+    for model in results.at_hand("model").values():
+        if model.kind == "method" and (name := model.params.get(INPUT_KEY)):
+            found[f"{model.shown} ({model.params.get(f'{INPUT_KEY}.source', name)})"] = None
+    return [f"Trained on a frozen encoder's features: {listed(list(found))}."] if found else []
 
 
 def less_biased(results: Results) -> list[str]:
