@@ -60,6 +60,22 @@ def test_the_documented_loss_and_network_train_stacked(project):
     assert len({row[-1] for row in project.scores()}) == 2
 
 
+def test_the_documented_teacher_is_a_moving_average_in_a_stack(lab):
+    (source,) = blocks(ROOT / "docs/how-to/add-a-self-supervised-method.md", "python")
+    assert (ROOT / "examples/my_teacher.py").read_text().endswith(source)
+    method = runpy.run_path(str(ROOT / "examples/my_teacher.py"))["Student"]
+    decays, settings = (0.5, 0.9), {"architecture": "mlp_small", "lr": 0.1}
+    trainer = lab.trainer([lab.member(method, decay=decay, **settings) for decay in decays])
+    trainer.advance(2)
+    before = [trainer.checkpoint(run).weights() for run in range(2)]
+    trainer.advance(3)
+    for run, decay in enumerate(decays):
+        old, new = before[run]["teacher.1.weight"], before[run]["student.1.weight"]
+        assert not torch.allclose(old, new)
+        expected = decay * old + (1 - decay) * new
+        torch.testing.assert_close(trainer.weights(run)["teacher.1.weight"], expected)
+
+
 def test_the_documented_regime_bars_the_right_of_the_documented_data(tmp_path):
     (tmp_path / "mine.py").write_text(blocks(ROOT / "docs/extending.md", "python")[1])
     study = {"dataset": f"{tmp_path}/mine.py:Dots", "regimes": f"{tmp_path}/mine.py:Left"}

@@ -5,7 +5,6 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
 
 import disbench
 from disbench.base.errors import UsageError
@@ -91,11 +90,10 @@ def test_a_loaded_model_takes_images_even_if_the_cache_is_gone(project, write, s
     assert not project.run_here()
     assert len(list((project.folder / "features").iterdir())) == (1 if source is MINE else 2)
     shutil.rmtree(project.folder / "features")
-    images = np.load(project.path / "dots.npz")["images"][..., None]
+    images, _ = disbench.load_split(project.path / "study.yaml", "independent", "test")[:]
     for (run_id,) in project.sql("SELECT run_id FROM runs"):
-        stored = cached(project, run_id)
-        codes = disbench.load_model(run_id, project.db).encode(images[stored["rows"]]).mean
-        torch.testing.assert_close(codes.numpy(), stored["codes"], atol=1e-4, rtol=1e-4)
+        codes = disbench.load_model(run_id, project.db).encode(images).mean
+        np.testing.assert_allclose(codes, cached(project, run_id)["codes"], atol=1e-4)
 
 
 def test_a_bundle_holds_the_encoder_and_asks_for_trust(project, twin, write):
@@ -134,6 +132,19 @@ def test_a_mistake_is_named_before_any_work(project, write, model, words):
     write(model)
     with pytest.raises(UsageError, match=words):
         load_study(project.path / "study.yaml")
+
+
+@pytest.mark.slow
+def test_the_methods_pass_the_checks_on_features(project, write):
+    source = (
+        "from disbench import models\nclass A(models.SAE): ...\nclass B(models.Contrastive): ..."
+    )
+    (project.path / "heirs.py").write_text(source)
+    sae = SAE | {"name": "heirs.py:A", "dead_after": 32}
+    write(on(MINE, sae), on("pca", {"name": "heirs.py:B", "space": "box"}))
+    found = disbench.check(project.path / "study.yaml")
+    assert {f.subject for f in found} == {"heirs.py:A", "heirs.py:B", "mine.py:profile"}
+    assert [f for f in found if f.verdict != "ok"] == []
 
 
 def test_features_that_are_not_finite_fail_the_run_and_are_not_kept(project, write):
