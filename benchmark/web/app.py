@@ -188,9 +188,8 @@ def compare() -> str:
 def state(run_id: str) -> str:
     runs = _library().status()[1]
     own = runs[runs.run_id == run_id].fillna("").to_dict("records")
-    now = min(
-        own, key=lambda run: run["state"] == "done", default={}
-    )  # studies ask for unlike scores
+    # Of two studies that have the run, one may still lack a score.
+    now: dict[str, Any] = min(own, key=lambda run: run["state"] == "done", default={})
     return render_template("state.html", run=now, log=_library().reader.log(run_id, now.get("log")))
 
 

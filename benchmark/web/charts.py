@@ -74,10 +74,9 @@ def _empty_scatter(axes: dict[str, _Axis]) -> figure:
     )
     columns = "x", "y", "run_id", "model", "seed", "colour", "shape"
     source = models.ColumnDataSource({column: [] for column in columns}, name="runs")
-    style = {"fill_color": "colour", "fill_alpha": 0.7, "line_color": None, "marker": "shape"}
-    drawn = chart.scatter(
-        "x", "y", source=source, nonselection_fill_alpha=0.7, name="dots", **style
-    )
+    style: dict[str, Any] = {"fill_color": "colour", "fill_alpha": 0.7, "line_color": None}
+    style |= {"marker": "shape", "nonselection_fill_alpha": 0.7}
+    drawn = chart.scatter("x", "y", source=source, name="dots", **style)
     marked = models.ColumnDataSource({"x": [], "y": []}, name="marked")
     chart.scatter("x", "y", source=marked, size=17, fill_color=None, color="black", line_width=2)
 
@@ -87,14 +86,14 @@ def _empty_scatter(axes: dict[str, _Axis]) -> figure:
         if names:
             ticks = range(0, len(names), len(names) // _MOST_TICKS + 1)
             axis.ticker = models.FixedTicker(ticks=list(ticks))
-            texts = {k: models.PlainText(text=fill(names[k], 32, max_lines=3)) for k in ticks}
+            texts: Any = {k: models.PlainText(text=fill(names[k], 32, max_lines=3)) for k in ticks}
             axis.major_label_overrides = texts
     if len(axes["x"].names) > 3:
         chart.xaxis.major_label_orientation = 0.6
     chart.add_tools(models.HoverTool(renderers=[drawn], tooltips=tips, limit=3, visible=False))
     chart.add_tools(models.TapTool(renderers=[drawn], visible=False))
     if ranged := "".join(key for key, axis in axes.items() if axis.kind != "names"):
-        across = {"x": "width", "y": "height", "xy": "both"}[ranged]
+        across: Any = {"x": "width", "y": "height", "xy": "both"}[ranged]
         chart.add_tools(box := models.BoxSelectTool(renderers=[], dimensions=across))
         chart.toolbar.active_drag = box
     return chart
@@ -113,7 +112,7 @@ def curves(runs: RunList) -> list[Any]:
             if term not in charts:
                 tips = [("step", "@x"), ("value", "@y")]
                 charts[term] = _figure(230, "step", term, tools="box_zoom,reset", tooltips=tips)
-                charts[term].xaxis.ticker.desired_num_ticks = 4
-            draw = charts[term].line if len(line) > 1 else charts[term].scatter
+                charts[term].xaxis.ticker = models.BasicTicker(desired_num_ticks=4)
+            draw: Any = charts[term].line if len(line) > 1 else charts[term].scatter
             draw(line.step, line["mean"], color=run_colour(position), line_width=1.5)
     return [json_item(chart) for chart in charts.values()]
