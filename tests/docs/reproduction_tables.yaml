@@ -19,13 +19,13 @@ HFVAE's table:
   columns:
     "`kim_mnih`": kim_mnih
     DCI: dci.disentanglement
-    DCI minus HFVAE's: dci.disentanglement difference
+    DCI minus our variant's: dci.disentanglement difference
     p: dci.disentanglement p
-  rows: [[VAE, vae], [β-VAE, beta_vae], [β-SVAE, beta_svae], [β-TCVAE, beta_tcvae], [HFVAE, hfvae]]
+  rows: [[VAE, vae], [β-VAE, beta_vae], [β-SVAE, beta_svae], [β-TCVAE, beta_tcvae], ["HFVAE, our variant", hfvae]]
 HFVAE's discrete variable:
   stubs: Model
   columns: {"`class_recovery`": class_recovery, Reconstruction: reconstruction}
-  rows: [[β-SVAE, beta_svae], [HFVAE, hfvae]]
+  rows: [[β-SVAE, beta_svae], ["HFVAE, our variant", hfvae]]
 ISA-VAE:
   stubs: β
   columns:
@@ -42,6 +42,17 @@ FFVAE:
     - [0 | 50, alpha=0 gamma=50]
     - [300 | 10, alpha=300 gamma=10]
     - [300 | 50, alpha=300 gamma=50]
+The intervention model and its terms:
+  stubs: Model
+  columns: {DCI: dci.disentanglement, MIG: mig, SAP: sap, IRS: irs}
+  rows:
+    - ["FactorVAE, γ = 40", factor_vae]
+    - [The paper's model, intervention]
+    - ["Our variant, `translator: pixels`", lambda_1=0.25 lambda_2=10 lambda_3=1]
+    - [Our variant without L<sub>in</sub>, lambda_1=0 lambda_2=10]
+    - [Our variant without L<sub>adv</sub>, lambda_1=0.25 lambda_2=0]
+    - [Our variant without L<sub>diff</sub>, lambda_3=0]
+    - [Our variant with L<sub>diff</sub> alone, lambda_1=0 lambda_2=0]
 Correlated dSprites:
   stubs: Trained on | Model
   columns: {DCI: dci.disentanglement, SAP: sap, IRS: irs}
@@ -50,22 +61,31 @@ Correlated dSprites:
     - ["| β-TCVAE", independent beta_tcvae]
     - ["| FactorVAE, γ = 10", independent factor_vae gamma=10]
     - ["| FactorVAE, γ = 40", independent factor_vae gamma=40]
-    - ["| Intervention", independent intervention]
+    - ["| InfoGAN-CR", independent infogan_cr]
+    - ["| Intervention, our variant `logits`", independent intervention correlated_dsprites_first]
+    - ["| Intervention, our variant `pixels`", independent intervention correlated_dsprites_example]
     - [Correlated | β-VAE, correlated beta_vae]
     - ["| β-TCVAE", correlated beta_tcvae]
     - ["| FactorVAE, γ = 10", correlated factor_vae gamma=10]
     - ["| FactorVAE, γ = 40", correlated factor_vae gamma=40]
-    - ["| Intervention", correlated intervention]
+    - ["| InfoGAN-CR", correlated infogan_cr]
+    - ["| Intervention, our variant `logits`", correlated intervention correlated_dsprites_first]
+    - ["| Intervention, our variant `pixels`", correlated intervention correlated_dsprites_example]
 Coloured MNIST:
   stubs: SAP
   columns: {Independent: sap independent, Correlated: sap correlated, Drop: sap drop}
-  rows: [["FactorVAE, γ = 10", factor_vae], [Intervention, intervention]]
+  rows:
+    - ["FactorVAE, γ = 10", factor_vae correlated_colored_mnist_example]
+    - ["FactorVAE, γ = 40", factor_vae gamma=40]
+    - [The paper's intervention model, intervention correlated_colored_mnist_controls]
+    - [Our variant, intervention variant]
 "`translation`":
-  stubs: Spearman's ρ with
+  stubs: Study | Spearman's ρ with
   columns: {DCI: pooled dci.disentanglement, MIG: pooled mig, SAP: pooled sap}
   rows:
-    - ["`axis_translation`, ours", axis_translation]
-    - ["`translation`, the paper's", translation]
+    - ["First | `translation`, the paper's", translation correlated_dsprites_first]
+    - ["Second | `translation`, the paper's", translation metric_agreement_example]
+    - ["| `axis_translation`, our variant", axis_translation]
 Seeds against methods:
   stubs: Share of variance
   columns: {Method: method, Hyperparameters: hyperparameters, Seed: seed}
@@ -100,6 +120,6 @@ Mixed sources:
     - ["`vae`", vae]
     - ["`ica`", ica]
     - ["`bioae`", bioae]
-    - ["`bioae` without its penalties", bioae without penalties]
+    - ["`bioae` without its penalties, our variant", bioae without penalties]
     - ["`tripod`", tripod]
     - ["`tripod` without its penalties", tripod without penalties]
