@@ -23,7 +23,7 @@ profiles:
     name: tuned_dsprites_biased
     tune: {validation: biased}
 
-  # The settings of correlated_dsprites' example.
+  # The weights and the learning rate of correlated_dsprites' example.
   untuned:
     name: tuned_dsprites_untuned
     tune: null
