@@ -1,5 +1,6 @@
 """The one version that a trained run stores, for its method and its network together."""
 
+from disbench.models.encoders.pretrained import FirstPretrained, Pretrained
 from disbench.models.method import Method
 from disbench.models.methods.hfvae import HFVAE
 from disbench.models.methods.infogan import InfoGAN
@@ -32,3 +33,13 @@ def stored_network(
     """The network of a run that stored this `version`, where an earlier one had other weights."""
     first = architecture is TripodNet and version == method.version
     return FirstTripodNet if first else architecture
+
+
+def stored_encoder(encoder: type[Method], version: int) -> type[Method]:
+    """The class that gives the codes of a run that stored this `version`."""
+    return FirstPretrained if encoder is Pretrained and version == 1 else encoder
+
+
+def encoder_versions(encoder: type[Method]) -> tuple[int, ...]:
+    """Those that `stored_encoder` can give."""
+    return (1, 2) if encoder is Pretrained else (encoder.version,)

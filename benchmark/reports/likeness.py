@@ -173,7 +173,9 @@ def _old_marks(
 
 
 def _versioned(v: Named) -> str:
-    """What a `version` counts within, since it includes the network's."""
+    """What a `version` counts within: it includes the network's, or is a pretrained model's own."""
+    if v.name == "pretrained" and not v.plugins:
+        return to_json([v.name, *map(v.params.get, ("source", "subfolder", "pool"))])
     return to_json([v.name, v.params.get("architecture"), v.plugins])
 
 

@@ -13,7 +13,7 @@ import torch
 from disbench.base.errors import UsageError
 from disbench.datasets import Dataset, DatasetSpec, Split, split
 from disbench.models import Architecture, Encoder, Method, Setup, as_floats
-from disbench.models.versions import stored_network
+from disbench.models.versions import stored_encoder, stored_network
 from disbench.plugins.witness import Witness, agree, condensed
 from disbench.runs import own_encoders, witnesses
 from disbench.runs.kinds import (
@@ -49,6 +49,7 @@ def _encoder_builder(run: RunSpec, results: ResultsFolder) -> Callable[[Setup], 
         kind = own_encoders.bound(run.model, plugins, home or Path.cwd())
     else:
         kind = stored_class(MODEL, run.model, run.params, results.code)
+        kind = stored_encoder(kind, run.params.get("version", 1))
     settings = kind.Settings.model_validate_json(json.dumps(run.settings))
     return partial(build_model, cast(Any, partial(kind, home=home)), settings, seed=run.seed)
 

@@ -290,7 +290,8 @@ def _encoders(outline: Outline, entry: ModelEntry, spec: DatasetSpec) -> Iterato
     for given in entry.settings:
         with entry.settings.blame():
             found = entry.method.examine(given, setup, catalog.folder)
-        params = found.settings.model_dump(mode="json") | {"version": entry.method.version}
+        version = entry.method.version + found.rises
+        params = found.settings.model_dump(mode="json") | {"version": version}
         about = _about(spec, model=entry.name, settings=params)
         observe = partial(witnesses.of_encoder, entry.name, found, setup)
         params = params | catalog.versions.params(about, catalog.own(entry.name), observe)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from disbench.base.errors import UsageError, first_line, listed, plural
 from disbench.datasets import DatasetSpec, UserData
-from disbench.models.versions import run_version
+from disbench.models.versions import encoder_versions, run_version
 from disbench.runs.components import Catalog
 from disbench.runs.kinds import DATA, METRIC, MODEL, NETWORK, REGIME, data_class, load, stored_class
 from disbench.runs.own_encoders import OwnEncoder
@@ -130,7 +130,8 @@ def _model_version(run: RunSpec, code: CodeFolder) -> int:
         return OwnEncoder.version
     method = stored_class(MODEL, run.model, run.params, code)
     if not run.trains:
-        return method.version
+        stored = run.params.get("version", 1)
+        return stored if stored in encoder_versions(method) else method.version
     network = method.stored_settings(run.params).architecture
     return run_version(method, stored_class(NETWORK, network, run.params, code))
 

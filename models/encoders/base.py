@@ -18,11 +18,15 @@ class EncoderSettings(ModelSettings):
 
 
 class Examined(NamedTuple):
-    """What planning learns of an encoder. `home` is the folder that its weights are read from."""
+    """What planning learns of an encoder. `home` is the folder that its weights are read from.
+
+    `rises` is added to the class's `version`, where a change touched only some of its settings.
+    """
 
     settings: EncoderSettings
     random: bool = False
     home: Path | None = None
+    rises: int = 0
 
 
 class Encoder(Method):
