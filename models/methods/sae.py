@@ -37,9 +37,9 @@ class _Dictionary(nn.Module):
         self.variance: Tensor
         self.steps: Tensor
         self.idle: Tensor  # the steps since each latent last fired
-        shapes = {"mean": [features], "variance": [], "steps": [], "idle": [latents]}
-        for name, shape in shapes.items():
-            self.register_buffer(name, torch.zeros(shape))
+        # No scalars: torch.compile drops what is written to one in float64.
+        for name, size in ("mean", features), ("variance", 1), ("steps", 1), ("idle", latents):
+            self.register_buffer(name, torch.zeros(size))
 
     def activations(self, rows: Tensor) -> Tensor:
         return F.linear(rows - self.mean - self.shift, self.weight, self.bias)
@@ -93,7 +93,7 @@ class SAE(Method):
         atoms, activations = F.normalize(own.atoms, dim=1), own.activations(rows)
         z = top_k(activations, s.k)
         error = rows - (z @ atoms + own.mean + own.shift)
-        reconstruction = _ratio(error.square().mean(), own.variance)
+        reconstruction = _ratio(error.square().mean(), own.variance[0])
 
         with torch.no_grad():
             own.idle.copy_((own.idle + 1) * (z <= _FIRES_ABOVE).all(0))

@@ -43,6 +43,7 @@ def caption(
         *_variants(results, score),
         *_origins(results, score, tunings),
         *overview.supervised(results),
+        *overview.on_features(results),
         *overview.less_biased(results),
         *dict.fromkeys(note for c in columns for note in overview.uneven_settings(c.results)),
         *(text.removeprefix("Warning: ") for text in overview.unlike_sharpness(results, [score])),
