@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-import disbench
+from disbench.api.results import load_results
 from disbench.speed.accept.checks import Check, check, no_fallback
 from disbench.speed.accept.fast_path import fastest, is_judged
 from disbench.speed.measure import training_records
@@ -68,7 +68,7 @@ class Trial:
 
     def scores(self) -> Any:
         """[seeds, metrics], at the last step."""
-        rows = disbench.load_results(self.folder / "results.db")
+        rows = load_results(self.folder / "results.db")
         return rows[rows["step"] == self.steps].set_index("seed").sort_index()[_METRICS]
 
 
