@@ -97,6 +97,10 @@ def launch_study(
 
         stored = open_database(db) if user_path(db).exists() else None
         return debug_run(study, stored, options.device, console)
+    if options.on_slurm:
+        from disbench.launch.slurm.submit import check_folder
+
+        check_folder(ResultsFolder.beside(user_path(db)))
     database = open_database(db, create=True)
     with launching(database, study.name):
         if not options.on_slurm:

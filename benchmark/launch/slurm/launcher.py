@@ -17,7 +17,7 @@ from disbench.launch.runner import conclude, register, report_unscorable, split_
 from disbench.launch.slurm import commands, ledger, variables
 from disbench.launch.slurm.arrays import Array, plan_arrays
 from disbench.launch.slurm.commands import SlurmError
-from disbench.launch.slurm.submit import check_folder, submit_arrays
+from disbench.launch.slurm.submit import submit_arrays
 from disbench.launch.slurm.task import LATE_SECONDS
 from disbench.launch.status import RunState, unfinished_states
 from disbench.store.database import Database
@@ -56,7 +56,6 @@ def run_on_slurm(
         raise UsageError(
             "--launcher slurm needs sbatch and srun, which this machine does not have."
         )
-    check_folder(database.folder)
     began, study = time.monotonic(), with_finals(study, database)
     backlog = register(study, database, console)
     causes: dict[str, str] = {}
