@@ -239,6 +239,13 @@ NETWORKS: dict[str, tuple[Departure, ...]] = {
 _FROM_ROWS = (_detail("groups are drawn with replacement from the scored rows, not from a grid"),)
 _WEIGHTED = _detail("completeness is a weighted mean, as in disentanglement_lib")
 
+_OF_ANY_METRIC = (
+    _variant("each class is scored against the rest", _is("per_class", True)),
+    _detail(
+        "for a continuous factor, latents are cut into bins of equal count",
+        _is("continuous_bins", "count"),
+    ),
+)
 METRICS: dict[str, tuple[Departure, ...]] = {
     "mig": (_detail("information comes from histograms of the means, as in disentanglement_lib"),),
     "mig_sampling": (_detail("a deterministic latent's information comes from its neighbours"),),
@@ -277,6 +284,7 @@ METRICS: dict[str, tuple[Departure, ...]] = {
             _is("correlation", None, "spearman"),
         ),
     ),
+    "r2": (_detail("the grid of the kernel regression is ours", _is("part", "nonlinear")),),
     "minimality": (),
     "sufficiency": (),
     "med": (),
@@ -318,7 +326,8 @@ def of_run(model: str, params: Settings, dataset: str = "") -> tuple[Departure, 
 def of_score(name: str, params: Settings) -> tuple[Departure, ...]:
     """Of a built-in metric's score, such as `translation.relative`."""
     metric, _, part = name.partition(".")
-    return _applying(METRICS.get(metric, ()), {**params, "part": part})
+    declared = (*METRICS[metric], *_OF_ANY_METRIC) if metric in METRICS else ()
+    return _applying(declared, {**params, "part": part})
 
 
 def variants(found: tuple[Departure, ...]) -> list[str]:

@@ -1,5 +1,7 @@
 """Factor values become the factor indices of a data set."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from itertools import compress
 
@@ -73,25 +75,50 @@ def _places(patterns: Sequence[str], names: list[str], setting: str) -> list[int
     return sorted({k for pattern in patterns for k in matching(pattern, names)})
 
 
-def indexed(factor: Factor, bins: int | None, notes: list[str]) -> tuple[np.ndarray, list[str]]:
+def has_many_values(factor: Factor) -> bool:
+    many = not factor.categorical and ranks(factor.values).max() >= _FEW
+    return many and is_continuous(factor.values, len(factor.values) // 5)  # a fifth are scored
+
+
+def values_digest(values: Mapping[str, np.ndarray]) -> str:
+    """A hash of continuous factors [N], by name."""
+    digest = hashlib.sha256(json.dumps(list(values)).encode())
+    for column in values.values():
+        digest.update(column.astype("<f8").tobytes())
+    return digest.hexdigest()[:12]
+
+
+def continuous_factors(
+    factors: Sequence[Factor], listed: Sequence[str], bins: int | None, notes: list[str]
+) -> list[Factor]:
+    """The factors that keep their values: those `listed`, and without `bins` any with many."""
+    names = [factor.name for factor in factors]
+    found = [names[k] for k in _places(listed, names, "continuous")]
+    for factor in factors:
+        if factor.name in found and factor.categorical:
+            raise DataError(f"The factor '{factor.name}' is categorical.", "continuous")
+        if factor.name in found or bins or not has_many_values(factor):
+            continue
+        if not np.any(factor.values % 1):
+            raise DataError(
+                f"The factor '{factor.name}' has {len(np.unique(factor.values)):,} values in "
+                f"{len(factor.values):,} rows, too many for the metrics. If it is a measurement, "
+                "list it under continuous, or set bins (20, say). If it is an identifier, list the "
+                "real factors under factors. If it is a class, list it under categorical.",
+                "path",
+            )
+        found.append(factor.name)
+        notes.append(
+            f"the factor '{factor.name}' is continuous. Metrics get its values, and regimes "
+            f"{CONTINUOUS_BINS} bins of equal count"
+        )
+    return [factor for factor in factors if factor.name in found]
+
+
+def indexed(factor: Factor, bins: int | None) -> tuple[np.ndarray, list[str]]:
     """Indices [N], and for each index the value that it stands for, or the range of its bin."""
     indices = ranks(factor.values)
     size = int(indices.max()) + 1
-    many = size > _FEW and not (bins or factor.categorical)
-    if many and is_continuous(factor.values, len(indices) // 5):  # by default, a fifth are scored
-        if not np.any(factor.values % 1):
-            raise DataError(
-                f"The factor '{factor.name}' has {size:,} values in {len(indices):,} rows, too "
-                "many for the metrics. If it is continuous, set bins (20, say). If it is an "
-                "identifier, list the real factors under factors. If it is a class, list it under "
-                "categorical.",
-                "path",
-            )
-        bins = CONTINUOUS_BINS
-        notes.append(
-            f"the factor '{factor.name}' is continuous, so it is cut into {bins} bins of equal "
-            "count. Set bins for another number"
-        )
     if bins and size > bins and not factor.categorical:
         indices = equal_bins(indices, bins)
     ordered = np.sort(factor.values)

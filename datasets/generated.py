@@ -4,6 +4,7 @@ import hashlib
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from disbench.base.sparse import dense
 from disbench.datasets.cache import Progress
 from disbench.datasets.dataset import Reader
 from disbench.datasets.errors import DataError
+from disbench.datasets.factors import has_many_values
 from disbench.datasets.spec import Contents, DatasetSpec
 from disbench.datasets.vectors import checked_vectors
 
@@ -29,17 +31,28 @@ class GeneratedData(DatasetSpec):
         """
 
     def contents(self) -> Contents:
-        return _made(type(self), self.model_dump_json())[0]
+        return _made(type(self), self.model_dump_json()).contents
 
     def fingerprint(self) -> str:
-        return _made(type(self), self.model_dump_json())[1]
+        return _made(type(self), self.model_dump_json()).fingerprint
+
+    def continuous_values(self) -> dict[str, np.ndarray]:
+        return _made(type(self), self.model_dump_json()).continuous
 
     def prepare(self, progress: Progress | None = None) -> None:
         pass
 
     def _open(self) -> tuple[np.ndarray, Reader]:
-        _, _, images, factors = _made(type(self), self.model_dump_json())
-        return factors, images.__getitem__
+        made = _made(type(self), self.model_dump_json())
+        return made.factors, made.images.__getitem__
+
+
+class _Made(NamedTuple):
+    contents: Contents
+    fingerprint: str
+    images: np.ndarray
+    factors: np.ndarray
+    continuous: dict[str, np.ndarray]
 
 
 def _pixels(images: np.ndarray) -> np.ndarray:
@@ -56,16 +69,19 @@ def _pixels(images: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=2)
-def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.ndarray, np.ndarray]:
+def _made(kind: type[GeneratedData], settings: str) -> _Made:
     given, named = kind.model_validate_json(settings).generate()
     images, columns = np.asarray(dense(given)), {name: np.asarray(v) for name, v in named.items()}
     vectors = images.ndim == 2 and images.size > 0
     images = checked_vectors(images, kind.__name__) if vectors else _pixels(images)
     factors = np.full((len(images), len(columns)), UNKNOWN)
+    continuous = {}
     for k, (name, values) in enumerate(columns.items()):
         if values.shape != (len(images),) or not (known := values == values).any():
             raise DataError(f"the factor '{name}' needs a value for each of {len(images)} images.")
-        factors[:, k] = Factor.of(name, values, known).indices()
+        factors[:, k] = (factor := Factor.of(name, values, known)).indices()
+        if has_many_values(factor):
+            continuous[name] = factor.numbers()
     contents = Contents(
         name=kind.__name__,
         image_shape=images.shape[1:],
@@ -76,4 +92,4 @@ def _made(kind: type[GeneratedData], settings: str) -> tuple[Contents, str, np.n
         value_range=(float(images.min()), float(images.max())) if vectors else (0, 1),
     )
     fingerprint = hashlib.sha256(images.tobytes() + factors.tobytes()).hexdigest()[:16]
-    return contents, fingerprint, images, factors
+    return _Made(contents, fingerprint, images, factors, continuous)

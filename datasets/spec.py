@@ -103,9 +103,9 @@ class DatasetSpec(BaseModel):
     def summary(self) -> str:
         """One line on what the set holds."""
         info = self.info()
-        factors = [
-            f"{n} ({size})" for n, size in zip(info.factor_names, info.factor_sizes, strict=True)
-        ]
+        sizes = dict(zip(info.factor_names, map(str, info.factor_sizes), strict=True))
+        sizes |= dict.fromkeys(self.continuous_values(), "continuous")
+        factors = [f"{name} ({size})" for name, size in sizes.items()]
         rows = f"vectors of {info.image_shape[0]:,}" if info.vectors else "images"
         if info.standardised:
             rows += ", standardised by the training rows"
@@ -130,6 +130,10 @@ class DatasetSpec(BaseModel):
     def factor_indices(self) -> np.ndarray:
         """[N, K], as in `load().factors`. A set that knows them without its files needs none."""
         return self.load().factors
+
+    def continuous_values(self) -> dict[str, np.ndarray]:
+        """[N] for each continuous factor: the numbers that its indices were made of."""
+        return {}
 
     def sizes(self) -> tuple[int, int]:
         """(training rows, test rows), with the defaults filled in."""

@@ -74,6 +74,7 @@ def table_source(
 
 def _features(rest: Sequence[Column], path: Path) -> list[str]:
     numbers = [column for column in rest if not is_index(column) and not is_text(column)]
+    numbers = [column for column in numbers if any(map(str, values(column)))]  # unless blank
     if not numbers:
         raise DataError(
             f"{path} has no features, and names no image beside it. If it labels images, set path "

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from disbench.base.errors import listed
+from disbench.base.factors import is_continuous
 from disbench.metrics.base import Evaluation, evaluate, named_rng
 from disbench.metrics.errors import InputError
 from disbench.metrics.known_codes import DECODERS, Picture, exact_decoder, known_codes
@@ -27,6 +28,11 @@ class Truth:
     names: tuple[str, ...]
     categorical: tuple[str, ...] = ()
     tied_pairs: Sequence[tuple[str, str]] = ()
+
+    @property
+    def continuous(self) -> bool:
+        named = zip(self.names, self.factors.T, strict=True)
+        return any(name not in self.categorical and is_continuous(v, len(v)) for name, v in named)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
 
@@ -51,6 +51,10 @@ class Metric(BaseModel):
         """Settle the settings that depend on the data set; raise ValueError for wrong ones."""
         return self
 
+    def for_continuous(self, digest: str | None = None) -> Self:
+        """Settle the settings for data with continuous factors, whose hash a study gives."""
+        return self
+
     def needed(self) -> set[str]:
         """The optional fields that it gets. Without `needs`, all that there are in any study."""
         declared = vars(type(self)).get("needs", set(OPTIONAL) - {"training"})
@@ -73,6 +77,10 @@ class Metric(BaseModel):
     def prepared(self, sample: Sample) -> tuple[Sample, list[str]]:
         """The sample that is to be scored, and warnings that say how it differs."""
         return sample, []
+
+    def recast(self, sample: Sample) -> tuple[Sample, Callable[[Result], Result]]:
+        """The sample with other factors to score, and what restates a result for the first ones."""
+        return sample, lambda result: result
 
     @abstractmethod
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
@@ -131,11 +139,14 @@ def evaluate_together(
     """`evaluate` for several runs, each with its own seed."""
     results: dict[int, Result | NotApplicable] = {}
     ready: dict[int, tuple[Sample, list[str]]] = {}
+    restate: dict[int, Callable[[Result], Result]] = {}
     for n, sample in enumerate(samples):
         try:
             if metric.needs_decoder and sample.decoder is None:
                 raise NotApplicable("needs a decoder, and there is none")
-            ready[n] = metric.prepared(sample.only(metric.needed()))
+            prepared, notes = metric.prepared(sample.only(metric.needed()))
+            recast, restate[n] = metric.recast(prepared)
+            ready[n] = recast, notes
         except NotApplicable as reason:
             results[n] = reason
     labelled = [sample for sample, _ in ready.values() if sample.factors is not None]
@@ -149,6 +160,7 @@ def evaluate_together(
                 results[n] = metric.compute_partly(ready[n][0], named_rng(seeds[n], name))
             except NotApplicable as reason:
                 results[n] = reason
+    results |= {n: restate[n](found) for n, found in results.items() if isinstance(found, Result)}
     evaluations = [_named(name, metric, results[n]) for n in range(len(samples))]
     for n, (_, notes) in ready.items():
         evaluations[n].warnings.extend(notes if evaluations[n].values else ())

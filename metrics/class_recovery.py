@@ -35,7 +35,7 @@ class ClassRecovery(SupervisedMetric):
     needs = ()
     by_factor = True
     outputs: ClassVar[dict[str, Direction]] = {"": "higher", "information": "higher"}
-    fits_on_split = True
+    fits_on_split, splits_classes = True, False
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         categorical = np.isin(np.arange(sample.labels.shape[1]), sample.categorical)

@@ -180,7 +180,7 @@ class Dci(_DciFamily):
                     f"the {len(factor_names)} factors ({listed(factor_names)})"
                 )
             return self
-        if dataset not in _DSPRITES or self.cross_validate:
+        if dataset not in _DSPRITES or self.cross_validate or self.per_class:
             return self.model_copy(update={"cross_validate": True})
         names = [known_name(name, DSPRITES_DEPTHS) for name in factor_names]
         if names and set(names) <= set(DSPRITES_DEPTHS):

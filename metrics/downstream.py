@@ -82,6 +82,7 @@ class Downstream(SupervisedMetric):
             factors=np.vstack([seen.labels, sample.labels]),
             factor_names=sample.factor_names,
             categorical=sample.categorical,
+            measured=sample.measured,
             train_rows=len(seen.codes),
             known=None if all(mask.all() for mask in masks) else np.vstack(masks),
         )

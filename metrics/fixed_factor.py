@@ -45,6 +45,7 @@ class _Peers:
 
 
 class _FixedFactor(SupervisedMetric):
+    splits_classes = False
     checks = (
         diagnostics.outliers,
         diagnostics.small_scale,

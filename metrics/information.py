@@ -7,8 +7,8 @@ from pydantic import Field
 
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.dci import concentration
-from disbench.metrics.mig import BinnedInformation, binned_information, binned_variables
-from disbench.metrics.numerics import class_entropies, entropy
+from disbench.metrics.mig import BinnedInformation, binned_entropies, binned_information
+from disbench.metrics.numerics import class_entropies
 from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import ONE_FACTOR, mean_over_factors
 
@@ -24,8 +24,8 @@ class Minimality(BinnedInformation):
 
     def join(self, sample: Sample, columns: Result) -> Result:
         information = np.asarray(columns.matrix)
-        entropies = np.array([entropy(np.bincount(z)) for z in binned_variables(sample, self.bins)])
-        shares = information.max(axis=1) / np.where(entropies > 0, entropies, np.inf)
+        entropies = binned_entropies(sample, self.bins, self.by_count)
+        shares = (information / np.where(entropies > 0, entropies, np.inf)).max(axis=1)
         return Result(float(shares.clip(max=1).mean()), information)
 
 
@@ -38,7 +38,7 @@ class Sufficiency(BinnedInformation):
     needs = ()
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
-        information = binned_information(sample, self.bins)
+        information = binned_information(sample, self.bins, self.by_count)
         shares = information.max(axis=0) / class_entropies(sample.classes)
         return mean_over_factors(shares, information)
 

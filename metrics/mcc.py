@@ -1,6 +1,9 @@
 """The mean correlation coefficient."""
 
+from typing import Literal
+
 import numpy as np
+from pydantic import Field
 
 from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
@@ -10,7 +13,7 @@ from disbench.metrics.supervised import SupervisedMetric
 
 
 class Mcc(SupervisedMetric):
-    """Mean absolute Spearman correlation of each factor with a latent of its own.
+    """Mean absolute correlation of each factor with a latent of its own.
 
     After Hyvärinen and Morioka (2016). Latents are assigned one to one so as to maximise the sum
     of the matrix [D, K]. A factor that is left without a latent scores 0.
@@ -21,10 +24,18 @@ class Mcc(SupervisedMetric):
     handles_blocks = False
     checks = (diagnostics.ordered_labels,)
 
+    correlation: Literal["spearman", "pearson"] = Field(
+        default="spearman", exclude_if=lambda kind: kind == "spearman"
+    )
+    """Spearman's forgives any monotone change of a latent, and Pearson's only an affine one."""
+
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from scipy.stats import rankdata
 
-        codes, factors = (standardise(rankdata(x, axis=0)) for x in (sample.codes, sample.labels))
+        codes, factors = (
+            standardise(x if self.correlation == "pearson" else rankdata(x, axis=0))
+            for x in (sample.codes, sample.labels)
+        )
         matrix = np.minimum(np.abs(codes.T @ factors) / len(codes), 1)
         return self.join(sample, Result({}, matrix))
 

@@ -1,7 +1,7 @@
 """The mutual information gap from histograms."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,6 +10,8 @@ from disbench.metrics import diagnostics
 from disbench.metrics.base import Result
 from disbench.metrics.numerics import (
     class_entropies,
+    entropy,
+    equal_count_bins,
     equal_width_bins,
     gaps,
     information_of,
@@ -19,20 +21,55 @@ from disbench.metrics.sample import Sample
 from disbench.metrics.supervised import Check, SupervisedMetric, mean_over_factors
 
 
-def binned_variables(sample: Sample, bins: int) -> Iterator[np.ndarray]:
-    """[N] for each variable: a latent's bin, or a discrete variable's most likely class."""
+def _binnings(sample: Sample, bins: int, by_count: bool) -> Iterator[list[np.ndarray]]:
+    """For each variable, its classes [N] as each factor meets them.
+
+    Those are a latent's bins, or a discrete variable's most likely class.
+    """
+    counted = sample.continuous if by_count else ()
     for variable in sample.variables:
         codes = sample.codes[:, variable]
-        yield codes.argmax(axis=1) if len(variable) > 1 else equal_width_bins(codes[:, 0], bins)
+        if len(variable) > 1:
+            usual = even = codes.argmax(axis=1)
+        else:
+            usual = equal_width_bins(codes[:, 0], bins)
+            even = equal_count_bins(codes[:, 0], bins) if counted else usual
+        yield [even if k in counted else usual for k in range(len(sample.factor_names))]
 
 
-def binned_information(sample: Sample, bins: int) -> np.ndarray:
-    """[variables, K] mutual information in nats of each binned latent with each factor."""
-    binned, classes = binned_variables(sample, bins), sample.classes.T
-    return np.array([[information_of(joint_counts(z, v)) for v in classes] for z in binned])
+def binned_information(sample: Sample, bins: int, by_count: bool = False) -> np.ndarray:
+    """[variables, K] mutual information in nats of each binned latent with each factor.
+
+    With `by_count`, a latent is cut for a continuous factor as that factor is.
+    """
+    pairs = (zip(row, sample.classes.T, strict=True) for row in _binnings(sample, bins, by_count))
+    return np.array([[information_of(joint_counts(z, v)) for z, v in row] for row in pairs])
 
 
-class BinnedInformation(SupervisedMetric):
+def binned_entropies(sample: Sample, bins: int, by_count: bool) -> np.ndarray:
+    """[variables, K] entropies of the latents, as `binned_information` cuts them."""
+    rows = _binnings(sample, bins, by_count)
+    return np.array([[entropy(np.bincount(z)) for z in row] for row in rows])
+
+
+class CutsLatents(SupervisedMetric):
+    """A metric that cuts latents into bins."""
+
+    continuous_bins: Literal["count", "width"] | None = Field(
+        default=None, exclude_if=lambda how: how is None
+    )
+    """How a latent is cut for a continuous factor. Data that has one settles it as `count`."""
+
+    def for_continuous(self, digest: str | None = None) -> Self:
+        how = self.continuous_bins or "count"
+        return super().for_continuous(digest).model_copy(update={"continuous_bins": how})
+
+    @property
+    def by_count(self) -> bool:
+        return self.continuous_bins == "count"
+
+
+class BinnedInformation(CutsLatents):
     """A score of that matrix. One that needs every factor at once reads it in `join`."""
 
     by_factor = True
@@ -42,7 +79,7 @@ class BinnedInformation(SupervisedMetric):
     bins: int = Field(15, ge=2, le=10_000)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
-        return self.join(sample, Result({}, binned_information(sample, self.bins)))
+        return self.join(sample, Result({}, binned_information(sample, self.bins, self.by_count)))
 
 
 class Mig(BinnedInformation):
@@ -58,5 +95,5 @@ class Mig(BinnedInformation):
     bins: int = Field(20, ge=2, le=10_000)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
-        information = binned_information(sample, self.bins)
+        information = binned_information(sample, self.bins, self.by_count)
         return mean_over_factors(gaps(information) / class_entropies(sample.classes), information)

@@ -30,6 +30,11 @@ def equal_width_bins(values: np.ndarray, bins: int) -> np.ndarray:
     return np.searchsorted(edges[1:-1], values, side="right")
 
 
+def equal_count_bins(values: np.ndarray, bins: int) -> np.ndarray:
+    """The bin of each of [N] values, by how many lie below it. So ties share one."""
+    return np.searchsorted(np.sort(values), values) * bins // len(values)
+
+
 def joint_counts(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The contingency table [max a + 1, max b + 1] of two [N] arrays of classes."""
     height, width = a.max() + 1, b.max() + 1

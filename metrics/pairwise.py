@@ -11,9 +11,9 @@ from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Direction, Result
 from disbench.metrics.dci import DciBoosted
 from disbench.metrics.errors import InputError, NotApplicable
-from disbench.metrics.mig import binned_information
+from disbench.metrics.mig import CutsLatents, binned_information
 from disbench.metrics.sample import Sample
-from disbench.metrics.supervised import NO_BLOCKS, ONE_FACTOR, SupervisedMetric
+from disbench.metrics.supervised import NO_BLOCKS, ONE_FACTOR
 
 _BOOSTED = DciBoosted.model_validate({})
 
@@ -26,7 +26,7 @@ def entanglements(importance: np.ndarray) -> np.ndarray:
     return linked
 
 
-class PairwiseEntanglement(SupervisedMetric):
+class PairwiseEntanglement(CutsLatents):
     """How strongly latents link the two correlated factors, beside the median of the other pairs.
 
     Träuble et al. (2021). Edges between latents and factors are added from the heaviest down, and
@@ -36,6 +36,7 @@ class PairwiseEntanglement(SupervisedMetric):
     needs = ("tied_pairs",)
     outputs: ClassVar[dict[str, Direction]] = {"": "lower", "others": "lower", "largest": "lower"}
     by_factor = fits_on_split = True
+    splits_classes = False
     checks = (diagnostics.outliers, diagnostics.binned_factors, diagnostics.unrelated_codes)
     quicker = "`importance: information` takes a second."
 
@@ -62,7 +63,7 @@ class PairwiseEntanglement(SupervisedMetric):
         elif sample.has_continuous_blocks:
             raise NotApplicable(NO_BLOCKS)
         else:
-            matrix = binned_information(sample, 20)
+            matrix = binned_information(sample, 20, self.by_count)
         return self.join(sample, Result({}, matrix))
 
     def join(self, sample: Sample, columns: Result) -> Result:

@@ -18,6 +18,7 @@ from disbench.metrics.mig import Mig
 from disbench.metrics.mig_sampling import MigSampling
 from disbench.metrics.modularity import Explicitness, Modularity
 from disbench.metrics.pairwise import PairwiseEntanglement
+from disbench.metrics.r2 import R2
 from disbench.metrics.sap import Sap, SapR2, SapSvc
 from disbench.metrics.tad import Tad
 from disbench.metrics.total_correlation import TotalCorrelation
@@ -41,6 +42,7 @@ METRICS: dict[str, type[Metric]] = {
     "explicitness": Explicitness,
     "infomec": InfoMec,
     "mcc": Mcc,
+    "r2": R2,
     "minimality": Minimality,
     "sufficiency": Sufficiency,
     "med": Med,

@@ -14,7 +14,7 @@ from disbench.base.factors import CONTINUOUS_BINS, Factor, is_continuous, read_f
 from disbench.base.groups import leading, read_groups
 from disbench.metrics import arrays
 from disbench.metrics.errors import InputError, MetricWarning, NotApplicable
-from disbench.metrics.numerics import dense_ranks
+from disbench.metrics.numerics import dense_ranks, equal_count_bins
 
 OPTIONAL = (
     "logvar",
@@ -67,6 +67,8 @@ class Sample:
     """The codes and factors of training rows, for a metric that has `fit_on: train`."""
     groups: np.ndarray | None = None
     """[N]: rows with one number, such as a patient's, are on one side of the split."""
+    measured: tuple[str, ...] = ()
+    """The factors that the data says are continuous, however few values these rows have."""
 
     @property
     def labels(self) -> np.ndarray:
@@ -96,16 +98,19 @@ class Sample:
     @cached_property
     def continuous(self) -> tuple[int, ...]:
         """The ordered factors with too many distinct values to treat each as a class."""
-        columns, rows = enumerate(self.labels.T), len(self.codes)
-        return tuple(k for k, v in columns if k not in self.categorical and is_continuous(v, rows))
+        return tuple(
+            k
+            for k, (name, values) in enumerate(zip(self.factor_names, self.labels.T, strict=True))
+            if k not in self.categorical
+            and (name in self.measured or is_continuous(values, len(values)))
+        )
 
     @cached_property
     def classes(self) -> np.ndarray:
         """[N, K] classes 0, 1, ...: a factor's values, or equal-count bins of a continuous one."""
         columns = list(self.labels.T)
         for k in self.continuous:
-            below = np.searchsorted(np.sort(columns[k]), columns[k])
-            columns[k] = below * CONTINUOUS_BINS // len(below)
+            columns[k] = equal_count_bins(columns[k], CONTINUOUS_BINS)
         return np.stack([dense_ranks(column) for column in columns], axis=1)
 
     @property
@@ -150,6 +155,12 @@ class Sample:
         """The rows in the mask `keep` [N], each on its side of the split, taken as labelled."""
         kept = self.take(np.flatnonzero(keep), int(keep[: self.train_rows].sum()))
         return replace(kept, known=None)
+
+    def with_values(self, values: Mapping[str, np.ndarray]) -> Self:
+        """The sample with numbers [N] in place of the bins of these continuous factors."""
+        own = zip(self.factor_names, self.labels.T, strict=True)
+        factors = np.stack([values.get(name, bins) for name, bins in own], axis=1, dtype=float)
+        return replace(self, factors=factors, measured=tuple(values), training_factors=None)
 
     def with_factors(self, keep: np.ndarray) -> Self:
         """The sample with only the factors in the mask `keep` [K]."""
@@ -313,7 +324,7 @@ def _checked_groups(given: Any, shape: tuple[int, ...], train_rows: int | None) 
     if column.shape[1] > 1:
         raise InputError(f"groups need one value for each row, and have shape {column.shape}")
     try:
-        groups = read_groups("label", column[:, 0])
+        groups = read_groups("label", column[:, 0], None, [])
     except UsageError as error:
         raise InputError(str(error)) from None
     if train_rows and (both := np.isin(groups[train_rows:], groups[:train_rows])).any():

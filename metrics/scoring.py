@@ -107,6 +107,7 @@ def choose(
     dataset: str | None,
     factor_names: Sequence[str],
     find: Finder = _built_in,
+    continuous: bool = False,
 ) -> list[Chosen]:
     """Each distinct metric, with its settings resolved for this data."""
     found: list[tuple[str, Metric]] = []
@@ -116,6 +117,7 @@ def choose(
             metric = metric.resolve(dataset, factor_names)
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
+        metric = metric.for_continuous() if continuous else metric
         if (name, metric) not in found:
             found.append((name, metric))
     if not found:
@@ -146,7 +148,8 @@ def score_sample(
         hint = "; are the codes transposed?" if latents > rows else ""
         raise InputError(f"too few rows: {rows}, and a score needs at least {MIN_ROWS}{hint}")
     scored = []
-    for chosen in choose(metrics, dataset, sample.factor_names, find):
+    continuous = sample.factors is not None and bool(sample.continuous)
+    for chosen in choose(metrics, dataset, sample.factor_names, find, continuous):
         name, metric = chosen.name, chosen.metric
         evaluation = evaluate(name, metric, sample, seed)
         values = evaluation.values

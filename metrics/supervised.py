@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from disbench.base.errors import listed
 from disbench.base.text import known_name
-from disbench.metrics import diagnostics
+from disbench.metrics import diagnostics, per_class
 from disbench.metrics.arrays import factor_index
 from disbench.metrics.base import Metric, Result
 from disbench.metrics.errors import NotApplicable
@@ -35,6 +36,7 @@ class SupervisedMetric(Metric):
     handles_blocks: ClassVar[bool] = True
     handles_discrete: ClassVar[bool] = False  # if not all blocks, then those of class probabilities
     by_factor: ClassVar[bool] = False  # whether `join` makes the score from those of single factors
+    splits_classes: ClassVar[bool] = True  # whether `per_class` applies
     quicker = "`med`, `mig` and `downstream` are quick at any width, and so is `reduce: pca`."
     checks: ClassVar[tuple[Check, ...]] = ()
 
@@ -46,6 +48,10 @@ class SupervisedMetric(Metric):
     """Score principal components: the first of each block, or the first 10 of a flat code."""
     reduce_to: PositiveInt | None = Field(default=None, exclude_if=lambda count: count is None)
     """Another number of components."""
+    per_class: Annotated[bool, _INHERITED] = Field(default=False, exclude_if=lambda on: not on)
+    """Score each class against the rest, as a factor of its own."""
+    factor_values: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
+    """Set by a study: the hash of its continuous factors' values. Runs know only their bins."""
 
     @model_validator(mode="after")
     def _reduce_to_needs_reduce(self) -> Self:
@@ -53,9 +59,27 @@ class SupervisedMetric(Metric):
             raise ValueError("reduce_to needs `reduce: pca`")
         return self
 
+    @model_validator(mode="after")
+    def _per_class_applies(self) -> Self:
+        if self.per_class and not self.splits_classes:
+            raise ValueError("per_class does not apply to this metric")
+        for key in ("max_depth", "factors") if self._is_on("per_class") else ():
+            if getattr(self, key, None):
+                raise ValueError(f"{key} counts whole factors, so it cannot go with per_class")
+        return self
+
+    def _is_on(self, key: str) -> bool:
+        """A plug-in may have a setting of its own with that name."""
+        return bool(getattr(self, key)) and _INHERITED in type(self).model_fields[key].metadata
+
+    def recast(self, sample: Sample) -> tuple[Sample, Callable[[Result], Result]]:
+        if not self._is_on("per_class"):
+            return super().recast(sample)
+        split, owners = per_class.by_class(sample, self.leave_out or ())
+        return split, partial(per_class.by_factor, owners=owners)
+
     def prepared(self, sample: Sample) -> tuple[Sample, list[str]]:
-        # A plug-in may have a setting of its own with this name.
-        if not self.reduce or _INHERITED not in type(self).model_fields["reduce"].metadata:
+        if not self._is_on("reduce"):
             return sample, []
         sample, note = by_pca(sample, self.reduce_to)
         return sample, [note]
@@ -67,6 +91,9 @@ class SupervisedMetric(Metric):
         chosen = sorted({factor_index(name, factor_names) for name in names})
         left_out = tuple(factor_names[k] for k in chosen) if chosen or default else None
         return self.model_copy(update={"leave_out": left_out})
+
+    def for_continuous(self, digest: str | None = None) -> Self:
+        return self.model_copy(update={"factor_values": digest})
 
     def _wanted(self, sample: Sample) -> np.ndarray:
         return np.array([name not in (self.leave_out or ()) for name in sample.factor_names], bool)

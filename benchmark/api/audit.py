@@ -134,7 +134,7 @@ def audit_report(
     planned = []  # so that every mistake shows before any slow metric runs
     for source in sources:
         drawn = Audit.of(source.truth, int(rows), int(seed))
-        chosen = choose(specs, source.name, drawn.truth.names, find)
+        chosen = choose(specs, source.name, drawn.truth.names, find, drawn.truth.continuous)
         if decoders and not any(item.metric.needs_decoder for item in chosen):
             raise UsageError("none of these metrics needs a decoder, so drop --decoder")
         _check_parts(chosen, parts)

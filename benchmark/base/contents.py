@@ -18,7 +18,9 @@ _NUMERIC = re.compile(
 
 
 def values(column: Column) -> Sequence[Any]:
-    return column.cells if isinstance(column, TextColumn) else getattr(column, "array", column)
+    if isinstance(column, TextColumn):
+        return column.cells
+    return column.array if hasattr(column, "array") else column
 
 
 def is_discrete(column: Column) -> bool:

@@ -15,9 +15,11 @@ _USUAL = re.compile(r"(patient|subject|speaker|donor|participant|person|individu
 _FEWEST = 8
 
 
-def read_groups(name: str, column: Column, missing: float | str | None = None) -> np.ndarray:
+def read_groups(
+    name: str, column: Column, missing: float | str | None, notes: list[str]
+) -> np.ndarray:
     """[N]: each row's group as 0, 1, ... A row without one might be in any, so it is refused."""
-    ids = read_factor(name, column, [], True, missing, order_only=True)
+    ids = read_factor(name, column, notes, True, missing, order_only=True)
     if not ids.known.all():
         raise UsageError(
             f"the group {name} is missing in {(~ids.known).sum():,} of {len(ids.known):,} rows, "

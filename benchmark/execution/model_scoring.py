@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from disbench.datasets import Dataset
 from disbench.execution.backlog import Target, Work
 from disbench.execution.encoding import SCORED_ROWS, RowEncoder
 from disbench.execution.jobs import Activity, Job, Outcome, Stop, Stopped
-from disbench.execution.scoring import metric_of, watching
+from disbench.execution.scoring import metric_of, sample_of, watching
 from disbench.metrics import Sample, evaluate_together
 from disbench.models import Encoder, Method
 from disbench.models.kernels import cpu
@@ -94,14 +95,16 @@ class ModelScorer:
                     self._outcome.stopped = True
                     return
                 with self._outcome.catching(self._job.folder(run)):
-                    sample = self._sample(run, target)
+                    codes, decoder = self._codes(run, target)
                     for estimator in target.on_model:
+                        sample = sample_of(codes, run, self._job.data, estimator, decoder=decoder)
                         wanting.setdefault(estimator.key, (estimator, []))[1].append((run, sample))
             for estimator, pairs in wanting.values():
                 with self._outcome.catching(*(self._job.folder(run) for run, _ in pairs)):
                     self._evaluate(estimator, pairs, step, split)
 
-    def _sample(self, run: RunSpec, target: Target) -> Sample:
+    def _codes(self, run: RunSpec, target: Target) -> tuple[CachedCodes, Callable | None]:
+        """Cached if need be, and with the model's decoder if it has one."""
         step, folder = target.step, self._job.folder(run)
         model, path = self.model(run, step), folder.codes(step, target.split)
         stale = [target.split] if metrics_to_encode_for(path) else []
@@ -116,7 +119,7 @@ class ModelScorer:
         has_decoder = type(model).decode is not Method.decode and not run.input
         if isinstance(model, Encoder):
             has_decoder = model.decodes
-        return CachedCodes.read(path).sample(decode if has_decoder else None)
+        return CachedCodes.read(path), decode if has_decoder else None
 
     def _evaluate(
         self, estimator: Estimator, pairs: list[tuple[RunSpec, Sample]], step: int, split: str

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from disbench.base.errors import UsageError
 from disbench.datasets import DatasetSpec, UserData
+from disbench.datasets.factors import values_digest
 from disbench.execution.backlog import Target, Work
 from disbench.execution.jobs import Activity, Job, Outcome, Stop, claimed
 from disbench.metrics import Metric, Sample, evaluate
@@ -35,11 +37,19 @@ def metric_of(estimator: Estimator, results: ResultsFolder) -> Metric:
     return metric
 
 
-def sample_of(codes: CachedCodes, run: RunSpec, data: DatasetSpec, **parts: Any) -> Sample:
+def sample_of(
+    codes: CachedCodes, run: RunSpec, data: DatasetSpec, estimator: Estimator, **parts: Any
+) -> Sample:
     """Cached codes, with what the data knows of their rows."""
-    sample = codes.sample(**parts)
+    sample, rows = codes.sample(**parts), codes.arrays["rows"]
+    if digest := estimator.params.get("factor_values"):
+        if values_digest(values := data.continuous_values()) != digest:
+            raise UsageError(
+                f"the factors of {run.dataset} have changed since this job was planned"
+            )
+        sample = sample.with_values({name: column[rows] for name, column in values.items()})
     if "group_by" in run.dataset_params and isinstance(data, UserData):
-        return sample.split_by(data.groups_of(codes.arrays["rows"]))
+        return sample.split_by(data.groups_of(rows))
     return sample
 
 
@@ -81,19 +91,20 @@ def _score_run(job: Job, work: Work, outcome: Outcome, stop: Stop) -> None:
 
 def _score_target(job: Job, work: Work, target: Target, outcome: Outcome, stop: Stop) -> None:
     run, folder = work.run, job.folder(work.run)
-    training = None
-    if target.fits_on_train:
-        training = CachedCodes.read(folder.codes(target.step, "train")).sample()
     codes = CachedCodes.read(folder.codes(target.step, target.split))
-    sample = sample_of(codes, run, job.data, training=training)
+    seen = CachedCodes.read(folder.codes(target.step, "train")) if target.fits_on_train else None
+    samples: dict[str | None, Sample] = {}
     evaluations = []
     for estimator in target.on_codes:
         if stop():
             outcome.stopped = True
             break
         with outcome.catching(folder):  # one broken metric loses no other's score
+            if (key := estimator.params.get("factor_values")) not in samples:
+                training = seen and sample_of(seen, run, job.data, estimator)
+                samples[key] = sample_of(codes, run, job.data, estimator, training=training)
             metric, began = metric_of(estimator, job.results), time.perf_counter()
-            found = evaluate(estimator.name, metric, sample, run.seed)
+            found = evaluate(estimator.name, metric, samples[key], run.seed)
             seconds = time.perf_counter() - began
             evaluations.append(EvaluationRecord.of(estimator, metric, found, seconds))
     if evaluations:

@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from disbench.base.contents import is_index, is_text, values
-from disbench.base.errors import UsageError, listed
+from disbench.base.errors import UsageError, listed, plural
 from disbench.base.text import fold
 from disbench.inputs.columns import Column, InputTable
 
@@ -42,7 +42,8 @@ def paired(
     The arguments are the columns of each that could be ids, and the names of those that the user
     asked to score. None means by position, which two unlike ids never allow.
     """
-    pairs = list(product(map(_Key, ours), map(_Key, theirs)))
+    sides = list(map(_Key, ours)), list(map(_Key, theirs))
+    pairs = list(product(*sides))
     # Numbers may only count the rows of each file, so text goes first.
     pairs.sort(key=lambda p: (not p[0].text, -len(p[0].distinct & p[1].distinct), not _alike(*p)))
     for a, b in pairs:
@@ -71,6 +72,8 @@ def paired(
             f"the codes and the factors have ids that do not match: {a.title} has "
             f"{listed(a.cells, 3)}, and {b.title} has {listed(b.cells, 3)}. {_BY_POSITION}"
         )
+    if not ids and any(key.is_id and key.text for side in sides for key in side):
+        notes.append("paired the rows by position, since only one of the two files has ids")
     return None, None
 
 
@@ -82,6 +85,12 @@ def _rows(ours: _Key, theirs: _Key) -> list[int] | None:
     wanted, known = ours.cells, theirs.cells
     if wanted == known:
         return None
+    # A sheet may hold one row to spare without an id, such as a row of units.
+    for key, whose, spare in ((ours, "codes", 0), (theirs, "factors", 1)):
+        if (blank := key.cells.count("")) > spare:
+            raise UsageError(
+                f"{key.title} is blank in {plural(blank, 'row')} of the {whose}. {_BY_POSITION}"
+            )
     places = {cell: row for row, cell in enumerate(known)}
     if len(places) < len(known):
         twice = next(cell for row, cell in enumerate(known) if places[cell] != row)

@@ -266,7 +266,7 @@ def _choose_groups(inputs: Inputs, name: str, chosen: Columns) -> None:
     if len(names := list(dict.fromkeys(fold(header[k]) for k in found))) > 1:
         raise UsageError(f"--group-by takes one column, and '{name}' fits {listed(names)}")
     column = inputs.discrete[found[0]]
-    inputs.groups = read_groups(column.name, column, chosen.missing)
+    inputs.groups = read_groups(column.name, column, chosen.missing, inputs.notes)
 
     def without(table: Any) -> Any:
         if not isinstance(table, InputTable):

@@ -10,6 +10,7 @@ import numpy as np
 
 from disbench.base.errors import first_line
 from disbench.datasets import DatasetSpec, GeneratedData, UserData
+from disbench.datasets.factors import values_digest
 from disbench.metrics import Metric
 from disbench.models import Architecture, Encoder
 from disbench.models.versions import run_version
@@ -204,6 +205,8 @@ def _estimators(outline: Outline, spec: DatasetSpec) -> list[tuple[Estimator, Me
         for metric in grid:
             with grid.blame():
                 resolved = metric.resolve(info.name, info.factor_names)
+            if values := spec.continuous_values():
+                resolved = resolved.for_continuous(values_digest(values))
             version = outline.catalog.version_of(name, resolved, info.factor_names)
             estimator = Estimator(name, resolved.model_dump(mode="json"), version)
             found[estimator.key] = estimator, resolved

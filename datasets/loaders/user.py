@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import Field
 
 from disbench.base.errors import listed, suggest
-from disbench.base.factors import UNKNOWN, Column, read_factor
+from disbench.base.factors import CONTINUOUS_BINS, UNKNOWN, Column, read_factor
 from disbench.base.groups import leading, leak_warning, likely_groups, read_groups
 from disbench.base.paths import user_path
 from disbench.base.text import known_name, matching
@@ -31,7 +31,7 @@ from disbench.datasets.cache import (
 )
 from disbench.datasets.dataset import Dataset, Reader
 from disbench.datasets.errors import DataError, reading
-from disbench.datasets.factors import chosen_factors, indexed
+from disbench.datasets.factors import chosen_factors, continuous_factors, indexed
 from disbench.datasets.folders import TABLES, ImageFolder, find_folder
 from disbench.datasets.resize import area_resize
 from disbench.datasets.sources import Source, array_source
@@ -39,7 +39,7 @@ from disbench.datasets.spec import Contents, DatasetSpec
 from disbench.datasets.tables import annotated_source, sparse_source, table_source
 from disbench.datasets.vectors import ScalingName, checked_vectors
 
-_RECIPE = 3
+_RECIPE = 4
 """Raised whenever some file would be read differently, so that it is converted again."""
 
 
@@ -68,6 +68,11 @@ class UserData(DatasetSpec):
     )
     categorical: tuple[str, ...] = Field(
         default=(), description="Numbered factors whose values have no order. Words never have."
+    )
+    continuous: tuple[str, ...] = Field(
+        default=(),
+        description="Factors whose values the metrics get, besides those with many fractions.",
+        exclude_if=lambda v: not v,
     )
     bins: int | None = Field(
         default=None, ge=2, description="Cut ordered factors with more values into this many bins."
@@ -126,7 +131,7 @@ class UserData(DatasetSpec):
             "missing",
             "pair_by",
         )
-        unstored += ("features",)
+        unstored += ("features", "continuous")
         return {key: value for key, value in super().params().items() if key not in unstored} | {
             "factors": list(about["values"]),
             "categorical": about["categorical"],
@@ -138,6 +143,10 @@ class UserData(DatasetSpec):
     def factor_values(self) -> dict[str, list[str]]:
         """For each factor, what its indices 0, 1, … stand for in the user's file."""
         return dict(self._about()["values"])
+
+    def continuous_values(self) -> dict[str, np.ndarray]:
+        names = self._about()["continuous"]
+        return dict(zip(names, read_array(self._cache(), "values"), strict=True)) if names else {}
 
     def summary(self) -> str:
         ignored = listed(self._about().get("ignored", []), 6)
@@ -324,11 +333,19 @@ class UserData(DatasetSpec):
             groups["groups"] = self._pairs(self.pair_by, columns, notes)
         if self.group_by:
             name = self._column_name(self.group_by, source.columns, "group_by")
-            groups["split_groups"] = read_groups(name, source.columns[name], self.missing)
+            groups["split_groups"] = read_groups(name, source.columns[name], self.missing, notes)
             if not any(matching(factor, [name]) for factor in self.factors or ()):
                 columns.pop(name, None)
         found = chosen_factors(columns, self.factors, self.categorical, self.missing, notes)
-        cut = [indexed(factor, self.bins, notes) for factor in found]
+        # Read again, since the first reading passes numbers of which only the order is certain.
+        measured = {
+            f.name: f.numbers()
+            if f.one_hot
+            else read_factor(f.name, columns[f.name], [], missing=self.missing).numbers()
+            for f in continuous_factors(found, self.continuous, self.bins, notes)
+        }
+        bins = dict.fromkeys(measured, self.bins or CONTINUOUS_BINS)
+        cut = [indexed(factor, bins.get(factor.name, self.bins)) for factor in found]
         factors = np.array([indices for indices, _ in cut], np.int64).reshape(-1, source.rows).T
         names = [factor.name for factor in found]
         used = {name for factor in found for name in factor.one_hot or [factor.name]}
@@ -347,7 +364,8 @@ class UserData(DatasetSpec):
         )
         # Sorting by factors, and then by pixels, makes the order of the source irrelevant.
         hashes = np.array(digests, "S32")
-        order = np.lexsort([hashes, *factors.T[::-1]]) if names else np.arange(source.rows)
+        keys = [*measured.values(), hashes, *factors.T[::-1]]
+        order = np.lexsort(keys) if names else np.arange(source.rows)
         content = hashlib.sha256(json.dumps([shape, names]).encode())
         content.update(hashes[order].tobytes() + factors[order].astype("<i8").tobytes())
         for kind, numbers in groups.items():
@@ -357,6 +375,8 @@ class UserData(DatasetSpec):
         likely = {} if self.group_by else dict(likely_groups({**unused, **source.spare}, found))
         np.save(folder / "order.npy", order)
         np.save(folder / "factors.npy", factors[order])
+        if measured:
+            np.save(folder / "values.npy", [values[order] for values in measured.values()])
         about = {
             "path": str(self.path),
             "sha256": content.hexdigest(),
@@ -365,6 +385,7 @@ class UserData(DatasetSpec):
             "range": [min(extremes), max(extremes)],
             "values": {name: values for name, (_, values) in zip(names, cut, strict=True)},
             "categorical": [factor.name for factor in found if factor.categorical],
+            "continuous": list(measured),
             "ignored": [*unused, *source.unused],
             "likely_groups": list(likely),
         }

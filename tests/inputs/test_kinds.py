@@ -160,7 +160,7 @@ SAME = {
     ),
     "counted rows beside file names": (
         lambda: scored(csv(CODES, index=True), csv(LABELS.assign(file=FILES), "b.csv")),
-        "",
+        "paired the rows by position",
     ),
     "a repeated id in the same order": (
         lambda: scored(CODES.assign(path=TWICE), LABELS.assign(file=TWICE)),
@@ -233,6 +233,9 @@ REFUSED = {
     ),
     "several rows for file im1.png": lambda: scored(
         CODES.assign(path=TWICE), LABELS.assign(file=TWICE).iloc[ORDER].reset_index(drop=True)
+    ),
+    "file is blank in 1 row of the codes": lambda: scored(
+        CODES.assign(file=["", *FILES[1:]]), LABELS.assign(file=FILES)
     ),
     "no row for path stray.png;": lambda: scored(
         CODES.assign(path=["stray.png", *FILES[1:]]), csv(LABELS.assign(file=FILES).iloc[ORDER])

@@ -57,7 +57,7 @@ def test_continuous_factors(quick_metrics, scored):
     scores, text = scored(4 * factors, factors, quick_metrics)
     assert np.isfinite(list(scores.values())).all()
     assert min(scores[name] for name in ("sap", "mcc", "kim_mnih", "irs")) > 0.9
-    assert scores["mig"] > 0.75
+    assert scores["mig"] > 0.9
     assert "continuous factors were cut into 20 classes" in text
 
 
