@@ -111,6 +111,7 @@ def test_hiding_labels_at_random_hardly_moves_a_score(name):
     known = rng.integers(3, size=(3000, 1)) != np.arange(3)  # no row is complete
     partly = replace(whole, factors=np.where(known, factors, -1), known=known)
     quick = {"trees": 10, "stages": 10, "train_groups": 500, "test_groups": 500, "sizes": (100,)}
+    quick["kernel_rows"] = 200
     kind = METRICS[name]
     metric = kind(**{k: v for k, v in quick.items() if k in kind.model_fields})
     metric = metric.resolve(None, whole.factor_names)

@@ -160,7 +160,7 @@ def test_external_runs_are_repeats_and_stand_beside_ours(made_up, table, bench):
     assert not {"codes", "dataset.fingerprint", "regime.sigma"} & set(theirs)
 
 
-def test_external_runs_on_other_factors_get_a_table_of_their_own(made_up, table):
+def test_external_runs_on_other_factors_get_a_table_of_their_own(made_up, table, bench):
     made_up.score(made_up.run(), {"mig": 0.1}, bins=20)
     db = made_up.study()
     for seed, (dataset, factors) in enumerate(product(["dsprites", "mine"], ["BA", "a"])):
@@ -172,6 +172,7 @@ def test_external_runs_on_other_factors_get_a_table_of_their_own(made_up, table)
         ["mine (factors: A, B)", "theirs", 2],
         ["mine (factors: a)", "theirs", 3],
     ]
+    assert "scored on different factors" in " ".join(bench("report", "--db", db).out.split())
 
 
 def test_an_external_namesake_is_not_pooled_with_our_model(made_up, table):

@@ -53,6 +53,11 @@ def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = (
         notes.append(f"{OLD} an earlier version of the code or the weights: {listed(stale, 6)}.")
     if external := rows.method[rows.kind == "external"].unique().tolist():
         notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external, 6)}.")
+    if marked := [v.name for v in results.at_hand("dataset").values() if v.mark]:
+        notes.append(
+            f"Runs on {listed(list(dict.fromkeys(marked)), 6)} were scored on different factors, "
+            "so each set of factors has a table of its own."
+        )
     if "scorings" in rows:
         repeated = listed(rows.method[rows.scorings > 1].unique().tolist(), 6)
         notes.append(
