@@ -1,5 +1,15 @@
 # The tables of docs/reproduction.md, by section. Each row and column has its text there, and the
 # words by which the section's reports name it. Together they pick one printed cell.
+The first study:
+  stubs: Network | Model
+  columns:
+    MIG, independent: mig independent
+    Drop in MIG: mig drop
+    DCI, independent: dci.disentanglement independent
+    Drop in DCI: dci.disentanglement drop
+  rows:
+    - ["`mlp_small` | β-VAE", correlated_dsprites beta_vae]
+    - ["| β-TCVAE", correlated_dsprites beta_tcvae]
 β-TCVAE, TC and MIG:
   stubs: Model | β
   columns: {MIG: mig_sampling, TC: total_correlation, ELBO: elbo}
@@ -71,6 +81,17 @@ Correlated dSprites:
     - ["| InfoGAN-CR", correlated infogan_cr]
     - ["| Intervention, our variant `logits`", correlated intervention correlated_dsprites_first]
     - ["| Intervention, our variant `pixels`", correlated intervention correlated_dsprites_example]
+Tuned with equal budgets:
+  stubs: DCI on the test rows
+  columns:
+    Untuned: tuned_dsprites_untuned dci.disentanglement
+    Tuned on balanced rows: tuned_dsprites dci.disentanglement
+    Tuned on biased rows: tuned_dsprites_biased dci.disentanglement
+  rows:
+    - [β-VAE, beta_vae]
+    - [β-TCVAE, beta_tcvae]
+    - [FactorVAE, factor_vae]
+    - ["Intervention, our variant", intervention]
 Coloured MNIST:
   stubs: SAP
   columns: {Independent: sap independent, Correlated: sap correlated, Drop: sap drop}
@@ -83,8 +104,8 @@ Coloured MNIST:
   stubs: Study | Spearman's ρ with
   columns: {DCI: pooled dci.disentanglement, MIG: pooled mig, SAP: pooled sap}
   rows:
-    - ["First | `translation`, the paper's", translation correlated_dsprites_first]
-    - ["Second | `translation`, the paper's", translation metric_agreement_example]
+    - ["Earlier | `translation`, the paper's", translation correlated_dsprites_first]
+    - ["Later | `translation`, the paper's", translation metric_agreement_example]
     - ["| `axis_translation`, our variant", axis_translation]
 Seeds against methods:
   stubs: Share of variance

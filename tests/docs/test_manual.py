@@ -5,9 +5,17 @@ import re
 
 from manual import ROOT, commands
 
+import disbench
+from disbench.study.load import load_study
 
-def test_the_readmes_figure_is_drawn(example, tmp_path):
-    example(*commands((ROOT / "README.md").read_text("utf-8"))[-1])
+
+def test_the_readmes_figure_shows_the_runs_of_its_first_command(example, tmp_path):
+    (_, name), *_, draw = commands((ROOT / "README.md").read_text("utf-8"))
+    study = load_study(name)
+    assert draw[draw.index("--study") + 1] == study.name
+    stored = disbench.load_results("results.db.example", study=study.name)
+    assert set(stored.run_id) == {run.id for run in study.runs}
+    example(*draw)
     assert (tmp_path / "example.png").read_bytes().startswith(b"\x89PNG")
 
 
