@@ -38,7 +38,7 @@ class Features:
         self._plain, facts = splits.dataset(run), run.params[INPUT_VERSION_KEY]
         self._width = facts["width"]
         same = {key: v for key, v in run.dataset_params.items() if key not in _ROW_CHOICES}
-        key = [run.dataset, same, source.model, source.params]
+        key: list[object] = [run.dataset, same, source.model, source.params]
         if facts["fits"] or self._plain.info.standardised:  # then they depend on the training rows
             key += [run.data_key, run.regime, run.regime_params, bool(run.validation)]
         self._cache = FeatureCache(results.features(digest(key)), len(self._plain), self._width)

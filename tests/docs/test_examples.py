@@ -94,6 +94,7 @@ def test_the_python_page_shows_a_valid_study_and_every_export():
     assert set(disbench.__all__) <= words
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_in_a_real_kernel(tmp_path):
     notebook = nbformat.read(ROOT / "examples/notebook.ipynb", 4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()

@@ -235,6 +235,7 @@ def test_w_upweights_the_intervened_images_that_the_data_supports(discs):
     assert nearest > 1.5 * furthest
 
 
+@pytest.mark.slow
 def test_our_intervention_model_separates_size_from_position_and_its_ablation_does_not(sized):
     off = {"lambda_1": 0, "lambda_2": 0, "lambda_3": 0}
     runs = [{"seed": seed, **weights} for weights in ({}, off) for seed in range(3)]

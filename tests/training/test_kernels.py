@@ -41,6 +41,7 @@ def losses(trainer):
     return [curves.points()["loss"] for curves in trainer.curves]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(GPU, reason="the next test covers this on a GPU")
 def test_a_traced_stack_trains_with_the_kernels_as_without(lab, monkeypatch):
     """Dynamo and AOTAutograd trace as on a GPU; only the generation of code is left out."""
@@ -87,7 +88,8 @@ def test_wrong_kernels_are_not_used(lab, monkeypatch):
     assert "without the Triton kernels: RuntimeError: the kernels differ" in trainer.notes[0]
 
 
-@pytest.mark.parametrize("sm", ["80", slow("90")])
+@pytest.mark.slow
+@pytest.mark.parametrize("sm", ["80", "90"])
 def test_each_kernel_of_conv_fits_an_a100_and_an_h100(tmp_path, sm):
     """The interpreter accepts code that the compiler refuses, and compiling needs no GPU."""
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}

@@ -15,12 +15,12 @@ pytestmark = pytest.mark.skipif(
 )
 
 VARIANTS = ["colour", "flow", "celeba", "exponents", "smooth", "alone", "t4", "mnist"]
-# Another case takes most of the steps of each of these, or the same steps on another network.
-SLOW = {"vae", "isa_tcvae", "infogan", "tripod", "gvae", "ada_mlvae", "celeba", "mnist"}
+# One of each kind of step. The other cases are opt-in.
+QUICK = {"beta_tcvae", "factor_vae", "ada_gvae", "sae", "alone"}
 
 
 def cases(*names):
-    return [pytest.param(n, marks=[pytest.mark.slow] if n in SLOW else []) for n in names]
+    return [pytest.param(n, marks=[] if n in QUICK else [pytest.mark.slow]) for n in names]
 
 
 @pytest.fixture(scope="module")
