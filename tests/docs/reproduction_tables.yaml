@@ -32,10 +32,11 @@ HFVAE's table:
     DCI minus our variant's: dci.disentanglement difference
     p: dci.disentanglement p
   rows: [[VAE, vae], [β-VAE, beta_vae], [β-SVAE, beta_svae], [β-TCVAE, beta_tcvae], ["HFVAE, our variant", hfvae]]
-HFVAE's discrete variable:
+HFVAE's discrete variable: &classes
   stubs: Model
   columns: {"`class_recovery`": class_recovery, Reconstruction: reconstruction}
-  rows: [[β-SVAE, beta_svae], ["HFVAE, our variant", hfvae]]
+  rows: [[β-SVAE, beta_svae], [HFVAE, hfvae], ["HFVAE, our variant", hfvae variant]]
+On Fashion-MNIST: *classes
 ISA-VAE:
   stubs: β
   columns:
@@ -44,6 +45,13 @@ ISA-VAE:
     "ISA-VAE: MIG": isa_vae mig_sampling
     "ISA-VAE: reconstruction": isa_vae reconstruction
   rows: [[1, beta=1], [2, beta=2], [4, beta=4]]
+ISA-VAE on ten seeds:
+  stubs: Prior
+  columns: {MIG: mig_sampling, Reconstruction: reconstruction}
+  rows:
+    - [Normal, beta_vae]
+    - [ISA, learn_exponents=false]
+    - ["ISA, with learned exponents", learn_exponents=true]
 FFVAE:
   stubs: α | γ
   columns: {MIG: mig, Parity gap: fairness.parity_gap, Accuracy: fairness.accuracy}
