@@ -10,6 +10,8 @@ The first study:
   rows:
     - ["`mlp_small` | β-VAE", correlated_dsprites beta_vae]
     - ["| β-TCVAE", correlated_dsprites beta_tcvae]
+    - ["`conv` | β-VAE", correlated_dsprites_conv beta_vae]
+    - ["| β-TCVAE", correlated_dsprites_conv beta_tcvae]
 β-TCVAE, TC and MIG:
   stubs: Model | β
   columns: {MIG: mig_sampling, TC: total_correlation, ELBO: elbo}
@@ -152,3 +154,18 @@ Mixed sources:
     - ["`bioae` without its penalties, our variant", bioae without penalties]
     - ["`tripod`", tripod]
     - ["`tripod` without its penalties", tripod without penalties]
+A sparse dictionary:
+  stubs: Model
+  columns: {MCC: mcc}
+  rows:
+    - ["`sae`, on the rows as they are", sae normalise=false]
+    - ["`sae`, on normalised rows", sae normalise=true]
+    - ["`pca`, with 32 latents", pca]
+A nonlinear mixture:
+  stubs: Model
+  columns: {MCC: mcc}
+  rows:
+    - ["`contrastive` in a box, p = 1", box]
+    - ["Unbounded, p = 1", unbounded p=1]
+    - ["Unbounded, p = 2", unbounded p=2]
+    - ["`ica`", ica]
