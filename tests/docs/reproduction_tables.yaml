@@ -169,3 +169,14 @@ A nonlinear mixture:
     - ["Unbounded, p = 1", unbounded p=1]
     - ["Unbounded, p = 2", unbounded p=2]
     - ["`ica`", ica]
+Frozen features:
+  stubs: Model | Trained on
+  columns: {MIG: mig, MCC: mcc, "`downstream`": downstream}
+  rows:
+    - ["DINOv2's features themselves |", DINOv2 independent]
+    - ["`sae` on them | Independent", sae independent]
+    - ["| Correlated", sae correlated]
+    - ["`contrastive` † | Independent", contrastive independent]
+    - ["| Correlated", contrastive correlated]
+    - ["`beta_tcvae` | Independent", beta_tcvae independent]
+    - ["| Correlated", beta_tcvae correlated]
