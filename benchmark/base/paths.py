@@ -2,6 +2,9 @@
 
 import hashlib
 import os
+import shutil
+import tempfile
+import weakref
 from pathlib import Path
 
 
@@ -13,3 +16,11 @@ def user_path(given: str | os.PathLike[str]) -> Path:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Scratch:
+    """A temporary folder that goes when this object does. `TemporaryDirectory` warns of that."""
+
+    def __init__(self, prefix: str) -> None:
+        self.name = tempfile.mkdtemp(prefix=prefix)
+        self.cleanup = weakref.finalize(self, shutil.rmtree, self.name, ignore_errors=True)

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 import sys
-import tempfile
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from disbench.base.errors import UsageError, first_line
-from disbench.base.paths import file_hash
+from disbench.base.paths import Scratch, file_hash
 from disbench.plugins.imports import is_own, sources_beside, sources_elsewhere, syntax_hash
 from disbench.spec import digest
 
@@ -80,7 +79,7 @@ class FilePlugin:
 
         If `home` holds the same source, that is imported, so that it finds the files beside it.
         """
-        scratch = tempfile.TemporaryDirectory(prefix="disbench-plugin-")
+        scratch = Scratch(prefix="disbench-plugin-")
         root, entry = Path(scratch.name), f"disbench_plugin_{self.digest}"
         for name, source in self.sources.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)

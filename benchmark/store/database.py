@@ -5,13 +5,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from disbench.base.errors import StorageError, UsageError
-from disbench.base.paths import user_path
+from disbench.base.paths import Scratch, user_path
 from disbench.store.folders import ResultsFolder
 from disbench.store.schema import APPLICATION_ID, REVISION
 
@@ -51,7 +50,7 @@ class Database:
             self._work_on_copy()
 
     def _work_on_copy(self) -> None:
-        self._scratch = TemporaryDirectory(prefix="disbench-")
+        self._scratch = Scratch(prefix="disbench-")
         copy = Path(self._scratch.name, "upgraded.db")
         with closing(self._connect()) as source, closing(sqlite3.connect(copy)) as target:
             source.backup(target)
