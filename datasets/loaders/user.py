@@ -1,46 +1,30 @@
-"""A user's own data, converted once into the same kind of cache as the built-in sets."""
+"""A user's own data: its settings, its splits, and which conversion of it is current."""
 
-import filecmp
 import hashlib
-import json
 import logging
-import shutil
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from disbench.base.errors import listed, suggest
-from disbench.base.factors import CONTINUOUS_BINS, UNKNOWN, Column, read_factor
-from disbench.base.groups import leading, leak_warning, likely_groups, read_groups
+from disbench.base.errors import listed
+from disbench.base.factors import UNKNOWN
+from disbench.base.groups import leading, leak_warning
 from disbench.base.paths import user_path
-from disbench.base.text import known_name, matching
-from disbench.datasets.annotated import is_annotated, read_annotated
-from disbench.datasets.arrays import PARQUET, ArrayFile, linked_files
-from disbench.datasets.cache import (
-    Progress,
-    build_once,
-    data_home,
-    read_array,
-    silent,
-    write_images,
-)
+from disbench.datasets.cache import Progress, build_once, data_home, read_array, silent
+from disbench.datasets.conversion import convert, read_about, retire
 from disbench.datasets.dataset import Dataset, Reader
-from disbench.datasets.errors import DataError, reading
-from disbench.datasets.factors import chosen_factors, continuous_factors, indexed
-from disbench.datasets.folders import TABLES, ImageFolder, find_folder
-from disbench.datasets.resize import area_resize
-from disbench.datasets.sources import Source, array_source
+from disbench.datasets.errors import DataError
+from disbench.datasets.opening import open_source, stamp_of
 from disbench.datasets.spec import Contents, DatasetSpec
-from disbench.datasets.tables import annotated_source, sparse_source, table_source
-from disbench.datasets.vectors import ScalingName, checked_vectors
+from disbench.datasets.vectors import ScalingName
 
-_RECIPE = 4
-"""Raised whenever some file would be read differently, so that it is converted again."""
+_UNSTORED = (
+    *("path", "images", "labels", "features", "layout", "pixel_range"),
+    *("missing", "continuous", "pair_by"),
+)
 
 
 class UserData(DatasetSpec):
@@ -122,17 +106,7 @@ class UserData(DatasetSpec):
     def params(self) -> dict[str, Any]:
         """The path and how the file was read stay out: the fingerprint covers what was read."""
         about = self._about()
-        unstored: tuple[str, ...] = (
-            "path",
-            "images",
-            "labels",
-            "layout",
-            "pixel_range",
-            "missing",
-            "pair_by",
-        )
-        unstored += ("features", "continuous")
-        return {key: value for key, value in super().params().items() if key not in unstored} | {
+        return {key: value for key, value in super().params().items() if key not in _UNSTORED} | {
             "factors": list(about["values"]),
             "categorical": about["categorical"],
         }
@@ -217,7 +191,7 @@ class UserData(DatasetSpec):
         return np.array(read_array(cache, "factors")), lambda rows: images[order[rows]]
 
     def _about(self) -> dict[str, Any]:
-        return _read_about(self._cache())
+        return read_about(self._cache())
 
     @cached_property
     def _stamps_seen(self) -> dict[Path, str]:
@@ -235,250 +209,29 @@ class UserData(DatasetSpec):
         """
         path = user_path(self.path).absolute()
         if path not in self._stamps_seen:
-            self._stamps_seen[path] = self._stamp(path)
+            self._stamps_seen[path] = stamp_of(self, path)
         settings = self.model_dump_json(exclude={"path", "train_size", "test_size", "split_seed"})
         source = hashlib.sha256(ascii((str(path), settings, 1)).encode()).hexdigest()[:16]
         cache = data_home() / "user" / source / self._stamps_seen[path]
         if not cache.exists():
-            cache = cache.with_name(self._stamp(path))
+            cache = cache.with_name(stamp_of(self, path))
         changed = DataError(f"{path} changed while it was in use. Start again.", "path")
 
         def build(folder: Path) -> None:
-            if self._stamp(path) != cache.name:
+            if stamp_of(self, path) != cache.name:
                 raise changed
-            with self._source(path) as opened:
-                notes = self._convert(opened, folder, progress)
+            with open_source(self, path) as opened:
+                notes = convert(self, opened, folder, progress)
             for outdated in cache.parent.glob("[0-9a-f]" * 16):
                 if outdated != cache:
-                    _retire(outdated, folder)
+                    retire(outdated, folder)
             for note in notes:
                 logging.getLogger(__name__).warning(note)
 
         build_once(cache, build)
-        about = _read_about(cache)
+        about = read_about(cache)
         content = about["sha256"], about["categorical"]
         if cache.name != self._stamps_seen[path] and content != self._contents_seen.get(source):
             raise changed
         self._stamps_seen[path], self._contents_seen[source] = cache.name, content
         return cache
-
-    def _stamp(self, path: Path) -> str:
-        """A hash of the files' names, sizes and times of change, which tells when to read again."""
-        stamp = hashlib.sha256(bytes(_RECIPE))
-        with reading(path, "Is it damaged? Check its permissions too, and look for broken links."):
-            if not path.exists():
-                raise DataError(
-                    f"{path} does not exist. Give an .npz or HDF5 file, or a folder.", "path"
-                )
-            folder, sheet = self._folder(path), self._sheet(path)
-            beside = [sheet] if sheet else []
-            for file in folder.files() if folder else linked_files(path) + beside:
-                stat = file.stat()
-                stamp.update(
-                    ascii((str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode()
-                )
-        return stamp.hexdigest()[:16]
-
-    def _folder(self, path: Path) -> ImageFolder | None:
-        return None if self.features else find_folder(path, self.labels)
-
-    def _sheet(self, path: Path) -> Path | None:
-        """The table that `labels` names beside a file, if it is not an array's name."""
-        sheet = path.parent / user_path(self.labels or ".")
-        return sheet if sheet.suffix.lower() in TABLES + PARQUET else None
-
-    @contextmanager
-    def _source(self, path: Path) -> Iterator[Source]:
-        named = self._named_columns()
-        with reading(path, "Is it damaged or incomplete?"):
-            if folder := self._folder(path):
-                yield folder.source(self.resolution is not None, named)
-            elif path.is_file() and path.suffix.lower() in TABLES + PARQUET:
-                self._refuse("a table of features", "images", "labels")
-                yield table_source(path, self.features, self.factors, named)
-            elif self.features:
-                raise DataError(
-                    f"features is for a table's columns, and {path} is none.", "features"
-                )
-            elif is_annotated(path):
-                self._refuse("AnnData", "labels")
-                matrix = "X" if self.images == "images" else self.images
-                yield annotated_source(read_annotated(path), matrix, self.factors)
-            else:
-                with ArrayFile(path) as file:
-                    if (sparse := file.sparse()) is None:
-                        vectors = [name for name in (self.pair_by, self.group_by) if name]
-                        yield array_source(file, self.images, self.labels, self.layout, vectors)
-                    else:
-                        sheet = self._sheet(path)
-                        self._refuse("one sparse matrix", "images", *([] if sheet else ["labels"]))
-                        yield sparse_source(sparse, path, sheet, named)
-
-    def _refuse(self, held: str, *settings: str) -> None:
-        """Those of the settings that were given, and would do nothing."""
-        for key in settings:
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise DataError(f"{key} does not apply to {self.path}, which holds {held}.", key)
-
-    def _named_columns(self) -> list[str]:
-        return [*(self.factors or ()), *filter(None, [self.pair_by, self.group_by])]
-
-    def _convert(self, source: Source, folder: Path, progress: Progress) -> list[str]:
-        """Write the cache, and return what the user should be told."""
-        shape, convert = self._conversion(source)
-        columns = dict(source.columns)
-        notes: list[str] = []
-        groups: dict[str, np.ndarray] = {}
-        if self.pair_by:
-            groups["groups"] = self._pairs(self.pair_by, columns, notes)
-        if self.group_by:
-            name = self._column_name(self.group_by, source.columns, "group_by")
-            groups["split_groups"] = read_groups(name, source.columns[name], self.missing, notes)
-            if not any(matching(factor, [name]) for factor in self.factors or ()):
-                columns.pop(name, None)
-        found = chosen_factors(columns, self.factors, self.categorical, self.missing, notes)
-        # Read again, since the first reading passes numbers of which only the order is certain.
-        measured = {
-            f.name: f.numbers()
-            if f.one_hot
-            else read_factor(f.name, columns[f.name], [], missing=self.missing).numbers()
-            for f in continuous_factors(found, self.continuous, self.bins, notes)
-        }
-        bins = dict.fromkeys(measured, self.bins or CONTINUOUS_BINS)
-        cut = [indexed(factor, bins.get(factor.name, self.bins)) for factor in found]
-        factors = np.array([indices for indices, _ in cut], np.int64).reshape(-1, source.rows).T
-        names = [factor.name for factor in found]
-        used = {name for factor in found for name in factor.one_hot or [factor.name]}
-        digests: list[bytes] = []
-        extremes: list[float] = []
-
-        def blocks() -> Iterator[np.ndarray]:
-            for block in map(convert, source.blocks()):
-                exact = block if block.dtype == np.uint8 else block.astype("<f8")
-                digests.extend(hashlib.sha256(row).digest() for row in exact)
-                extremes.extend((float(block.min()), float(block.max())))
-                yield block
-
-        write_images(
-            folder, blocks(), (source.rows, *shape), f"Converting {self.path.name}", progress
-        )
-        # Sorting by factors, and then by pixels, makes the order of the source irrelevant.
-        hashes = np.array(digests, "S32")
-        keys = [*measured.values(), hashes, *factors.T[::-1]]
-        order = np.lexsort(keys) if names else np.arange(source.rows)
-        content = hashlib.sha256(json.dumps([shape, names]).encode())
-        content.update(hashes[order].tobytes() + factors[order].astype("<i8").tobytes())
-        for kind, numbers in groups.items():
-            content.update(numbers[order].astype("<i8").tobytes())
-            np.save(folder / f"{kind}.npy", numbers[order])
-        unused = {name: column for name, column in columns.items() if name not in used}
-        likely = {} if self.group_by else dict(likely_groups({**unused, **source.spare}, found))
-        np.save(folder / "order.npy", order)
-        np.save(folder / "factors.npy", factors[order])
-        if measured:
-            np.save(folder / "values.npy", [values[order] for values in measured.values()])
-        about = {
-            "path": str(self.path),
-            "sha256": content.hexdigest(),
-            "rows": source.rows,
-            "image_shape": shape,
-            "range": [min(extremes), max(extremes)],
-            "values": {name: values for name, (_, values) in zip(names, cut, strict=True)},
-            "categorical": [factor.name for factor in found if factor.categorical],
-            "continuous": list(measured),
-            "ignored": [*unused, *source.unused],
-            "likely_groups": list(likely),
-        }
-        (folder / "about.json").write_text(json.dumps(about))
-        return [*source.notes, *(f"{self.path}: {note}" for note in notes)]
-
-    def _column_name(self, given: str, columns: Collection[str], setting: str) -> str:
-        if (name := known_name(given, columns)) not in columns:
-            hint = suggest(given, columns)
-            raise DataError(f"{self.path} has no column '{given}'. {hint}", setting)
-        return name
-
-    def _pairs(self, pair_by: str, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
-        """Take that column out of `columns`, and number its values."""
-        name = self._column_name(pair_by, columns, "pair_by")
-        ids = read_factor(name, columns.pop(name), notes, True, self.missing, order_only=True)
-        distinct, groups = np.unique(ids.values, return_inverse=True)
-        if len(distinct) == len(groups):
-            raise DataError(f"No two rows of {self.path} have the same '{name}'.", "pair_by")
-        return ids.filled(groups)
-
-    def _conversion(
-        self, source: Source
-    ) -> tuple[tuple[int, ...], Callable[[np.ndarray], np.ndarray]]:
-        """The shape of a cached row, and what turns a block of the source into such rows."""
-        if len(source.image_shape) == 1:
-            self._refuse("vectors", "resolution", "pixel_range", "layout")
-            if source.rows < 2 or not source.image_shape[0]:
-                raise DataError(f"{self.path} needs at least 2 vectors, one in each row.", "path")
-            return source.image_shape, partial(checked_vectors, source=self.path)
-        self._refuse("images", "scaling")
-        height, width, channels = source.image_shape
-        if source.rows < 2 or min(height, width) < 4:
-            raise DataError(
-                f"{self.path} holds {source.rows} images of {height} × {width} pixels. At least 2 "
-                "of 4 × 4 are needed, with the images along the first axis.",
-                "path",
-            )
-        size = self.resolution or height, self.resolution or width
-        black, white = self._black_and_white(source)
-
-        def convert(block: np.ndarray) -> np.ndarray:
-            return np.ascontiguousarray(area_resize(self._to_bytes(block, black, white), *size))
-
-        return (*size, channels), convert
-
-    def _black_and_white(self, source: Source) -> tuple[float, float]:
-        if self.pixel_range:
-            if self.pixel_range[0] >= self.pixel_range[1]:
-                raise DataError(
-                    "pixel_range must be [black, white], the lower first.", "pixel_range"
-                )
-            return self.pixel_range
-        low, high, whole = np.inf, -np.inf, True
-        for block in source.blocks():
-            low, high = np.minimum(low, block.min()), np.maximum(high, block.max())
-            if block.dtype == np.uint8 and high > 1:
-                return 0, 255
-            whole = whole and (block.dtype.kind != "f" or np.array_equal(block, np.rint(block)))
-        if not np.isfinite([low, high]).all():
-            raise DataError(f"The images of {self.path} hold NaN or infinite pixels.", "path")
-        if low >= -1e-3 and high <= 1 + 1e-3:
-            return 0, 1
-        # Fractions that end a little above 1 are overshoot far more often than very dark images.
-        if low >= 0 and high <= 255.5 and (whole or high > 16):
-            return 0, 255
-        raise DataError(
-            f"The pixels of {self.path} run from {low:g} to {high:g}, which is neither 0 to 1 nor "
-            "0 to 255. Set pixel_range to the values of black and white, such as [-1, 1].",
-            "pixel_range",
-        )
-
-    def _to_bytes(self, block: np.ndarray, black: float, white: float) -> np.ndarray:
-        if block.dtype == np.uint8 and (black, white) == (0, 255):
-            return block
-        scaled = np.rint((block.astype(np.float64) - black) * (255 / (white - black)))
-        if not (scaled.min() >= 0 and scaled.max() <= 255):
-            raise DataError(
-                f"{self.path} has pixels from {block.min():g} to {block.max():g}, outside "
-                f"pixel_range [{black:g}, {white:g}]. Widen it, or clip the images.",
-                "pixel_range",
-            )
-        return scaled.astype(np.uint8)
-
-
-def _read_about(cache: Path) -> dict[str, Any]:
-    with reading(cache, "Delete that folder and it is made again."):
-        return dict(json.loads((cache / "about.json").read_text()))
-
-
-def _retire(outdated: Path, new: Path) -> None:
-    """Delete a conversion. Unchanged images move over, since jobs on other hosts may map them."""
-    with suppress(OSError):
-        if filecmp.cmp(outdated / "images.npy", new / "images.npy", shallow=False):
-            (outdated / "images.npy").replace(new / "images.npy")
-    shutil.rmtree(outdated, ignore_errors=True)

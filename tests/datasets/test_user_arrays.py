@@ -109,7 +109,7 @@ def test_the_fingerprint_follows_the_content(save, grid, tmp_path, empty_home, m
     seen.add(UserData(path=save(images=images, factors=factors)).fingerprint())
     assert len(seen) == 3
     assert len(list(empty_home.rglob("images.npy"))) == 2  # Outdated conversions are removed.
-    monkeypatch.delattr("disbench.datasets.loaders.user.array_source")
+    monkeypatch.delattr("disbench.datasets.opening.array_source")
     assert UserData(path=path).fingerprint() in seen  # An unchanged file is not read again.
 
 
@@ -273,8 +273,8 @@ def test_an_edit_is_noticed_wherever_hdf5_keeps_an_array(keep, tmp_path, save):
 def test_a_conversion_by_an_earlier_recipe_is_not_served(save, grid, empty_home, monkeypatch):
     path = save(images=grid[0], factors=grid[1])
     with monkeypatch.context() as earlier:
-        earlier.setattr("disbench.datasets.loaders.user._RECIPE", 1)
-        earlier.setattr("disbench.datasets.loaders.user.chosen_factors", lambda *_: [])
+        earlier.setattr("disbench.datasets.opening._RECIPE", 1)
+        earlier.setattr("disbench.datasets.conversion.chosen_factors", lambda *_: [])
         assert UserData(path=path).info().factor_sizes == ()
     assert UserData(path=path).info().factor_sizes == (3, 4, 5)
     assert len(list(empty_home.rglob("images.npy"))) == 1
