@@ -124,6 +124,16 @@ def test_the_pareto_front_minds_each_direction(planted, table):
     assert not table(planted, "--tradeoff", "beta", "mig").pareto.any()
 
 
+@pytest.mark.parametrize("analysis", [("--sweep", "beta"), ("--tradeoff", "beta", "mig")])
+def test_plus_minus_is_the_interval_of_the_table_of_scores(made_up, bench, analysis):
+    for seed, mig in enumerate([0.1, 0.2, 0.6]):
+        made_up.run({"mig": mig}, beta=4, seed=seed)
+    made_up.study()
+    (interval,) = re.findall(r"0\.300 ± [\d.]+", bench("report").words)
+    assert interval in bench("report", *analysis).words
+    assert float(interval.split()[-1]) > 0.4  # the standard error is 0.153
+
+
 def test_a_sweep_has_a_line_for_each_value_of_the_other_setting(made_up, table):
     for alpha in (10, 100, 0):
         for gamma in (1, 2):

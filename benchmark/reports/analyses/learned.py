@@ -9,6 +9,7 @@ from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_form
 from disbench.reports.names import slug
 from disbench.reports.plots.distributions import draw_ranked_histograms
 from disbench.reports.results import Results
+from disbench.reports.statistics import estimate
 from disbench.store import schema
 
 
@@ -30,13 +31,13 @@ def learned(results: Results) -> Analysis:
         title, style = f"{dataset}, {regime}: {name}", number_format(rows.value)
         ranks, lines = sorted(set(rows["rank"])), []
         for model, own in rows.groupby("model", sort=False):
-            found = own.groupby("rank").value.agg(["mean", "std"]).reindex(ranks).to_numpy()
-            lines.append([Cell(model), *(Cell(plus_minus(m, sd, style)) for m, sd in found)])
+            found = [estimate(own.value[own["rank"] == rank].to_numpy()) for rank in ranks]
+            lines.append([Cell(model), *(Cell(plus_minus(e.mean, e.margin, style)) for e in found)])
         analysis.tables.append(Tabular(title, ["model", *map(str, ranks)], lines))
         draw = partial(draw_ranked_histograms, title, rows, name)
         analysis.plots.append(Plot(slug("learned", title), f"{title}, sorted in each run.", draw))
     analysis.notes.append(
-        "Each run's values from the smallest to the largest: mean ± standard deviation over seeds."
+        "Each run's values from the smallest to the largest: mean ± 95% interval over seeds."
         if records
         else "These runs store no learned values. isa_vae does, with learn_exponents: true."
     )

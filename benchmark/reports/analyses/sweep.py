@@ -15,6 +15,7 @@ from disbench.reports.statistics import estimate
 from disbench.spec import CODE_KEYS
 
 STEP = "step"
+_ESTIMATE = ["n", "mean", "standard_error", "ci95_margin"]
 
 
 def swept_settings(results: Results) -> list[str]:
@@ -49,15 +50,15 @@ def sweep(results: Results, setting: str, metrics: Sequence[str]) -> Analysis:
             title = f"{dataset}: {score.described}"
             analysis.tables.append(_table(title, column, points))
             draw = partial(draw_sweep, dataset, part, points, column, score, numeric)
-            caption = f"{dataset}: {score.name} against {column}, with standard errors."
+            caption = f"{dataset}: {score.name} against {column}, with 95% intervals."
             analysis.plots.append(Plot(slug(analysis.name, dataset, score.name), caption, draw))
     if not frames:
         analysis.notes.append(f"No run that has the setting {column} has a score.")
         return analysis
     order = ["dataset", "regime", "model", "metric", "setting", "value"]
-    analysis.data = pd.concat(frames)[[*order, "n", "mean", "standard_error"]]
-    lone = " One seed gives no error." if (analysis.data.n == 1).any() else ""
-    analysis.notes.append(f"Mean ± standard error over seeds.{lone}")
+    analysis.data = pd.concat(frames)[[*order, *_ESTIMATE]]
+    lone = " One seed gives no interval." if (analysis.data.n == 1).any() else ""
+    analysis.notes.append(f"Mean ± 95% interval over seeds.{lone}")
     if analysis.data.value.nunique() == 1:
         analysis.notes.append(f"These runs have only one value of {column}.")
     return analysis
@@ -84,10 +85,10 @@ def _places(results: Results, column: str) -> pd.DataFrame:
 def _points(places: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
     keys = ["regime", "model", "method", "value"]
     records = [
-        (*key, *estimate(scores[rows.index].to_numpy())[:3])
+        (*key, *estimate(scores[rows.index].to_numpy()))
         for key, rows in places.groupby(keys, sort=False)
     ]
-    return pd.DataFrame(records, columns=[*keys, "n", "mean", "standard_error"])
+    return pd.DataFrame(records, columns=[*keys, *_ESTIMATE])
 
 
 def _table(title: str, column: str, points: pd.DataFrame) -> Tabular:
@@ -95,9 +96,7 @@ def _table(title: str, column: str, points: pd.DataFrame) -> Tabular:
     for regime, in_regime in points.groupby("regime", sort=False):
         rows.append([Cell(regime)])
         for model, line in in_regime.groupby("model", sort=False):
-            texts = {
-                p.value: plus_minus(p.mean, p.standard_error, style) for p in line.itertuples()
-            }
+            texts = {p.value: plus_minus(p.mean, p.ci95_margin, style) for p in line.itertuples()}
             rows.append([Cell(model), *(Cell(texts.get(value, "")) for value in values)])
     name = column.rpartition(".")[2]
     return Tabular(title, ["model", *(f"{name}={spelled(value)}" for value in values)], rows)

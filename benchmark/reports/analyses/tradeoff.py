@@ -65,18 +65,18 @@ def tradeoff(results: Results, pair: Sequence[str]) -> Analysis:
         frames.append(points.drop(columns="method").assign(dataset=dataset, x=x.name, y=y.name))
         analysis.tables.append(_table(dataset, points, x, y))
         draw = partial(draw_tradeoff, dataset, part, points, x[:2], y[:2])
-        caption = f"{dataset}: means over seeds, with standard errors."
+        caption = f"{dataset}: means over seeds, with 95% intervals."
         analysis.plots.append(Plot(slug(analysis.name, dataset), caption, draw))
     if frames:
         data = pd.concat(frames, ignore_index=True)
         analysis.data = data[list(dict.fromkeys(["dataset", "regime", "model", "x", "y", *data]))]
         front = (
             "The Pareto front holds the settings whose means no other of the regime beats in both. "
-            "It takes no account of the errors."
+            "It takes no account of the intervals."
             if data.pareto.any()
             else "A setting has no better direction, so there is no Pareto front."
         )
-        analysis.notes[:0] = ["Mean ± standard error over the n seeds that have both.", front]
+        analysis.notes[:0] = ["Mean ± 95% interval over the n seeds that have both.", front]
     if any(_is_ratio(results, name) for name in pair):
         analysis.notes.append("A ratio leaves out the runs in which either setting is not above 0.")
     return analysis
@@ -91,6 +91,7 @@ def _points(results: Results, x: Quantity, y: Quantity) -> pd.DataFrame:
             {"regime": regimes[regime], "model": models[model], "method": rows.method.iloc[0]}
             | {"n": a.n, "x_mean": a.mean, "x_standard_error": a.error}
             | {"y_mean": b.mean, "y_standard_error": b.error, "pareto": False}
+            | {"x_ci95_margin": a.margin, "y_ci95_margin": b.margin}
         )
     points = pd.DataFrame(records)
     if x.sign and y.sign:
@@ -101,15 +102,15 @@ def _points(results: Results, x: Quantity, y: Quantity) -> pd.DataFrame:
 
 
 def _table(title: str, points: pd.DataFrame, x: Quantity, y: Quantity) -> Tabular:
-    def cells(quantity: Quantity, means: pd.Series, errors: pd.Series) -> list[Cell]:
+    def cells(quantity: Quantity, means: pd.Series, margins: pd.Series) -> list[Cell]:
         style = number_format(means) if quantity.sign else "g"
         return [
-            Cell(plus_minus(mean, error if quantity.sign else np.nan, style))
-            for mean, error in zip(means, errors, strict=True)
+            Cell(plus_minus(mean, margin if quantity.sign else np.nan, style))
+            for mean, margin in zip(means, margins, strict=True)
         ]
 
-    xs = cells(x, points.x_mean, points.x_standard_error)
-    ys = cells(y, points.y_mean, points.y_standard_error)
+    xs = cells(x, points.x_mean, points.x_ci95_margin)
+    ys = cells(y, points.y_mean, points.y_ci95_margin)
     rows = []
     for regime, group in points.groupby("regime", sort=False):
         rows.append([Cell(regime)])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_NAMED = 10  # with more points, only those on the front are named
-_STANDARD_ERRORS = "Mean over seeds. Bars: ± 1 standard error."
+_INTERVALS = "Mean over seeds. Bars: 95% intervals."
 
 
 def _line_styles(results: Results, lines: pd.DataFrame) -> dict[str, dict[str, Any]]:
@@ -49,10 +49,7 @@ def draw_tradeoff(
     front_style: dict[str, Any] = {"color": style.GREY, "linestyle": "--", "linewidth": 1}
     for axes, group in panels:
         for method, own in group.groupby("method", sort=False):
-            errors = {
-                "xerr": own.x_standard_error.fillna(0),
-                "yerr": own.y_standard_error.fillna(0),
-            }
+            errors = {"xerr": own.x_ci95_margin.fillna(0), "yerr": own.y_ci95_margin.fillna(0)}
             look = style.look(results, method)._asdict()
             axes.errorbar(own.x_mean, own.y_mean, ls="", ms=5, elinewidth=0.9, **errors, **look)
         front = group[group.pareto].sort_values("x_mean")
@@ -62,7 +59,7 @@ def draw_tradeoff(
         axes.plot(front.x_mean, front.y_mean, "o", color=style.GREY, mfc="none", ms=10, mew=0.8)
         axes.margins(0.16)
         axes.locator_params(axis="x", nbins=6)
-    style.footnote(figure, _STANDARD_ERRORS)
+    style.footnote(figure, _INTERVALS)
     entries = style.model_entries(results)
     entries = {method: entries[method] for method in points.method.unique()}
     ring = {"marker": "o", "markerfacecolor": "none", "markersize": 10}
@@ -95,14 +92,14 @@ def draw_sweep(
     logarithmic = numeric and values[0] > 0 and values[-1] >= 16 * values[0]
     for axes, group in panels:
         for model, line in group.sort_values("value").groupby("model", sort=False):
-            x, errors = line.value.map(place), line.standard_error.fillna(0)
+            x, errors = line.value.map(place), line.ci95_margin.fillna(0)
             axes.errorbar(x, line["mean"], errors, ms=4, elinewidth=0.8, **styles[model])
         if logarithmic:
             axes.set_xscale("log")
             axes.minorticks_off()
         ticks = _spaced(values, logarithmic) if numeric else values
         axes.set_xticks([place[v] for v in ticks], [style.wrapped(spelled(v), 14) for v in ticks])
-    style.footnote(figure, _STANDARD_ERRORS)
+    style.footnote(figure, _INTERVALS)
     style.legend(figure, styles)
     return figure
 

@@ -119,7 +119,7 @@ def draw_responses(
             axes.locator_params(axis="x", nbins=3, integer=True)
             axes.locator_params(axis="y", nbins=3)
             axes.tick_params(labelsize=7)
-    style.footnote(figure, "Mean over rows. Bars: ± 1 standard deviation.")
+    style.footnote(figure, "Mean over rows. Bars: one standard deviation each way.")
     if classes and len(plain) > len(categorical):
         style.legend(
             figure, {f"{split} {c}": look for c, look in zip(classes, looks, strict=False)}
