@@ -9,6 +9,9 @@ from disbench.models.method import MethodSettings
 
 class BlockSettings(MethodSettings):
     block_size: PositiveInt = 1
+    """How many latents form one block, which is meant to hold one factor and is scored as a unit.
+    It must divide `latents`.
+    """
 
     @model_validator(mode="after")
     def _whole_blocks(self) -> Self:

@@ -61,14 +61,19 @@ class MethodSettings(ModelSettings):
     """A trained method's hyperparameters."""
 
     architecture: str = "conv"
+    """The networks to train: the name of a built-in network, or `file.py:Class`."""
     latents: PositiveInt = 10
+    """The number of latent dimensions."""
     lr: PositiveFloat = 1e-4
+    """The learning rate of Adam."""
     likelihood: Annotated[LikelihoodName, _SHARED] = Field(
         default="bernoulli", exclude_if=lambda name: name == "bernoulli"
     )
+    """The distribution of the data given the decoder's output. It sets the reconstruction loss."""
     likelihood_scale: Annotated[FixedFloat, _SHARED] = Field(
         default=1.0, gt=0, exclude_if=lambda scale: scale == 1
     )
+    """The fixed standard deviation of `gaussian`, or mean absolute deviation of `laplace`."""
 
     @model_validator(mode="after")
     def _bernoulli_has_no_scale(self) -> Self:

@@ -44,12 +44,16 @@ def principal_axes(batches: Batches, count: int) -> tuple[Tensor, Tensor, Tensor
 
 
 class PCA(Encoder):
-    """The principal components of the training rows, largest first and not whitened."""
+    """The principal components of the regime's training rows, largest first and not whitened.
+
+    With more than 1,024 pixels or features, they are approximated by subspace iteration.
+    """
 
     fits = True
 
     class Settings(EncoderSettings):
         latents: PositiveInt = 10
+        """The number of components."""
 
     def __init__(self, settings: Any, setup: Setup, home: Path | None = None) -> None:
         super().__init__(settings, setup)
@@ -77,7 +81,10 @@ class PCA(Encoder):
 
 
 class ICA(PCA):
-    """FastICA (Hyvärinen 1999) on the whitened principal components. The seed sets its start."""
+    """FastICA (Hyvärinen 1999) on the whitened principal components of the training rows.
+
+    The seed sets its starting point, so it has one run for each seed.
+    """
 
     @classmethod
     def examine(cls, settings: Any, setup: Setup, folder: Path) -> Examined:

@@ -19,22 +19,45 @@ _BATCH = 32
 
 
 class Pretrained(Encoder):
-    """A vision model's features, after its own preprocessing. Needs the extra `pretrained`."""
+    """A vision model from transformers, timm or diffusers. It needs the extra `pretrained`.
+
+    For example, `{name: pretrained, source: timm/resnet18.a1_in1k}` scores the pooled features of
+    that ResNet. `pool` says how the model's output becomes one vector for each image:
+
+    - `auto` takes the model's pooled output if that was trained, or else its class token, or else
+      `mean`. I-JEPA always gets `mean`. CLIP's pooled output is the one before its projection.
+    - `cls` takes the class token. A model that has none, such as I-JEPA, SigLIP, Swin or a ResNet,
+      is refused.
+    - `mean` takes the mean of the patches, without the class and register tokens.
+    - `projection` takes CLIP's image embedding, as `get_image_features` gives it.
+
+    **Images go through the model's own preprocessing, which may crop them.** DINOv2 and
+    `microsoft/resnet-50` keep the central 224 of 256 pixels each way. That drops 23% of the image,
+    and can hide an object near the edge. Grey images are repeated for a model with three channels,
+    and colour images become grey for a model with one. A masked autoencoder sees all its patches.
+
+    An `AutoencoderKL` from diffusers gets the images at their own size. Its code is the posterior
+    mean, flattened and without `scaling_factor`, and `pool: mean` averages that over the positions.
+    """
 
     needs_images = True
 
     class Settings(EncoderSettings):
         source: str
-        """A name on huggingface.co, or a folder."""
+        """The model's name on huggingface.co, or a folder that holds it."""
         revision: str | None = None
-        """A branch, tag or commit. What is stored is the commit, or a hash of the folder."""
+        """A branch, tag or commit. The run stores the commit that it used, or a hash of the folder.
+        """
         subfolder: str = Field("", exclude_if=lambda name: not name)
-        """Where the model is within the source, such as a diffusion pipeline's `vae`."""
+        """The model's folder within the source, such as `vae` in a diffusion pipeline."""
         pool: Literal["auto", "cls", "mean", "projection"] = "auto"
-        """auto is the trained pooled output, or else the class token, or else the patches' mean."""
+        """How the model's output becomes one vector for each image."""
         leading_tokens: NonNegativeInt | None = Field(None, exclude_if=lambda n: n is None)
-        """How many class and register tokens come before the patches, in an unknown family."""
+        """How many class and register tokens come before the patches. An error message asks for
+        this if disbench does not know the model's family.
+        """
         batch_size: PositiveInt = Field(_BATCH, exclude_if=lambda size: size == _BATCH)
+        """The number of images that are encoded at once."""
 
     @classmethod
     def examine(cls, settings: Any, setup: Setup, folder: Path) -> Examined:

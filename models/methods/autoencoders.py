@@ -58,14 +58,32 @@ class _Autoencoder(Method):
 
 
 class BioAE(_Autoencoder):
-    """An autoencoder with non-negative, small activities and small weights (Whittington 2023)."""
+    """An autoencoder with small, non-negative codes and small weights (Whittington et al. 2023).
+
+    We follow the way that Hsu et al. (2023) run it. The encoder is deterministic, and `latents`
+    defaults to twice the number of factors. The loss is the reconstruction loss plus three
+    penalties, each with its own weight. Those weights are multiplied by the number of pixels,
+    because our reconstruction loss sums over the pixels and theirs averages. Each element of a
+    gradient is clipped at the number of pixels.
+
+    Hsu et al. use `architecture: qlae` and a batch of 128, with `lambda_activity: 0.01` on
+    Shapes3D, MPI3D and Falcor3D. The penalties need tuning for each data set: see [the results on
+    mixed sources](reproduction.md#mixed-sources). A run with neither weight decay nor
+    `lambda_weights` is marked as our variant.
+    """
 
     class Settings(_Autoencoder.Settings):
         lr: PositiveFloat = 1e-3
         lambda_nonnegative: NonNegativeFloat = 1.0
+        """The weight of the penalty on negative codes, the mean of max(−z, 0)."""
         lambda_activity: NonNegativeFloat = 0.1
+        """The weight of the penalty on large codes, the mean of z²."""
         lambda_weights: NonNegativeFloat = 0.0
+        """The weight of the penalty on the sum of the networks' squared weights."""
         weight_decay: FixedFloat = Field(1e-4, ge=0, exclude_if=lambda decay: decay == 0)
+        """Decoupled weight decay, which spares the biases. If you leave it out under
+        `train.optimizer: adamw`, then `train.weight_decay` applies instead.
+        """
 
     @classmethod
     def implied_settings(cls, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,14 +116,28 @@ def _matrices(model: nn.Module) -> list[Tensor]:
 
 
 class Tripod(_Autoencoder):
-    """Quantised, independent latents, and a decoder that keeps them apart (Hsu et al. 2024)."""
+    """An autoencoder with quantised, independent latents that do not interact (Hsu et al. 2024).
+
+    Each latent is a tanh that is rounded to `levels` values, and `latents` defaults to twice the
+    number of factors. The loss is the reconstruction loss plus two penalties. One is a kernel
+    estimate of the code's total correlation. The other is the off-diagonal share of the curvature
+    of the decoder's hidden layers, which costs nine more passes through the decoder. The weights of
+    the penalties are scaled, and gradients are clipped, as in [`bioae`](#bioae).
+
+    Use a network with normalisation layers: `tripod`, or `mlp_smooth` on a CPU. With `mlp_small` on
+    dSprites, the tanh saturates and the code becomes constant. The penalties need tuning for each
+    data set: see [the results on mixed sources](reproduction.md#mixed-sources).
+    """
 
     class Settings(_Autoencoder.Settings):
         architecture: str = "tripod"  # without norms, the tanh saturates and the code is lost
         lr: PositiveFloat = 2e-4
         levels: int = Field(default=12, ge=2)
+        """The number of values that each latent can take, evenly spaced from −1 to 1."""
         lambda_independence: NonNegativeFloat = 1e-4
+        """The weight of the total correlation."""
         lambda_hessian: NonNegativeFloat = 1e-2
+        """The weight of the penalty on the decoder's curvature."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)

@@ -17,7 +17,12 @@ class MinibatchTC(VAE):
 
     class Settings(MethodSettings):
         beta: NonNegativeFloat = 4.0
+        """β, the weight of the total correlation. At 1, this is the plain VAE."""
         estimator: Estimator = "weighted"
+        """How the total correlation is estimated. `weighted` is eq. 3 of Chen et al. `stratified`
+        is eq. 13 of Esmaeili et al. (2018): with N training rows and a batch of B, a sample's own
+        row has the weight 1/N, and each other row has (N − 1) / (N (B − 1)).
+        """
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -32,11 +37,26 @@ class MinibatchTC(VAE):
 
 
 class BetaTCVAE(MinibatchTC):
-    """Reconstruction + KL + (β − 1) TC, estimated on the minibatch (Chen et al. 2018, eq. 2)."""
+    """A VAE that penalises the total correlation, estimated from the batch (Chen et al. 2018).
+
+    The loss is reconstruction + KL + (β − 1) TC, which is the paper's eq. 2 with weights of 1 on
+    its other two terms.
+
+    For N training rows and D latents, the `weighted` estimate of the TC is too large by (D − 1) ln
+    N. That constant does not affect the gradient, and it is subtracted from the training curve
+    `tc`. The curve still overestimates the TC when the posteriors are sharp, so report the metric
+    [`total_correlation`](metrics.md#total_correlation) instead.
+
+    With `prior: flow`, the KL term is estimated from a sample. We chose the form of that flow: each
+    layer is a planar flow on one latent, the flow starts as the standard normal, and it is sampled
+    by bisection.
+    """
 
     class Settings(MinibatchTC.Settings):
         prior: Literal["normal", "flow"] = "normal"
+        """`normal` is the standard normal. `flow` learns a normalising flow for each latent."""
         flow_depth: int = Field(32, gt=0, le=1000)
+        """The number of layers in the flow of `prior: flow`."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)

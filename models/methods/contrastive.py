@@ -12,17 +12,27 @@ from disbench.models.supervision import PairSettings
 
 
 class Contrastive(Method):
-    """An encoder that must pick a row's partner from among the batch's other rows.
+    """An encoder that learns to pick a row's partner out of the batch (Zimmermann et al. 2021).
 
-    The loss is eq. 1 of Zimmermann et al. (2021). Its logits are −‖a − b‖ₚᵖ / τ, or a · b / τ on
-    the sphere. If that is also how pairs are drawn, the codes are an affine map of the factors,
-    and for p ≠ 2 the factors themselves, scaled and in some order.
+    The loss is InfoNCE, the paper's eq. 1, and there is no decoder. The partner competes with the
+    batch's other rows. For codes a and b, the logit is −‖a − b‖ₚᵖ / τ, or a · b / τ on the sphere.
+
+    The theory assumes that pairs are drawn as those logits say, which for p = 1 means `pairing:
+    laplace`. The codes are then an affine map of the factors, and for p ≠ 2 they are the factors
+    themselves, scaled and in some order. Use a large batch: the authors' has 6,144 pairs.
     """
 
     class Settings(PairSettings):
         space: Literal["unbounded", "box", "sphere"] = "unbounded"
+        """Where the codes lie. `box` is a sigmoid times learned side lengths, and `sphere` scales
+        each code to a length of 1.
+        """
         p: PositiveInt = 1
+        """The exponent of the distance, which is always 2 on the sphere. The authors' code defaults
+        to 2, but that finds the factors only up to a linear map.
+        """
         temperature: PositiveFloat = 1.0
+        """τ, by which the logits are divided."""
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
             if self.space != "sphere":

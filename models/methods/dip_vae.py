@@ -11,16 +11,22 @@ from disbench.models.methods.vae import VAE
 
 
 class DipVAE(VAE):
-    """ELBO + a penalty that draws the codes' covariance to the identity (Kumar et al. 2018).
+    """A VAE that draws the covariance of its codes towards the identity (Kumar et al. 2018).
 
-    λ_od Σ_{i≠j} C_ij² + λ_d Σ_i (C_ii − 1)², where C is the covariance of the posterior means
-    (variant I) or of the aggregate posterior (variant II).
+    With C for the covariance over the batch, the loss is:
+
+        reconstruction + KL + λ_od Σ_{i≠j} C_ij² + λ_d Σ_i (C_ii − 1)²
     """
 
     class Settings(MethodSettings):
         variant: Literal["I", "II"] = "I"
+        """`I` takes C from the posterior means, and `II` from the aggregate posterior."""
         lambda_od: NonNegativeFloat = 10.0
+        """λ_od, the weight of the off-diagonal entries."""
         lambda_d: NonNegativeFloat | None = None
+        """λ_d, the weight of the diagonal. It defaults to 10 × `lambda_od` for variant `I`, and to
+        `lambda_od` for `II`.
+        """
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
             if self.lambda_d is not None:

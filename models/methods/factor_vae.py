@@ -46,11 +46,17 @@ class CriticTC(Method):
 
     class Settings(MethodSettings):
         gamma: NonNegativeFloat = 10.0
+        """γ, the weight of the total correlation."""
         critic_lr: PositiveFloat = 1e-4
+        """The learning rate of the critic."""
         critic_width: PositiveInt = 1000
+        """The number of units in each hidden layer of the critic."""
         critic_layers: int = Field(5, gt=0, le=1000)
+        """The number of hidden layers in the critic."""
         critic_beta1: float = Field(0.5, ge=0, lt=1, exclude_if=lambda beta: beta == 0.5)
+        """β₁ of the critic's Adam."""
         critic_beta2: float = Field(0.9, ge=0, lt=1, exclude_if=lambda beta: beta == 0.9)
+        """β₂ of the critic's Adam."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -77,7 +83,15 @@ class CriticTC(Method):
 
 
 class FactorVAE(CriticTC, VAE):
-    """Reconstruction + KL + γ TC, estimated by a critic (Kim and Mnih 2018)."""
+    """A VAE that penalises the total correlation, estimated by a critic (Kim and Mnih 2018).
+
+    The loss is reconstruction + KL + γ TC. The critic learns to tell real codes from codes in which
+    each latent has been shuffled across the batch. Its log density ratio is the estimate of the TC,
+    which is recorded as the training curve `tc`.
+
+    Our critic learns from the codes of the VAE's own batch, whereas the paper draws a second batch.
+    Its default size is that of Creager et al. (2019, appendix C).
+    """
 
     class Settings(CriticTC.Settings, BlockSettings):
         pass

@@ -16,13 +16,27 @@ from disbench.models.noise import Noise
 class FFVAE(CriticTC):
     """A VAE with one supervised latent for each sensitive attribute (Creager et al. 2019).
 
-    Reconstruction + α Σ_j CE(a_j, b_j) + γ TC + KL. The codes are the Gaussian latents z, then
-    the logits b, which are deterministic and pay no KL. The TC is between z and each b_j.
+    The code holds the Gaussian latents z, and then one logit b_j for each attribute a_j. `latents`
+    counts both kinds. With CE for the cross-entropy, the loss is:
+
+        reconstruction + α Σ_j CE(a_j, b_j) + γ TC + KL(z)
+
+    The TC is estimated as in [`factor_vae`](#factor_vae), but z is shuffled as one block, and each
+    b_j on its own. Use this method with the regime [`unfair`](data.md#unfair) and the metric
+    [`fairness`](metrics.md#fairness).
+
+    **We had only the paper's appendix.** The loss agrees with it, but has not been checked against
+    the main text. We made b deterministic, with no KL term, so the model has no `elbo`. Samples
+    from the prior draw b from the standard normal.
     """
 
     class Settings(CriticTC.Settings):
         alpha: NonNegativeFloat = 300.0
+        """α, the weight of the loss for predicting the attributes."""
         sensitive: tuple[str, ...] = Field(("shape", "scale"), min_length=1)
+        """The factors that give the sensitive attributes. An attribute is 1 when its factor lies in
+        the upper half of its values.
+        """
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
             for name in self.sensitive:

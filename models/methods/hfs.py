@@ -25,12 +25,23 @@ def squared_hausdorff(x: Tensor, y: Tensor) -> Tensor:
 
 
 class HFS(VAE):
-    """β-VAE + γ times how far the codes' support is from a product (Roth et al. 2023)."""
+    """A β-VAE that asks for factorised support instead of independence (Roth et al. 2023).
+
+    It is meant for correlated factors: every combination of the latents' values should occur, but
+    not equally often. The loss is reconstruction + β KL + γ H. For a pair of latents, take the
+    squared Hausdorff distance between the batch's posterior means and all combinations of their two
+    coordinates. H is the sum of that distance over some random pairs.
+
+    Memory grows with `pairs` × `batch_size`³, which may be at most 2²⁹.
+    """
 
     class Settings(MethodSettings):
         beta: NonNegativeFloat = 1.0
+        """β, the weight of the KL term."""
         gamma: NonNegativeFloat = 20.0
+        """γ, the weight of the Hausdorff distances."""
         pairs: PositiveInt = 25
+        """The number of pairs of latents that are drawn at each step."""
 
     all_pairs: Tensor
 

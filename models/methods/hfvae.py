@@ -19,19 +19,30 @@ from disbench.models.priors import ClassChain, CorrelatedNormal
 
 
 class BetaSVAE(Method):
-    """β-VAE with Gaussian and relaxed discrete latents (Esmaeili et al. 2018, §6).
+    """A β-VAE with both Gaussian and relaxed discrete latents (Esmaeili et al. 2018, §6).
 
-    The groups are the Gaussian latents, each Concrete variable, and all Bernoulli variables
-    together. The codes come in that order, with probabilities for the discrete ones.
+    The loss is reconstruction + β KL. The code holds groups in this order: the Gaussians, each
+    Concrete variable, and all the Bernoulli variables together. `latents` counts only the
+    Gaussians. A discrete group is scored by its probabilities, as one block.
+
+    With `density: categorical`, the metrics `elbo` and `reconstruction` decode one-hot samples.
     """
 
     class Settings(MethodSettings):
         beta: NonNegativeFloat = 4.0
+        """β, the weight of the KL term in `beta_svae`, and of the TC between groups in `hfvae`."""
         concrete: int = Field(1, ge=0, le=1000)
+        """The number of Concrete variables, which are relaxed categorical variables."""
         classes: int = Field(3, ge=2)
+        """The number of classes of each Concrete variable."""
         bernoulli: NonNegativeInt = 0
+        """The number of relaxed Bernoulli variables."""
         temperature: PositiveFloat = 0.66
+        """The temperature of the relaxation. The paper gives none."""
         density: Literal["categorical", "concrete"] = "categorical"
+        """How a relaxed sample's density is computed. `categorical`, which is our choice, takes the
+        probability of its class. `concrete` takes the relaxed density.
+        """
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -145,22 +156,49 @@ class LearnedPrior(nn.Module):
 
 
 class HFVAE(BetaSVAE):
-    """Reconstruction + α I(x; z) + β TC between groups + γ TC within (Esmaeili et al. 2018).
+    """A VAE that penalises dependence between and within groups of latents (Esmaeili et al. 2018).
 
-    Eq. 9, in which the dimension-wise KL has weight 1, with the estimator of eq. 13.
+    It has the groups of [`beta_svae`](#beta_svae). The KL term is split into four as in the paper's
+    eq. 9, and the parts are estimated from the batch with its eq. 13:
+
+        reconstruction + α I(x; z) + β TC between groups + γ TC within groups + dimension-wise KL
+
+    With `density: categorical`, we sum each part over the classes of each discrete variable, which
+    gives the logits an unbiased gradient.
+
+    The loss hardly depends on which group holds an image's class. The Gaussians tend to learn the
+    class first, and β then keeps the discrete variable at its prior. `head_start` and `logit_gain`
+    counter this, and a run that uses either is marked as our variant. See [the
+    results](reproduction.md#hfvae).
+
+    `prior: learned` is the option of the paper's §5, which its experiments do not use. We chose its
+    form, and have tested only its arithmetic. The Gaussians get a correlation matrix, and each
+    discrete variable gets probabilities that depend on the previous variable of its kind. The
+    marginals stay fixed, and β and γ then draw each TC towards that of the prior.
     """
 
     version = 2
 
     class Settings(BetaSVAE.Settings):
         alpha: NonNegativeFloat = 1.0
+        """α, the weight of the mutual information between the data and the code."""
         gamma: NonNegativeFloat = 3.0
+        """γ, the weight of the TC within groups."""
         # Both are ours. None until resolved, and in runs of version 1, which had neither.
         head_start: NonNegativeInt | None = None
+        """Our variant: the number of steps over which an extra penalty of 50 × the Gaussians' KL
+        fades to 0. It defaults to 0, which adds no penalty.
+        """
         logit_gain: PositiveInt | None = None
+        """Our variant: a factor on the encoder's discrete logits, which makes them learn faster. It
+        defaults to 1.
+        """
         prior: Literal["factorial", "learned"] = Field(
             "factorial", exclude_if=lambda name: name == "factorial"
         )
+        """`factorial` makes all variables independent. `learned` learns their dependence, and needs
+        `density: categorical`.
+        """
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
             if self.prior == "learned" and self.density == "concrete":

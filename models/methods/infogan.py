@@ -45,7 +45,19 @@ class Discriminator(nn.Module):
 
 
 class InfoGAN(Method):
-    """A GAN whose codes can be read back from the images that it draws (Chen et al. 2016)."""
+    """A GAN whose codes can be read back from the images that it draws (Chen et al. 2016).
+
+    We follow the dSprites configuration of Lin et al. (2020). The generator G takes codes c and
+    noise, both uniform from −1 to 1. A network Q, which shares its first layers with the
+    discriminator, predicts c and is the encoder that is scored. All networks add λ ‖Q(G(c)) − c‖² /
+    2 to the GAN's loss. Each step updates the discriminator and Q once, and G twice. Adam's β₁ is
+    0.5, and the discriminator and Q are spectrally normalised. We set the noise to 0 when decoding
+    for `translation` and `bench show`.
+
+    Look at `bench show` and at the training curve `information` before you trust the scores. If Q
+    recovers nothing, that curve stays at `latents` / 6. Do not use the network `mlp_small`, whose
+    generator has no batch norm and collapses. On a CPU, use `infogan_small`.
+    """
 
     version = 2
     needs_images = True
@@ -54,9 +66,13 @@ class InfoGAN(Method):
         architecture: str = "infogan"
         latents: PositiveInt = 5
         lr: PositiveFloat = 1e-3
+        """The learning rate of the generator."""
         critic_lr: PositiveFloat = 2e-3
+        """The learning rate of all the other networks."""
         noise_size: NonNegativeInt = 5
+        """The number of noise inputs to the generator, beside the codes."""
         lambda_info: NonNegativeFloat = 0.05
+        """λ, the weight of the error in Q's prediction of the codes."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -128,16 +144,27 @@ def contrastive_codes(
 
 
 class InfoGANCR(InfoGAN):
-    """InfoGAN + α times the loss of naming the code that two images share (Lin et al. 2020).
+    """InfoGAN with a contrastive regulariser (Lin et al. 2020).
 
-    Unconfirmed at its published size: see docs/methods.md.
+    It adds a network H to [`infogan`](#infogan). H sees two generated images that share the value
+    of one latent, and must say which latent that is. Late in training, the generator adds α times
+    H's cross-entropy to its own loss.
+
+    **We have not confirmed this method at its published size.** See [the
+    results](reproduction.md#infogan-cr).
     """
 
     class Settings(InfoGAN.Settings):
         latents: int = Field(5, ge=2)
         alpha: NonNegativeFloat = 2.0
+        """α, the weight of H's loss."""
         gap: float = Field(0.0, ge=0, lt=2)
+        """The least distance between the two images' values in each latent that they do not share.
+        """
         switch: Annotated[FixedFloat, Field(ge=0, lt=1)] = 288_000 / 322_560
+        """The share of the run that passes before H starts to train and its loss is added. The
+        default is the published 288,000 of 322,560 steps.
+        """
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)

@@ -28,9 +28,39 @@ _OF_STEPS = ("translator_steps", "translator_lr", "second_order")
 
 
 class Intervention(Method):
-    """An autoencoder trained by swapping latents between images, for correlated factors.
+    """An autoencoder for correlated factors, trained by swapping latents between images.
 
-    L_rec + λ1 L_in + λ2 L_adv + λ3 L_diff (eq. 3). The encoder is deterministic.
+    This is the model of "Unsupervised Disentanglement Learning by Intervention" (§4 and appendix
+    C). An intervention sets one block of an image's code to another image's value, and decodes the
+    result. The loss is the paper's eq. 3, L_rec + λ₁ L_in + λ₂ L_adv + λ₃ L_diff:
+
+    - L_rec is the reconstruction loss.
+    - L_in asks that encoding an intervened image, and putting the old value back, restores the
+      original image.
+    - L_adv asks that a critic cannot tell intervened images from reconstructions. A weight network
+      W discounts the images that the data does not support, so correlated factors need not be made
+      independent.
+    - L_diff asks that a translator, which maps images before an intervention to images after it,
+      finds the change easy to learn.
+
+    The encoder is deterministic and there is no prior, so the model has no `elbo`, and `bench show`
+    samples from the codes of the last batch. A batch needs at least four images.
+
+    We chose what the paper leaves open. W is a softmax over the batch, scaled to a mean of 1. The
+    translator is a convolution and a transposed convolution, which learn by plain gradient descent
+    on half of the batch and are never reset. L_diff is the translator's cross-entropy on the other
+    half, and its target gets no gradient.
+
+    Two other translators are our variants:
+
+    - `pixels` fits a circular convolution of the pixel values by least squares. Each step tries up
+      to four blocks on 16 images, of which half fit the translator and half test it. L_diff is the
+      root mean square error times 0.4 times the number of pixels, and its gradient passes through
+      both the fit and the target. We tuned this form on dSprites: see
+      [how it was chosen](reproduction.md#how-our-variants-were-chosen) and
+      [its results](reproduction.md#correlated-dsprites).
+    - `logits` fits a linear convolution of the logits by least squares at every step, and then
+      descends the cross-entropy from there.
     """
 
     version = 2
@@ -38,16 +68,25 @@ class Intervention(Method):
 
     class Settings(BlockSettings):
         lambda_1: NonNegativeFloat = 0.25
+        """λ₁, the weight of L_in."""
         lambda_2: NonNegativeFloat = 10.0
+        """λ₂, the weight of L_adv."""
         lambda_3: NonNegativeFloat = 1.0
+        """λ₃, the weight of L_diff."""
         critic_lr: PositiveFloat = 1e-4
+        """The learning rate of the critic."""
         weight_lr: PositiveFloat = 1e-5
+        """The learning rate of the weight network W."""
         translator: Literal["network", "pixels", "logits"] = Field(
             "network", exclude_if=lambda name: name == "pixels"
         )
+        """`network` is the paper's algorithm 1. `pixels` and `logits` are our variants."""
         translator_steps: int = Field(5, ge=0, le=10_000)
+        """The translator's steps of gradient descent in each training step. `pixels` takes none."""
         translator_lr: float = Field(6.0, gt=0, lt=8)
+        """The learning rate of those steps. It must be below 8."""
         second_order: bool = False
+        """Whether the gradient of L_diff passes through the translator's steps."""
 
         def resolve(self, factor_names: tuple[str, ...]) -> Self:
             fields = type(self).model_fields

@@ -13,11 +13,23 @@ from disbench.models.priors import LpNested
 class IsaSettings(MethodSettings):
     latents: PositiveInt = 20
     beta: NonNegativeFloat = 2.0
+    """β, the weight of the KL term in `isa_vae`, and of the total correlation in `isa_tcvae`."""
     subspaces: PositiveInt = 5
+    """The number of subspaces. They have equal sizes, so it must divide `latents`."""
     p0: PositiveFloat = 2.1
+    """The exponent of the norm across the subspaces. It is never learned."""
     p1: PositiveFloat | None = None
+    """The exponent of the norm within a subspace. It defaults to 2.2, or starts at 2 if it is
+    learned.
+    """
     s: PositiveFloat = 2.0
+    """The scale of the prior. The paper gives none, so we chose the value at which exponents of 2
+    give the standard normal.
+    """
     learn_exponents: bool = False
+    """Whether each subspace learns its own `p1`. `bench show` and `bench report --learned` draw the
+    learned values.
+    """
 
     @model_validator(mode="after")
     def _equal_subspaces(self) -> Self:
@@ -48,14 +60,26 @@ class _IsaPrior(VAE):
 
 
 class IsaVAE(_IsaPrior, BetaVAE):
-    """β-VAE with an Lp-nested prior of independent subspaces (Stühmer et al., eq. 12)."""
+    """A β-VAE with an Lp-nested prior of independent subspaces (Stühmer et al. 2020).
+
+    The standard normal prior looks the same after any rotation of the latents, and this prior does
+    not. Its density is proportional to exp(−f(z)^p0 / s), where f(z) is the p0-norm of the
+    subspaces' p1-norms (the paper's eq. 7 to 12 and algorithm 1). The KL term is estimated from a
+    sample. We floor |z| at 1e-20 to keep the gradients finite.
+
+    The default exponents are so close to 2 that they have little effect on a short run. See [the
+    results on mixed sources](reproduction.md#mixed-sources).
+    """
 
     class Settings(IsaSettings, BetaVAE.Settings):
         pass
 
 
 class IsaTCVAE(_IsaPrior, MinibatchTC):
-    """β-TCVAE with an Lp-nested prior of independent subspaces (Stühmer et al.)."""
+    """A β-TCVAE with an Lp-nested prior of independent subspaces (Stühmer et al. 2020).
+
+    It has the loss of [`beta_tcvae`](#beta_tcvae) and the prior of [`isa_vae`](#isa_vae).
+    """
 
     class Settings(IsaSettings, MinibatchTC.Settings):
         pass

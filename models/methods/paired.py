@@ -19,6 +19,7 @@ class PairedVAE(VAE):
 
     class Settings(PairSettings):
         beta: NonNegativeFloat = 1.0
+        """β, the weight of the KL term."""
 
     def both(self, batch: Batch) -> tuple[Tensor, Gaussian, Gaussian]:
         """The images [2 B, ...], and the posteriors of each half."""
@@ -38,9 +39,12 @@ class PairedVAE(VAE):
 
 
 class GVAE(PairedVAE):
-    """Averages a pair's posteriors, but for latent k if factor k changed (Hosoya 2019).
+    """A VAE for pairs that averages their posteriors in the latents that they share (Hosoya 2019).
 
-    It is told which factors changed, as in Locatello et al. (2020).
+    As in Locatello et al. (2020), it is told which factors changed within each pair. If factor k
+    changed, each image keeps its own posterior for latent k, and all other latents are shared. So
+    there must be a latent for each factor. The loss is reconstruction + β KL, averaged over both
+    images.
     """
 
     def __init__(self, settings: Any, setup: Setup) -> None:
@@ -81,7 +85,10 @@ class GVAE(PairedVAE):
 
 
 class MLVAE(GVAE):
-    """`gvae`, with the posteriors multiplied in place of averaged (Bouchacourt et al. 2018)."""
+    """`gvae` with the posteriors multiplied instead of averaged (Bouchacourt et al. 2018).
+
+    The merged variance is twice that of the product, as in disentanglement_lib.
+    """
 
     def merged(self, first: Gaussian, second: Gaussian) -> Gaussian:
         """Twice the product's variance, as in disentanglement_lib and its forks."""
@@ -91,11 +98,17 @@ class MLVAE(GVAE):
 
 
 class AdaGVAE(GVAE):
-    """Averages the latents in which a pair's posteriors are close (Locatello et al. 2020)."""
+    """`gvae` without being told which factors changed within a pair (Locatello et al. 2020).
+
+    For each latent, it computes the KL divergence between the pair's two posteriors. It treats the
+    latents with a small divergence as shared, and averages their posteriors.
+    """
 
     class Settings(GVAE.Settings):
         threshold: Literal["midpoint", "known"] = "midpoint"
-        """`known` is told how many factors changed, and shares all but that many latents."""
+        """`midpoint` shares the latents whose divergence is below the midpoint of the smallest and
+        the largest. `known` is told how many factors changed, and shares all but that many latents.
+        """
 
     def check(self, settings: Any, setup: Setup) -> None:
         if settings.threshold == "known" and not setup.factor_names:
@@ -112,16 +125,24 @@ class AdaGVAE(GVAE):
 
 
 class AdaMLVAE(AdaGVAE, MLVAE):
-    """`ada_gvae`, with the posteriors multiplied in place of averaged (Locatello et al. 2020)."""
+    """`ada_gvae` with the posteriors multiplied, as in `mlvae` (Locatello et al. 2020)."""
 
 
 class SlowVAE(PairedVAE):
-    """A VAE whose prior expects sparse, Laplace changes within a pair (Klindt et al. 2021)."""
+    """A VAE whose prior expects sparse changes within a pair (Klindt et al. 2021).
+
+    The loss is the sum of both images' reconstruction losses, plus β times their mean KL, plus γ
+    times a slowness term. That term measures how far each posterior is from a Laplace distribution
+    around its partner's mean. As in the authors' code, it is the sum of the two cross-entropies
+    minus the posteriors' mean entropy. The method is not told which factors changed.
+    """
 
     class Settings(PairedVAE.Settings):
         pairing: Literal["observational", "interventional", "laplace", "given"] = "laplace"
         gamma: NonNegativeFloat = 10.0
+        """γ, the weight of the slowness term."""
         rate: PositiveFloat = 6.0
+        """The rate of the Laplace prior. A higher rate expects smaller changes."""
 
     def cross_entropy(self, q: Gaussian, centre: Tensor) -> Tensor:
         """[B, D]: from q to a Laplace around `centre`."""

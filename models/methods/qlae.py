@@ -12,16 +12,30 @@ from disbench.models.noise import Noise
 
 
 class QLAE(Method):
-    """An autoencoder whose latents each snap to a few learned values (Hsu et al. 2023)."""
+    """An autoencoder whose latents each snap to a few learned values (Hsu et al. 2023).
+
+    Each latent is replaced by the nearest of its own values, with a straight-through gradient, and
+    these snapped codes are scored. The loss is the reconstruction loss plus two mean squared
+    distances between the encoder's output and the snapped code. Their weights are multiplied by the
+    number of pixels, because our reconstruction loss sums over the pixels and the authors'
+    averages. For the same reason, each element of a weight's gradient is clipped at the number of
+    pixels.
+
+    The paper's network is `architecture: qlae`.
+    """
 
     version = 2
 
     class Settings(MethodSettings):
         lr: PositiveFloat = 1e-3
         levels: int = Field(10, ge=2)
+        """The number of values for each latent. They start evenly spaced from −0.5 to 0.5."""
         lambda_quantize: NonNegativeFloat = 0.01
+        """The weight of the term that draws the values towards the encoder's output."""
         lambda_commit: NonNegativeFloat = 0.01
+        """The weight of the term that draws the encoder's output towards the values."""
         weight_decay: NonNegativeFloat = 0.1
+        """Decoupled weight decay, which spares the biases and the latents' values."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)

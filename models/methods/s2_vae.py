@@ -14,11 +14,19 @@ from disbench.models.supervision import LabelSettings
 
 
 class S2VAE(VAE):
-    """A β-VAE whose latent k also learns factor k from a few labels (Locatello et al. 2020)."""
+    """A β-VAE whose latent k also learns factor k from a few labels (Locatello et al. 2020).
+
+    Each step draws a second batch from the labelled rows, and scales their factors to lie between 0
+    and 1. The loss is reconstruction + β KL + `gamma_sup` × the cross-entropy between the mean of
+    latent k, taken as a logit, and factor k. As published, that last term is summed over the batch,
+    so its strength grows with `batch_size`. There must be a latent for each factor.
+    """
 
     class Settings(LabelSettings):
         beta: NonNegativeFloat = 1.0
+        """β, the weight of the KL term."""
         gamma_sup: NonNegativeFloat = 1.0
+        """The weight of the supervised term."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)

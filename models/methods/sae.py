@@ -46,20 +46,37 @@ class _Dictionary(nn.Module):
 
 
 class SAE(Method):
-    """A linear autoencoder in which each row uses k latents (Gao et al. 2024, §2.3 and §2.4).
+    """A sparse linear autoencoder in which each row uses at most k latents (Gao et al. 2024).
 
-    The loss is the normalised squared error, plus `aux_weight` times that of the `aux_k` most
-    active dead latents in modelling what is left.
+    It is meant for vectors, such as [an encoder's
+    features](encoders.md#training-on-an-encoders-features), and it flattens images. The code is z =
+    ReLU(TopK(W (x − b) + c)), and the reconstruction is b plus z times a dictionary of unit
+    vectors. The loss is the squared error divided by the data's variance (the paper's §2.3). An
+    auxiliary loss revives dead latents by having them model the error that remains (§2.4). The
+    method has no likelihood and draws no images.
+
+    The training curve `dead_latents` counts the dead latents, together with those that were silent
+    for the last half of the steps so far. `bench report --learned` shows its last value.
+
+    We depart from the authors in a few details. The first batch gives the variance and the starting
+    value of b, Adam's ε is 1e-8, and the weights are not averaged over time. Our default sizes are
+    small: the authors' code has 32,768 latents and a k of 32.
     """
 
     class Settings(MethodSettings):
         architecture: Literal["linear"] = "linear"
+        """This method always uses `linear`."""
         latents: PositiveInt = 64
         k: PositiveInt = 8
+        """The largest number of latents that are active for one row."""
         aux_k: PositiveInt = 256
+        """The number of dead latents, the most active ones, that the auxiliary loss uses."""
         aux_weight: NonNegativeFloat = 1 / 32
+        """The weight of the auxiliary loss."""
         dead_after: PositiveInt = 10_000_000
-        """A latent is dead once it has not fired for this many training rows."""
+        """A latent is dead once it has not fired for this many training rows. **Lower it for a
+        short run**, or no latent is ever revived.
+        """
         normalise: bool = True
         """Whether each row is first given a mean of 0 and a length of 1."""
 

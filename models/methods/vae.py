@@ -12,7 +12,7 @@ from disbench.models.priors import Prior
 
 
 class VAE(Method):
-    """Reconstruction + KL (Kingma and Welling 2014)."""
+    """The variational autoencoder: reconstruction + KL (Kingma and Welling 2014)."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -68,22 +68,30 @@ class VAE(Method):
 
 
 class BetaVAE(VAE):
-    """Reconstruction + β KL (Higgins et al. 2017)."""
+    """A VAE with a weight on its KL term: reconstruction + β KL (Higgins et al. 2017)."""
 
     class Settings(MethodSettings):
         beta: NonNegativeFloat = 4.0
+        """β, the weight of the KL term. At 1, this is the plain VAE."""
 
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
         return self.settings.beta * kl
 
 
 class AnnealedVAE(VAE):
-    """Reconstruction + γ |KL − C|, with a capacity C that rises to c_max (Burgess et al. 2018)."""
+    """A VAE whose KL term is drawn towards a capacity that grows (Burgess et al. 2018).
+
+    The loss is reconstruction + γ |KL − C|. The capacity C rises linearly from 0 to `c_max`. Lower
+    `anneal_steps` for a short run, or C will stay near 0.
+    """
 
     class Settings(MethodSettings):
         gamma: NonNegativeFloat = 1000.0
+        """γ, the weight of the distance between the KL term and the capacity."""
         c_max: NonNegativeFloat = 25.0
+        """The final capacity, in nats."""
         anneal_steps: PositiveInt = 100_000
+        """The number of steps over which the capacity rises."""
 
     def regulariser(self, kl: Tensor, q: Gaussian, z: Tensor, batch: Batch) -> Tensor:
         capacity = self.settings.c_max * (batch.step / self.settings.anneal_steps).clamp(max=1)

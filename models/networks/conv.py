@@ -69,7 +69,9 @@ def upward(
 class Conv(Architecture):
     """Four stride-2 convolutions and a dense layer of 128 (Creager et al. 2019, appendix C).
 
-    Sides that are not multiples of 16 are padded with black, and the decoder crops them again.
+    The convolutions have 4 × 4 kernels and 32, 32, 64 and 64 channels, with ReLUs. The decoder
+    mirrors the encoder. An image whose sides are not multiples of 16 is padded with black, and the
+    decoder crops it again.
     """
 
     channels: tuple[int, ...] = (32, 32, 64, 64)

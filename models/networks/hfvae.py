@@ -43,7 +43,11 @@ class _Headed(Architecture):
 
 
 class HfvaeMnist(_Headed, MLP):
-    """Dense layers of 400 and 200, for MNIST and Fashion-MNIST (Esmaeili et al. 2018, table 3)."""
+    """Dense layers of 400 and 200, for MNIST and Fashion-MNIST (Esmaeili et al. 2018, table 3).
+
+    In all three `hfvae_` networks, the means and the log-variances each have their own last hidden
+    layer, and the logits of discrete variables branch off before it.
+    """
 
     encoder_widths: tuple[int, ...] = (400,)
     head_width = 200
@@ -65,7 +69,7 @@ class HfvaeDSprites(HfvaeMnist):
 
 
 class HfvaeCeleba(_Headed, Conv):
-    """Four convolutions with batch norm, for CelebA (Esmaeili et al. 2018, table 5)."""
+    """`conv` with batch norm and 256 hidden units, for CelebA (Esmaeili et al. 2018, table 5)."""
 
     head_width = hidden = 256
 

@@ -14,7 +14,11 @@ def _narrow(network: nn.Module) -> nn.Module:
 
 
 class InfoGANConv(Conv):
-    """`conv` with leaky ReLUs, and batch norm in the decoder (Lin et al. 2020)."""
+    """`conv` with leaky ReLUs, and batch norm in the decoder (Lin et al. 2020).
+
+    The weights of the decoder and of the critic's trunk start from a normal distribution with a
+    standard deviation of 0.02.
+    """
 
     version = 2
 
@@ -42,7 +46,11 @@ class InfoGANConv(Conv):
 
 
 class InfoGANSmall(InfoGANConv):
-    """`infogan` with two narrow convolutions, for 16 × 16 sprites on a CPU."""
+    """Our own small form of the network `infogan`, for 16 × 16 sprites on a CPU.
+
+    It has two convolutions, of 16 and 32 channels. Its critics start Glorot-uniform, and its first
+    images are dark, as sprites are.
+    """
 
     version = 1
     channels = (16, 32)

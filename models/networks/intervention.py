@@ -13,7 +13,11 @@ from disbench.models.networks.layers import Conv3x3, Dense, Network, leaky_relu,
 
 
 class InterventionMnist(Architecture):
-    """Two stride-2 convolutions and a 3 × 3 one, for 28 × 28 (intervention paper, tables 6, 7)."""
+    """Two stride-2 convolutions and a 3 × 3 one, for MNIST (intervention paper, tables 6 and 7).
+
+    Our decoder starts from a 7 × 7 map, because the 4 × 4 that the paper prints cannot lead to a 28
+    × 28 image.
+    """
 
     def _reader(self, image: InputShape, widths: list[int]) -> nn.Module:
         channels = (64, 128)

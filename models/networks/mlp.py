@@ -9,7 +9,10 @@ from disbench.models.networks.layers import Network, perceptron, smooth_block
 
 
 class MLP(Architecture):
-    """Two ReLU layers of 1,200 in, three tanh layers out (Stühmer et al., ISA-VAE, A.4)."""
+    """Dense layers of 1,200 units (Stühmer et al. 2020, appendix A.4).
+
+    The encoder has two hidden layers with ReLUs, and the decoder has three with tanh.
+    """
 
     encoder_widths: tuple[int, ...] = (1200, 1200)
     decoder_widths: tuple[int, ...] = (1200, 1200, 1200)
@@ -25,7 +28,7 @@ class MLP(Architecture):
 
 
 class SmallMLP(MLP):
-    """Two ReLU layers of 256 each way, for a CPU."""
+    """Two hidden layers of 256 units with ReLUs each way. It is our own small network for a CPU."""
 
     encoder_widths = (256, 256)
     decoder_widths = (256, 256)
@@ -33,15 +36,16 @@ class SmallMLP(MLP):
 
 
 class Linear(MLP):
-    """One dense layer each way."""
+    """One dense layer as the encoder, and one as the decoder."""
 
     encoder_widths = decoder_widths = ()
 
 
 class SmoothMLP(MLP):
-    """`SmallMLP` with the dense blocks of Tripod's networks: a layer norm and a GELU.
+    """`mlp_small` with layer norms and GELUs. It is our own network for running `tripod` on a CPU.
 
-    The norm keeps Tripod's tanh from saturating, and the GELU has the curvature that it penalises.
+    The norms keep that method's tanh from saturating, and a GELU has the curvature that it
+    penalises.
     """
 
     def _layers(self, inputs: int, outputs: int) -> list[nn.Module]:

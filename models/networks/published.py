@@ -59,25 +59,32 @@ class _NormalisedConv(Conv):
 
 
 class FfvaeConv(_PyTorchDefaults):
-    """`conv` with PyTorch's first weights (Creager et al. 2019, appendix C)."""
+    """`conv` with PyTorch's default initialisation (Creager et al. 2019, appendix C)."""
 
     layers = Conv()
 
 
 class TcvaeMLP(_PyTorchDefaults):
-    """`mlp` with PyTorch's first weights, for dSprites (Chen et al. 2018; Stühmer et al., A.4)."""
+    """`mlp` with PyTorch's default initialisation (Chen et al. 2018; Stühmer et al. 2020)."""
 
     layers = MLP()
 
 
 class TcvaeConv(_PyTorchDefaults):
-    """Convolutions with batch norm and a dense layer of 512, for 3D Faces (Chen et al. 2018)."""
+    """`conv` with batch norm and a dense layer of 512 (Chen et al. 2018; Stühmer et al. 2020).
+
+    Both papers use it on 3D Faces. It has PyTorch's default initialisation.
+    """
 
     layers = _NormalisedConv()
 
 
 class Locatello(Conv):
-    """`conv` with a dense layer of 256, and two 2 × 2 kernels (Locatello et al. 2019)."""
+    """The network of disentanglement_lib (Locatello et al. 2019).
+
+    It is `conv` with a dense layer of 256, and with 2 × 2 kernels in the encoder's last two
+    convolutions.
+    """
 
     hidden = 256
 

@@ -121,7 +121,12 @@ class _Decoder(nn.Module):
 
 
 class Styled(Architecture):
-    """Twelve convolutions each way, with instance norms that the code scales and shifts."""
+    """Our variant of the network `qlae`.
+
+    Its decoder normalises before each activation, and applies the style as (1 + scale) h + shift.
+    Its leaky ReLUs have a slope of 0.3, its encoder's norms have no weights, its convolutions have
+    biases, and its inputs run from −1 to 1.
+    """
 
     widths = (32, 64, 128, 256)
     _biases, _centred = True, True
@@ -147,7 +152,11 @@ class Styled(Architecture):
 
 
 class QlaeNet(Styled):
-    """Twelve convolutions each way, with the code as a style, for QLAE (Hsu et al. 2023)."""
+    """Twelve convolutions each way, with the code as a style (Hsu et al. 2023).
+
+    The authors use it for `qlae` and `bioae`. The code scales and shifts each instance norm of the
+    decoder. The network always computes in full precision.
+    """
 
     _biases, _centred = False, False
 
@@ -161,7 +170,11 @@ class QlaeNet(Styled):
 
 
 class TripodNet(Architecture):
-    """Residual blocks with GELUs, whose curvature Tripod's penalty needs (Hsu et al. 2024)."""
+    """Residual blocks with GELUs, with the code as a style (Hsu et al. 2024).
+
+    It always computes in full precision. By a count of its tensors, one run of the method `tripod`
+    on 64 × 64 images needs about 6 GB of GPU memory, so few runs fit in a stack.
+    """
 
     version = 2
     for_vectors = "mlp_smooth"
