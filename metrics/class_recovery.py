@@ -25,11 +25,18 @@ def _matched(guesses: np.ndarray, truth: np.ndarray, sample: Sample) -> tuple[fl
 
 
 class ClassRecovery(SupervisedMetric):
-    """Accuracy of a discrete variable as a guess of each categorical factor, matched one to one.
+    """How well a discrete variable, such as HFVAE's, recovers each categorical factor.
 
-    The question of Esmaeili et al. (2018), §6.3. A variable counts as its most likely class. The
-    training rows choose each factor's variable and match their classes, and the test rows give
-    the accuracy. `information` is that variable's share of the factor's entropy.
+    This is the accuracy of unsupervised clustering, as asked by Esmaeili et al. (2018, section
+    6.3). A variable's value is its most likely class. The training rows choose the best variable
+    for each factor, and match their classes one to one. The score is the accuracy on the test rows,
+    averaged over factors. `class_recovery.information` is that variable's mutual information with
+    the factor, divided by the factor's entropy.
+
+    In a file of codes, a discrete variable is a block of probabilities that sum to 1.
+
+    Always guessing the commonest class already scores that class's share. If the variable has more
+    classes than the factor, the spare ones count as mistakes.
     """
 
     needs = ()

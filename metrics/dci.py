@@ -152,16 +152,39 @@ class _DciFamily(SupervisedMetric):
 
 
 class Dci(_DciFamily):
-    """DCI from random forest regressors; informativeness is 1 − NRMSE on the test rows."""
+    """Disentanglement, completeness and informativeness (DCI), from random forests.
+
+    A regressor for each factor is fitted on the training rows, with standardised codes and factors
+    (Eastwood and Williams 2018). The matrix holds the importance of each latent for each factor,
+    summed within a block. Scores compare with those of InfoGAN-CR and of "Unsupervised
+    Disentanglement Learning by Intervention".
+
+    - `dci.disentanglement`, the headline, is 1 minus the entropy of a latent's importances, in base
+      K. It is averaged over latents, each weighted by its total importance.
+    - `dci.completeness` is 1 minus the entropy of a factor's importances, in base D, averaged
+      likewise over factors. Constant latents do not count towards D.
+    - `dci.informativeness` is 1 − RMSE / sd on the test rows. Papers that report the error itself
+      show 1 minus this.
+
+    On dSprites and its variants, the trees have the published depths 4, 2, 4, 2 and 2. Elsewhere
+    each factor gets the depth from 1 to 12 at which 10 trees have the least squared error in
+    three-fold cross-validation. That search is our own, and the stored settings say whether it ran.
+
+    Shallow trees use few latents and so flatter a code. Do not compare scores at published depths
+    with scores at searched ones. The regressors treat a factor's classes as ordered numbers. If no
+    latent has any importance, disentanglement and completeness are 0.
+    """
 
     needs = ()
     checks = (diagnostics.outliers, diagnostics.ordered_labels)
 
     trees: int = Field(100, ge=1, le=10_000)
+    """The number of trees in each factor's forest. The time is roughly proportional to it."""
     max_depth: tuple[Depth, ...] | None = Field(None, min_length=1)
-    """One depth per factor. By default the published ones on dSprites."""
+    """The trees' depth for each factor. On dSprites, the default is the published depths."""
     cross_validate: bool = False
-    """Search for each factor's depth. The default on any other data."""
+    """Search for each factor's depth. Except on dSprites, this happens unless you give `max_depth`.
+    """
 
     @model_validator(mode="after")
     def _one_source_of_depths(self) -> Self:
@@ -220,12 +243,22 @@ class Dci(_DciFamily):
 
 
 class DciLasso(_DciFamily):
-    """DCI from lasso coefficients; informativeness is 1 − NRMSE on the test rows."""
+    """DCI from the coefficients of a lasso.
+
+    The three parts are those of `dci`, with the absolute coefficients as importances. Scores
+    compare with Eastwood and Williams' code, except for completeness, which that code averages
+    without weights.
+
+    The lasso sees only linear relations. Noise can score high in disentanglement, because the lasso
+    keeps a few chance coefficients and each of them looks like a pure latent. The metric warns when
+    it predicts no factor.
+    """
 
     needs = ()
     checks = (diagnostics.outliers, diagnostics.ordered_labels)
 
     alpha: float = Field(0.02, gt=0, le=1)
+    """The weight of the L1 penalty, on standardised codes and factors."""
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from sklearn.linear_model import Lasso
@@ -238,12 +271,18 @@ class DciLasso(_DciFamily):
 
 
 class DciBoosted(_DciFamily):
-    """DCI from boosted classifiers, as in disentanglement_lib (slow)."""
+    """DCI from gradient-boosted classifiers, as in disentanglement_lib. It is slow.
+
+    The three parts are those of `dci`, except that informativeness is the accuracy on the test
+    rows, and that constant latents count towards D. Each factor's classifier has trees of depth 3
+    and a learning rate of 0.1.
+    """
 
     needs = ()
     checks = (diagnostics.outliers, diagnostics.binned_factors)
 
     stages: int = Field(100, ge=1, le=10_000)
+    """The number of boosting stages for each factor."""
 
     def expected_seconds(self, sample: Sample) -> float:
         return 1e-6 * self.stages * sample.codes.size * sample.class_count

@@ -25,11 +25,22 @@ _FEW, _DRAWS, _TREES = 100, 5, 40
 
 
 class Downstream(SupervisedMetric):
-    """Test accuracy of one classifier for each factor, by the number of labels it learned from.
+    """The test accuracy of a classifier for each factor, by the number of labels that it learns
+    from.
 
-    Locatello et al. (2019). The headline is the mean over factors with the most labels, and
-    `efficiency` is the accuracy with 100 labels as a share of it. With `fit_on: train` the labelled
-    rows are the model's own training rows, with their bias.
+    The classifiers see standardised codes (Locatello et al. 2019). Scores compare with
+    disentanglement_lib's at `probe: boosted`.
+
+    - `downstream`, the headline, is the mean accuracy over factors with the most labels.
+      `downstream.worst` is the accuracy of the worst factor.
+    - `downstream.at_10`, `downstream.at_100` and so on are the means for each of `sizes`. Up to 100
+      labels, the accuracy is averaged over five sets of them.
+    - `downstream.efficiency` is the accuracy with 100 labels, as a share of the headline. A useless
+      code has an efficiency of about 1, so read the two together.
+
+    With `fit_on: train`, the classifiers learn from the model's own training rows, which carry the
+    regime's bias. They are still tested on the balanced or withheld rows. The drop from
+    `fit_on: test` shows the harm that the bias does.
     """
 
     needs = ()
@@ -38,9 +49,15 @@ class Downstream(SupervisedMetric):
     quicker = "Give it fewer `sizes`, or `reduce: pca`."
 
     sizes: tuple[int, ...] = Field((10, 100, 1000, 10_000), min_length=1)
+    """The numbers of labelled rows to learn from."""
     probe: Literal["forest", "logistic", "boosted"] = "forest"
-    """`boosted` is disentanglement_lib's, and far slower."""
+    """The classifier. `forest` has 40 trees, and reports mark it as our variant. `boosted` is
+    disentanglement_lib's, and is far slower.
+    """
     fit_on: Literal["test", "train"] = "test"
+    """`test` takes the labelled rows from the scored rows. `train` takes them from the model's
+    training rows, and needs a study.
+    """
 
     @field_validator("sizes")
     @classmethod

@@ -55,12 +55,34 @@ def training_weights(sample: Sample, columns: list[int]) -> np.ndarray:
 
 
 class Fairness(Metric):
-    """Accuracy and demographic parity of a classifier, once sensitive latents are noise.
+    """The accuracy and the demographic parity of a classifier, once sensitive latents are hidden.
 
-    Creager et al. (2019), on rows that are weighted to be as biased as the training data. Each
-    attribute is audited alone, in parts such as `shape.parity_gap`. The headline is the audit of
-    the attribute that the data ties most to the target. `and_` and `or_` are for the groups that
-    all attributes define together, and `raw_` is with nothing hidden.
+    This is the audit of Creager et al. (2019). The latents that hold sensitive attributes are
+    replaced by noise, and a classifier with two layers of 128 units predicts `target` from the
+    code. The target and the attributes are made binary, by whether a value is in the upper half of
+    the factor's distinct values. The parity gap is |P(ŷ = 1 | a = 1) − P(ŷ = 1 | a = 0)|, and lower
+    is better.
+
+    - `fairness.shape.parity_gap` and `fairness.shape.accuracy` are measured with the attribute
+      `shape` hidden, and `fairness.shape.raw_parity_gap` with nothing hidden. Each attribute has
+      such parts.
+    - `fairness.parity_gap`, the headline, is that of the attribute whose labels correlate most with
+      the target, or of the first attribute if none does. So are the parts `accuracy`,
+      `raw_parity_gap` and `raw_accuracy`.
+    - The parts that start with `and_` or `or_` hide all the attributes, and compare the rows that
+      have all of them, or any of them, with the rest.
+
+    `ffvae` trains a latent for each attribute. For any other model, we hide the latent that
+    correlates most with the attribute, together with its block.
+
+    The audit is of the biased distribution. The test rows are weighted so that the target and the
+    attributes have the joint distribution of the run's training rows, with each factor in at most 8
+    levels. The classifier is fitted and tested under those weights. They do not restore a
+    correlation with any other factor. Rows that you give to `bench score` are audited without
+    weights.
+
+    If no attribute correlates with the target, even a perfect classifier has no parity gap, and the
+    metric warns of that.
     """
 
     needs = ("sensitive", "training_factors")
@@ -77,8 +99,13 @@ class Fairness(Metric):
     }
 
     target: str = DEFAULT_TARGET
+    """The factor that the classifier predicts."""
     attributes: tuple[str, ...] = Field(DEFAULT_ATTRIBUTES, min_length=1)
+    """The sensitive factors."""
     max_epochs: int = Field(50, ge=1, le=10_000)
+    """The most epochs that the classifier trains for. It stops sooner after five epochs without a
+    gain on a tenth of its rows.
+    """
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         target, *attributes = (known_name(n, factor_names) for n in (self.target, *self.attributes))

@@ -55,9 +55,11 @@ class _FixedFactor(SupervisedMetric):
     )
 
     group_size: int = Field(64, ge=2, le=10_000)
-    """L in the papers."""
+    """L in the papers: the number of rows, or for `higgins` of pairs, in a group."""
     train_groups: int = Field(10_000, ge=100, le=1_000_000)
+    """The number of groups that the classifier learns from."""
     test_groups: int = Field(5_000, ge=100, le=1_000_000)
+    """The number of groups that it is tested on."""
 
     def expected_seconds(self, sample: Sample) -> float:
         groups = self.train_groups + self.test_groups
@@ -114,10 +116,19 @@ def _accuracy(
 
 
 class Higgins(_FixedFactor):
-    """The β-VAE score: a linear classifier guesses the fixed factor from differences of codes.
+    """The β-VAE score: a linear classifier guesses which factor was held fixed.
 
-    Higgins et al. (2017). An example [D] is the mean of |z − z'| over L pairs of rows,
-    each pair agreeing on the factor.
+    A group consists of L pairs of rows, and the two rows of each pair agree on one chosen factor
+    (Higgins et al. 2017). A logistic regression (L2 penalty, C = 1, 100 L-BFGS steps) predicts that
+    factor from the group's mean of |z − z′|. The score is its accuracy on new groups. It needs two
+    factors, and compares with disentanglement_lib's β-VAE score at the same L.
+
+    The data need not be a full grid. A row is picked at random, and its partner is drawn with
+    replacement from the rows that share its value.
+
+    The score reaches 1 on many entangled codes. It rises with L, and falls when the latents have a
+    small scale. Training and test groups come from the same rows, so with few rows even shuffled
+    codes beat chance.
     """
 
     needs = ()
@@ -141,15 +152,23 @@ class Higgins(_FixedFactor):
 class KimMnih(_FixedFactor):
     """The FactorVAE score: the latent that varies least in a group votes for the fixed factor.
 
-    Kim and Mnih (2018). Variances within L rows are divided by those over all rows; a
-    block's variance is the sum of its latents'. The matrix [D, K] is each factor's share of the
-    training votes.
+    A group consists of L rows that share a value of one factor, drawn with replacement as for
+    `higgins`. The latent with the least variance in the group, relative to its variance over all
+    rows, casts the vote (Kim and Mnih 2018). Each latent is assigned the factor that it voted for
+    most often in the training groups, and the score is the accuracy of the test votes. It needs two
+    factors, and compares with disentanglement_lib's FactorVAE score at the same L.
+
+    A block's variance is the sum of its latents' variances. The matrix holds each latent's share of
+    each factor's training votes.
+
+    Only the winner of each vote counts, so a second latent that holds the same factor costs
+    nothing. The score rises with L, and `min_std` drops a faint latent even if it is informative.
     """
 
     needs = ()
 
     min_std: float = Field(0.05, ge=0, le=1e6)
-    """Latents with a smaller standard deviation count as collapsed, and do not vote."""
+    """A latent with a smaller standard deviation counts as collapsed, and does not vote."""
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         codes, factors = sample.codes, len(sample.factor_names)

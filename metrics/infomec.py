@@ -29,10 +29,23 @@ def _explicitness(codes: np.ndarray, classes: np.ndarray) -> float:
 
 
 class InfoMec(SupervisedMetric):
-    """InfoMEC modularity, compactness and explicitness, from nearest-neighbour information.
+    """InfoMEC: modularity, compactness and explicitness, as shares of information.
 
-    Hsu et al. (2023), on all rows. The matrix [D, K] is I(z_j; v_k) / H(v_k). A latent
-    counts if its range exceeds a twentieth of the largest range.
+    The matrix holds each latent's mutual information with each factor, divided by the factor's
+    entropy and estimated from nearest neighbours (Hsu et al. 2023). A latent is active if its range
+    exceeds a twentieth of the largest range. Scores compare with the authors' code for continuous
+    latents.
+
+    - `infomec.modularity`, the headline, is the share of an active latent's entries that its
+      largest one makes up. It is averaged over latents, and rescaled so that an even spread scores
+      0.
+    - `infomec.compactness` is the same for each factor's entries, over the active latents.
+    - `infomec.explicitness` is the share of a blind guess's log loss that an unpenalised,
+      class-balanced logistic regression removes. Only this part applies to blocks.
+
+    No rows are held out, noise scores high in modularity, and one wide latent can make all the
+    others inactive. A latent or factor with no information scores 0, where the authors' code gives
+    NaN.
     """
 
     needs = ()
@@ -45,6 +58,7 @@ class InfoMec(SupervisedMetric):
     checks = (diagnostics.outliers, diagnostics.binned_factors, diagnostics.unrelated_codes)
 
     neighbours: int = Field(10, ge=1, le=50)
+    """The number of nearest neighbours in the estimate of mutual information."""
 
     def expected_seconds(self, sample: Sample) -> float:
         return sample.codes.size * (8e-6 * len(sample.factor_names) + 4e-8 * sample.class_count)

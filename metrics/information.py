@@ -16,8 +16,12 @@ from disbench.metrics.supervised import ONE_FACTOR, mean_over_factors
 class Minimality(BinnedInformation):
     """The share of each latent's entropy that one factor explains.
 
-    Almudévar et al. (2024): mean_j max_k I_jk / H(z_j). It takes no gap, so correlated factors do
-    not count against a perfect code. A constant latent scores 0.
+    Each latent's largest mutual information with a factor is divided by the latent's entropy, and
+    the score is the mean over latents (Almudévar et al. 2024). The matrix is estimated as for
+    `mig`, but note that the default number of bins differs. Scores compare only at the same `bins`.
+
+    No gap is taken, so correlated factors do not count against a perfect code. Unused latents lower
+    the score, and a constant latent scores 0.
     """
 
     needs = ()
@@ -32,7 +36,13 @@ class Minimality(BinnedInformation):
 class Sufficiency(BinnedInformation):
     """The share of each factor's entropy that one latent holds.
 
-    Almudévar et al. (2024): mean_k max_j I_jk / H(v_k).
+    Each factor's largest mutual information with a latent is divided by the factor's entropy, and
+    the score is the mean over factors (Almudévar et al. 2024). The matrix is that of `minimality`.
+    Scores compare only at the same `bins`.
+
+    No gap is taken, so correlated factors do not count against a perfect code, and neither does a
+    duplicated latent. A perfect code scores under 1 on a factor that has more values than there are
+    bins.
     """
 
     needs = ()
@@ -44,10 +54,14 @@ class Sufficiency(BinnedInformation):
 
 
 class Med(BinnedInformation):
-    """DCI's disentanglement with mutual information for importances, made for wide codes.
+    """DCI's disentanglement with mutual information as the importance. It is quick on wide codes.
 
-    Cao et al. (2022). Each column of I is scaled to sum to 1. `top` scores only the `top_k` purest
-    latents of each factor.
+    The matrix is the mutual information of `mig`, scaled so that each factor's entries sum to 1
+    (Cao et al. 2022). `med` scores all latents, and `med.top` only the most disentangled latents of
+    each factor. It needs two factors, and treats blocks as `mig` does.
+
+    Histograms overestimate small amounts of information. Over the many latents of a wide code that
+    bias adds up, and lowers `med`.
     """
 
     needs = ()
@@ -55,6 +69,7 @@ class Med(BinnedInformation):
 
     bins: int = Field(20, ge=2, le=10_000)
     top_k: int = Field(1, ge=1)
+    """How many latents `med.top` keeps for each factor."""
 
     def join(self, sample: Sample, columns: Result) -> Result:
         information = np.asarray(columns.matrix)

@@ -18,12 +18,19 @@ def _distances(rows: np.ndarray, units: list[list[int]]) -> np.ndarray:
 
 
 class Irs(SupervisedMetric):
-    """Interventional robustness: how little a latent moves while its factor is held fixed.
+    """Interventional robustness (IRS): how little a latent moves while its factor is held fixed.
 
-    Suter et al. (2019), as in disentanglement_lib. E_jk is the mean over the values of factor k
-    of a quantile of latent j's distance from its group's mean, and m_j its largest distance from
-    its overall mean. The matrix [D, K] is 1 − E_jk / m_j, and the score is the mean of its row
-    maxima, weighted by m_j. A block's distances are Euclidean.
+    Rows are grouped by the value of a factor (Suter et al. 2019). Let E be a high quantile of a
+    latent's distance from its group's mean, averaged over the groups. Let m be the latent's largest
+    distance from its overall mean. The matrix holds 1 − E / m for each latent and factor. The score
+    is each latent's largest entry, averaged with m as the weight. A block's distances are
+    Euclidean.
+
+    Scores compare with disentanglement_lib's. That library also bins categorical factors, which
+    makes a difference only beyond 20 classes.
+
+    Noise scores well above 0, outliers raise the score, and a factor that no latent holds costs
+    nothing.
     """
 
     needs = ()
@@ -31,7 +38,9 @@ class Irs(SupervisedMetric):
     checks = (diagnostics.outliers, diagnostics.unrelated_codes)
 
     quantile: float = Field(0.99, gt=0, le=1)
+    """The quantile of the distances within a group. 1 takes the largest."""
     factor_bins: int = Field(20, ge=2, le=10_000)
+    """The number of bins of equal width by which an ordered factor groups the rows."""
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         live = varies(sample.codes)

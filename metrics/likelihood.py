@@ -25,7 +25,11 @@ def posterior_std(sample: Sample) -> np.ndarray:
 
 
 class Reconstruction(Metric):
-    """Negative log-likelihood of an image given one posterior sample, in nats."""
+    """The negative log-likelihood −log p(x | z) in nats per image. Lower is better.
+
+    It is taken at one sample of the posterior. It comes from the model, so files of codes have no
+    such score. Compare it only at the same resolution and likelihood.
+    """
 
     needs = ("extras",)
     label_free = True
@@ -36,9 +40,11 @@ class Reconstruction(Metric):
 
 
 class Elbo(Metric):
-    """Evidence lower bound per image, in nats: −(reconstruction + KL to the prior).
+    """The evidence lower bound (ELBO) in nats per image.
 
-    The bound of Kingma and Welling (2014).
+    It is minus the sum of `reconstruction` and the KL divergence to the prior (Kingma and Welling
+    2014). It needs a model that has both, so files of codes have no such score. Compare it only at
+    the same resolution and likelihood.
     """
 
     needs = ("extras",)

@@ -13,10 +13,15 @@ from disbench.metrics.supervised import SupervisedMetric
 
 
 class Mcc(SupervisedMetric):
-    """Mean absolute correlation of each factor with a latent of its own.
+    """The mean correlation coefficient (MCC) of each factor with a latent of its own.
 
-    After Hyvärinen and Morioka (2016). Latents are assigned one to one so as to maximise the sum
-    of the matrix [D, K]. A factor that is left without a latent scores 0.
+    Latents are assigned to factors one to one, so as to maximise the sum of the absolute
+    correlations (after Hyvärinen and Morioka 2016). A factor that is left without a latent scores
+    0. The matrix holds the absolute correlations. Papers differ in which correlation they use, so
+    compare only at the same `correlation`. Blocks need `reduce: pca`.
+
+    The score sees only monotone relations, and ignores the latents that are not assigned. Two
+    factors that are rotated by 45° still score about 0.7.
     """
 
     needs = ()
@@ -27,7 +32,7 @@ class Mcc(SupervisedMetric):
     correlation: Literal["spearman", "pearson"] = Field(
         default="spearman", exclude_if=lambda kind: kind == "spearman"
     )
-    """Spearman's forgives any monotone change of a latent, and Pearson's only an affine one."""
+    """`spearman` forgives any monotone change of a latent, and `pearson` only an affine one."""
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         from scipy.stats import rankdata

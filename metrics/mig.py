@@ -58,7 +58,9 @@ class CutsLatents(SupervisedMetric):
     continuous_bins: Literal["count", "width"] | None = Field(
         default=None, exclude_if=lambda how: how is None
     )
-    """How a latent is cut for a continuous factor. Data that has one settles it as `count`."""
+    """Whether latents are cut into bins of equal `count` or equal `width` when they are compared
+    with a continuous factor. Data with such a factor gets `count`.
+    """
 
     def for_continuous(self, digest: str | None = None) -> Self:
         how = self.continuous_bins or "count"
@@ -77,17 +79,30 @@ class BinnedInformation(CutsLatents):
     checks: ClassVar[tuple[Check, ...]] = (diagnostics.outliers, diagnostics.binned_factors)
 
     bins: int = Field(15, ge=2, le=10_000)
+    """The number of bins that each latent is cut into."""
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Result:
         return self.join(sample, Result({}, binned_information(sample, self.bins, self.by_count)))
 
 
 class Mig(BinnedInformation):
-    """Mutual information gap, from histograms of the codes.
+    """The mutual information gap (MIG), estimated from histograms of the codes.
 
-    Chen et al. (2018), eq. 4, with the estimator of Locatello et al. (2019):
-    mean_k (I_(1)k − I_(2)k) / H_k, from the matrix I [D, K] of mutual information in nats. A
-    discrete variable is one row of it, and counts as its most likely class.
+    For each factor, take the two latents that have the most mutual information with it, and divide
+    their difference by the factor's entropy. The score is the mean over factors (Chen et al. 2018,
+    eq. 4). The estimator is that of Locatello et al. (2019), so scores compare with those of
+    disentanglement_lib, disent and InfoGAN-CR.
+
+    Each latent is cut into bins of equal width, and the information comes from the joint
+    frequencies, with no correction for bias. A continuous factor is cut into 20 bins of equal
+    count, and for that factor the latents are cut by count too. A discrete variable counts as one
+    latent, whose value is its most likely class. Other blocks need `reduce: pca`. The matrix holds
+    the mutual information in nats.
+
+    Twenty bins hold at most log 20 nats, so a perfect code scores under 1 on a factor with more
+    than 20 values. Correlated factors also lower its score. MIG does not penalise a latent that
+    holds two factors. It does penalise two latents that hold one factor, such as the sine and
+    cosine of an angle.
     """
 
     needs = ()

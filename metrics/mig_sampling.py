@@ -60,13 +60,26 @@ def _class_densities(
 
 
 class MigSampling(SupervisedMetric):
-    """Mutual information gap of the Gaussian posteriors, by sampling.
+    """The mutual information gap of the Gaussian posteriors, estimated by sampling.
 
-    Chen et al. (2018), eq. 4 and 8 (section 5.5). The mixtures q(z_j) and q(z_j | v_k) run over
-    all rows. Their information I [D, K] is taken as H(v_k) − E_z H(v_k | z_j) at a fixed number of
-    draws: the same quantity as the paper's difference of entropies, at a cost linear in the rows.
-    A discrete variable's is a sum over its classes. The posteriors of a deterministic latent are
-    points, whose mixture would identify every row, so its I is from nearest neighbours (Ross 2014).
+    This is the estimator of Chen et al. (2018, eq. 4 and 8, section 5.5). Their dSprites figures
+    leave out shape, so to compare with them give `factors: [scale, orientation, pos_x, pos_y]`.
+    Codes from a file need `logvar`.
+
+    The gap is that of `mig`, but a latent is distributed as the mixture of all rows' posteriors.
+    Its information about a factor is computed as H(v) − E H(v | z) at stratified draws of the
+    latent. That equals the paper's difference of entropies, at a cost that is linear in the rows.
+    Classes are weighted by their frequencies, which on a full grid gives the published formula. The
+    matrix holds the mutual information in nats.
+
+    For a discrete variable, the information is an exact sum over its classes. For a model's
+    deterministic latent, it is estimated from 10 nearest neighbours (Ross 2014), with a warning. No
+    noise hides such a latent, so even a faint one counts in full. Blocks of continuous latents are
+    not supported.
+
+    When the posteriors are narrower than the distance between rows, every latent identifies the row
+    and the gap shrinks. The paper scores the whole data set. Like `mig`, the score ignores a latent
+    that holds two factors and falls when factors are correlated.
     """
 
     needs = ("logvar", "partial_logvar")
@@ -75,8 +88,9 @@ class MigSampling(SupervisedMetric):
     checks = (diagnostics.binned_factors,)
 
     factors: tuple[str | int, ...] | None = Field(None, min_length=1)
-    """The factors to score, by name or position. By default all."""
+    """The factors to score, by name or position. By default all of them."""
     draws: int = Field(2000, ge=100, le=100_000)
+    """The number of points at which each latent is sampled."""
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         if self.factors is None:

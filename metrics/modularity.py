@@ -15,8 +15,12 @@ from disbench.metrics.supervised import ONE_FACTOR, SupervisedMetric, mean_over_
 class Modularity(BinnedInformation):
     """How nearly each latent informs about one factor only.
 
-    With I [D, K] the histogram mutual information and t_j = max_k I_jk², latent j scores
-    1 − (Σ_k I_jk² − t_j) / (t_j (K − 1)), or 0 if t_j = 0. The score is the mean over latents.
+    The matrix is the mutual information of `mig`, and blocks are treated as they are there. Square
+    a latent's K entries, and call the largest square t. The latent scores 1 minus the mean of the
+    other squares divided by t, or 0 if t is 0. The score is the mean over latents (Ridgeway and
+    Mozer 2018). It needs two factors, and compares with disentanglement_lib's.
+
+    Unused latents count as much as informative ones, and noise scores high.
     """
 
     needs = ()
@@ -35,10 +39,15 @@ class Modularity(BinnedInformation):
 
 
 class Explicitness(SupervisedMetric):
-    """Test ROC AUC of a logistic regression on all latents, over classes and factors.
+    """How well a logistic regression on all latents predicts each factor, as a ROC AUC.
 
-    Each class is set against the rest. One that is absent from either side of the split has no
-    AUC and is left out.
+    The regression is fitted on the standardised training rows (Ridgeway and Mozer 2018). Each class
+    is tested against the rest, and the AUC is averaged over classes and then over factors. A class
+    that is absent from the training or the test rows is left out. Scores compare with
+    disentanglement_lib's test score.
+
+    The score does not see rotations of the code, so it measures information and not
+    disentanglement.
     """
 
     needs = ()

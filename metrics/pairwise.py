@@ -27,10 +27,18 @@ def entanglements(importance: np.ndarray) -> np.ndarray:
 
 
 class PairwiseEntanglement(CutsLatents):
-    """How strongly latents link the two correlated factors, beside the median of the other pairs.
+    """How strongly the latents link two correlated factors. Lower is better.
 
-    Träuble et al. (2021). Edges between latents and factors are added from the heaviest down, and
-    a pair's score is the weight of the edge that first connects it.
+    Take a graph of latents and factors, and add its edges in order of importance, the heaviest
+    first. A pair of factors scores the weight of the edge that first connects them (Träuble et al.
+    2021). The matrix holds the importances, and scores compare only at the same `importance`.
+    Blocks of continuous latents need `importance: boosted`.
+
+    The headline is the score of the pair that the regime correlates. `pairwise_entanglement.others`
+    is the median of the other pairs, and `pairwise_entanglement.largest` is the worst of all pairs.
+
+    A code that holds neither factor gets the best score, so read it beside a measure of
+    information.
     """
 
     needs = ("tied_pairs",)
@@ -41,9 +49,13 @@ class PairwiseEntanglement(CutsLatents):
     quicker = "`importance: information` takes a second."
 
     factors: tuple[str, str] | None = None
-    """By default the pair that the regime ties, or the mean of several."""
+    """The pair for the headline. By default it is the regime's pair, or the mean over its pairs, or
+    else the data set's default pair. Codes from a file have no default.
+    """
     importance: Literal["information", "boosted"] = "information"
-    """Binned mutual information in nats, or the importances of `dci_boosted`."""
+    """`information` is the mutual information of `mig`, in nats. `boosted` takes the importances of
+    `dci_boosted`, and is slow.
+    """
 
     def resolve(self, dataset: str | None, factor_names: Sequence[str]) -> Self:
         metric = super().resolve(dataset, factor_names)

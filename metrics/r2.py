@@ -19,11 +19,18 @@ PENALTIES = (1e-3, 3e-2, 1.0)
 
 
 class R2(SupervisedMetric):
-    """Test R² of a regression from all latents to each factor, averaged over the factors.
+    """The test R² of a regression from all latents to each factor, averaged over factors.
 
-    The headline is by least squares, and is 1 if the code holds the factors up to an affine map.
-    `nonlinear` is by ridge regression with a Gaussian kernel, whose width and penalty are
-    cross-validated for each factor.
+    The headline, `r2`, uses least squares. It is 1 if the code holds the factors up to an affine
+    map, and negative if a factor's mean is a better guess.
+
+    `r2.nonlinear` uses ridge regression with the kernel exp(−γ‖z − z′‖² / D) on standardised
+    latents. Three-fold cross-validation chooses each factor's γ from 0.03, 0.3 and 3, and its
+    penalty from 0.001, 0.03 and 1. That grid is our own, so this part does not compare with other
+    regressors' scores.
+
+    A rotation of the code does not change the score, so it measures information and not
+    disentanglement. It treats a factor's classes as numbers.
     """
 
     needs = ()
@@ -33,7 +40,7 @@ class R2(SupervisedMetric):
     quicker = "Give it fewer `kernel_rows`."
 
     kernel_rows: int = Field(2000, ge=30, le=20_000)
-    """The kernel regression is fitted on at most so many of the training rows."""
+    """The kernel regression is fitted on at most this many training rows."""
 
     def expected_seconds(self, sample: Sample) -> float:
         return 5e-10 * min(self.kernel_rows, sample.train_rows) ** 3

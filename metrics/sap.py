@@ -65,10 +65,16 @@ def _small_for_classifier(sample: Sample) -> Iterator[str]:
 
 
 class Sap(SupervisedMetric):
-    """SAP: logistic accuracy for categorical factors, R² for ordered ones.
+    """Separated attribute predictability (SAP), from logistic accuracy and R².
 
-    Our reading of appendix D of "Unsupervised Disentanglement Learning by Intervention". Accuracy
-    is taken on the test rows, and R² on the training rows.
+    The matrix says how well each latent or block alone predicts each factor. The score is the gap
+    between a factor's two best entries, averaged over factors (Kumar et al. 2018). For a
+    categorical factor, an entry is the test accuracy of a logistic regression on the unscaled
+    codes. For an ordered factor, it is the R² of a linear fit on the training rows. This is our
+    reading of appendix D of "Unsupervised Disentanglement Learning by Intervention".
+
+    R² misses relations that are not linear. A gap in accuracy is at most about 1 minus chance, so a
+    perfect code scores under 1 when a factor is categorical.
     """
 
     needs = ()
@@ -88,7 +94,15 @@ class Sap(SupervisedMetric):
 
 
 class SapR2(SupervisedMetric):
-    """SAP: squared correlation over all rows, for every factor."""
+    """SAP from the squared correlation of each latent with each factor.
+
+    The gap is that of `sap`, but every factor is treated as a number and all rows are used. A
+    latent whose variance is at most 1e-12 predicts nothing. Scores compare with
+    disentanglement_lib's at `continuous_factors=True`.
+
+    It misses relations that are not linear, and correlated factors lower the score of a perfect
+    code.
+    """
 
     needs = ()
     by_factor = True
@@ -100,7 +114,14 @@ class SapR2(SupervisedMetric):
 
 
 class SapSvc(SupervisedMetric):
-    """SAP: test accuracy of a linear SVM for every factor, as in disentanglement_lib."""
+    """SAP from the test accuracy of a linear SVM on each latent.
+
+    The gap is that of `sap`, but every factor is classified, with balanced class weights and
+    unscaled codes. Scores compare with disentanglement_lib's at `continuous_factors=False`.
+
+    A linear SVM on one latent cannot separate many classes, so the score is low even for a perfect
+    code.
+    """
 
     needs = ()
     by_factor = True
@@ -108,6 +129,7 @@ class SapSvc(SupervisedMetric):
     checks = (diagnostics.outliers, diagnostics.small_scale, diagnostics.binned_factors)
 
     c: float = Field(0.01, gt=0, le=1e6)
+    """The SVM's C. A smaller value regularises more."""
 
     def expected_seconds(self, sample: Sample) -> float:
         return 6e-7 * sample.codes.size * sample.class_count

@@ -41,17 +41,19 @@ class SupervisedMetric(Metric):
     checks: ClassVar[tuple[Check, ...]] = ()
 
     leave_out: tuple[str, ...] | None = Field(None, exclude_if=lambda names: not names)
-    """Factors not to score. By default SmallNORB's `instance`, as in disentanglement_lib."""
+    """Factors not to score. On SmallNORB the default is `instance`, which no encoder can know."""
     reduce: Annotated[Literal["pca"] | None, _INHERITED] = Field(
         default=None, exclude_if=lambda how: how is None
     )
-    """Score principal components: the first of each block, or the first 10 of a flat code."""
+    """`pca` scores principal components in place of the latents: the first of each block, or the
+    first 10 of a code without blocks.
+    """
     reduce_to: PositiveInt | None = Field(default=None, exclude_if=lambda count: count is None)
-    """Another number of components."""
+    """How many components `reduce` keeps, of each block or of the whole code."""
     per_class: Annotated[bool, _INHERITED] = Field(default=False, exclude_if=lambda on: not on)
-    """Score each class against the rest, as a factor of its own."""
+    """Score each class against the rest, as a factor of its own. This is our variant."""
     factor_values: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
-    """Set by a study: the hash of its continuous factors' values. Runs know only their bins."""
+    """Leave this unset. A study stores the hash of its continuous factors' values here."""
 
     @model_validator(mode="after")
     def _reduce_to_needs_reduce(self) -> Self:

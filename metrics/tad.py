@@ -15,10 +15,13 @@ from disbench.metrics.supervised import SupervisedMetric
 
 
 class Tad(SupervisedMetric):
-    """The sum over binary attributes of the best latent's lead in AUROC over the second best.
+    """The total AUROC difference (TAD), for factors with two values.
 
-    Yeats et al. (2022). An attribute counts if its best AUROC reaches `min_auroc`, and no other
-    attribute explains more than `max_overlap` of its entropy. `attributes` is how many count.
+    For each such attribute, take the lead in AUROC of the best latent over the second best. `tad`
+    is the sum of these leads (Yeats et al. 2022), and `tad.attributes` is the number of attributes
+    that pass `min_auroc` and `max_overlap`. The matrix holds the AUROCs. Blocks need `reduce: pca`.
+
+    Our AUROC is exact. The authors' code takes 101 thresholds, so its scores differ slightly.
     """
 
     needs = ()
@@ -27,9 +30,12 @@ class Tad(SupervisedMetric):
     handles_blocks = False
 
     min_auroc: float = Field(0.75, ge=0.5, le=1)
+    """An attribute counts only if its best latent reaches this AUROC."""
     max_overlap: float = Field(0.2, ge=0, le=1)
+    """An attribute counts only if no other attribute explains more than this share of its entropy.
+    """
     min_range: float = Field(0.2, ge=0)
-    """A latent with no larger a range counts as dead, with an AUROC of 0.5."""
+    """A latent whose range is at most this counts as unused, and gets an AUROC of 0.5."""
 
     def _wanted(self, sample: Sample) -> np.ndarray:
         known = np.ones(sample.labels.shape, bool) if sample.known is None else sample.known

@@ -50,10 +50,22 @@ def _dependence(draws: np.ndarray, rng: np.random.Generator) -> float:
 
 
 class TotalCorrelation(Metric):
-    """Total correlation of the aggregate posterior between latents or blocks, in nats.
+    """The total correlation between the latents or blocks, in nats. Lower is better.
 
-    Chen et al. (2018), eq. 1: KL(q(z) ‖ Π_j q(z_j)), estimated from one draw of each of `rows`
-    posteriors. Their densities are not used: a mixture of sharp ones looks dependent.
+    This is the KL divergence from the aggregate posterior to the product of its marginals (Chen et
+    al. 2018, eq. 1). It needs Gaussian posteriors, so codes from a file need `logvar`. It needs no
+    factors.
+
+    The estimator is our own, and takes one draw from each row's posterior. Each latent is made
+    normal by its ranks, which does not change the total correlation. The correlations then give one
+    part in closed form, and the distances to four nearest neighbours (Kozachenko and Leonenko) give
+    the rest. The same estimate on shuffled latents is subtracted as bias. Latents that carry under
+    0.002 nats are left out. The posteriors' densities are not used, because a mixture of N of them
+    holds at most log N nats and mistakes sharp posteriors for dependence.
+
+    A model that encodes nothing gets the best score, 0. The estimate is too low for sharp codes
+    that lie on a thin curved sheet. It warns when a quarter of the rows gives a clearly different
+    value.
     """
 
     needs = ("logvar",)
@@ -62,6 +74,7 @@ class TotalCorrelation(Metric):
     outputs: ClassVar[dict[str, Direction]] = {"": "lower"}
 
     rows: int = Field(2000, ge=2, le=100_000)
+    """The number of random rows to use. It needs 20 for each informative latent."""
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         mean, std = sample.codes, posterior_std(sample)

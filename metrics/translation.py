@@ -12,13 +12,27 @@ from disbench.metrics.sample import Sample
 
 
 class Translation(Metric):
-    """The cross-entropy of learning what one latent does to an image. It needs a decoder and no
-    labels, and compares only decoders that are equally sharp.
+    """How hard it is to learn what one latent does to an image. Lower is better.
 
-    The intervention paper's algorithm 1. Images u and v are decoded with latent k set to two
-    values, and a translator M learns u -> v. The headline, also called `cross_entropy`, is its test
-    loss in nats. That includes `entropy`, CE(v, v), which is higher for a blurrier decoder.
-    `relative` is ours: Σ_k [CE(v, M(u)) − CE(v, v)] / Σ_k [CE(v, u) − CE(v, v)].
+    This is algorithm 1 of "Unsupervised Disentanglement Learning by Intervention". It needs a
+    decoder of images, and no factors. For each latent or block, images u and v are decoded with it
+    set to two values, and a translator M learns to turn u into v.
+
+    - `translation`, also called `translation.cross_entropy`, is the paper's score. It is M's test
+      cross-entropy in nats, averaged over the latents that change the image.
+    - `translation.entropy` is CE(v, v), the part of that score which no translator can remove.
+    - `translation.relative` is our variant. It divides CE(v, M(u)) − CE(v, v) by
+      CE(v, u) − CE(v, v), after summing each over the latents.
+
+    The paper does not specify its translator, so our values do not compare with its numbers. Our M
+    adds to an image's logits a circular convolution of them, with a kernel as large as the image,
+    and a bias for each pixel. It starts from the least-squares fit, and continues by gradient
+    descent on whitened inputs.
+
+    **The score compares only decoders that are equally sharp**, because a blurred image has more
+    entropy. A report warns when the entropies of its runs on a data set span more than a tenth of
+    the range of their scores, and more than 1% of the mean score. The score also cannot see a
+    rotation that mixes horizontal with vertical position.
     """
 
     needs = ()
@@ -33,10 +47,17 @@ class Translation(Metric):
     needs_decoder: ClassVar[bool] = True
 
     pairs: int = Field(16, ge=1, le=256)
+    """The number of pairs of values for each latent. Each pair gets its own translator."""
     images: int = Field(32, ge=2, le=1024)
+    """The number of images that each translator is trained on. It is tested on as many others."""
     steps: int = Field(20, ge=0, le=10_000)
+    """The number of gradient steps after the least-squares fit."""
     lr: float = Field(6.0, gt=0, lt=8)
+    """The learning rate of those steps."""
     min_change: float = Field(0.05, ge=0, lt=1)
+    """A latent is left out if it changes the pixels by less than this share of the mean difference
+    between two images.
+    """
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         (outcome,) = self.compute_many([sample], [rng])
@@ -70,11 +91,17 @@ def _summary(errors: list[np.ndarray]) -> Result:
 
 
 class AxisTranslation(Metric):
-    """Our variant of `translation`, which rewards motion along the image's axes. It prefers the
-    entangled code on colours and on diagonal motion.
+    """Our variant of `translation`, which rewards motion along the image's axes. Lower is better.
 
-    The RMS error of a translator that convolves rows or columns, relative to guessing without
-    learning, as a mean over the latents that change the image.
+    **It prefers the entangled code on colours and on diagonal motion**, so do not rank or choose
+    models by it on such data. `bench audit axis_translation` shows this. The score also improves
+    when a model drops a factor that a convolution cannot express, such as scale or angle.
+
+    The translator convolves the pixel values horizontally or vertically, whichever does better, and
+    is fitted by least squares. Its RMS error on held-out images is divided by the geometric mean of
+    the errors of two guesses that learn nothing: the image u itself, and the mean of the targets v.
+    The score is the mean over the latents that change the image, and it needs two of those. Like
+    `translation`, it needs a decoder of images and no factors.
     """
 
     needs = ()
@@ -84,7 +111,13 @@ class AxisTranslation(Metric):
     needs_decoder: ClassVar[bool] = True
 
     pairs: int = Field(16, ge=1, le=256)
+    """Each latent is tried at four times this many pairs of values, each with 6 images to fit on
+    and 6 to test on.
+    """
     min_change: float = Field(0.05, ge=0, lt=1)
+    """A latent is left out if it changes the pixels by less than this share of the mean difference
+    between two images.
+    """
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         from disbench.metrics.translation_tasks import difficulty, live_tasks
