@@ -5,6 +5,7 @@ import gc
 import io
 import logging
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -27,38 +28,43 @@ from disbench.cli import (
     status,
     tidy,
 )
+from disbench.cli.help import Command, Group
 
 app = typer.Typer(
-    help="Run disentanglement studies, and analyse their scores.",
-    epilog="Exit status: 0 done, 1 some runs failed, 2 bad input.",
+    cls=Group,
+    help="""Train and score disentanglement methods, and analyse the results.
+
+        bench init
+        bench run study.yaml
+        bench report
+
+    A study is a YAML file that lists data sets, regimes (how the training data is drawn), models
+    and seeds. Each combination of them is one run. `bench COMMAND --help` explains a command.
+
+    The exit status is 0 on success, 1 if some runs failed, and 2 for bad input.
+    """,
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(init.init)
-app.command()(run.run)
-app.command()(check.check)
-app.command()(status.status)
-app.command()(status.cancel)
-app.command()(runs.runs)
-app.command()(runs.browse)
-app.command()(results.report)
-app.command()(results.show)
-app.command()(results.compare)
-app.command()(results.export)
-app.command()(score.score)
-app.command()(audit.audit)
-app.command("list")(listing.list_names)
-app.command()(maintain.merge)
-app.command()(maintain.rebuild)
-app.command()(maintain.prune)
-app.command()(tidy.delete)
-app.command()(tidy.rename)
-app.command()(bundle.bundle)
-app.command()(speed.speed)
-app.command()(init.schema)
-app.add_typer(data.app, name="data")
+
+
+def _add(heading: str, *commands: Callable[..., None], name: str | None = None) -> None:
+    for command in commands:
+        app.command(name, cls=Command, rich_help_panel=heading)(command)
+
+
+_add("Running a study", init.init, run.run, status.status, status.cancel)
+_add("Looking at results", results.report, runs.runs, runs.browse)
+_add("Looking at results", results.show, results.compare, results.export)
+_add("Using metrics on their own", score.score, audit.audit)
+_add("Tidying and sharing results", tidy.delete, tidy.rename, maintain.prune)
+_add("Tidying and sharing results", maintain.merge, maintain.rebuild, bundle.bundle)
+_add("Other tools", listing.list_names, name="list")
+_add("Other tools", check.check, speed.speed, init.schema)
+app.add_typer(data.app, name="data", rich_help_panel="Other tools")
 
 
 def _print_version(asked: bool) -> None:

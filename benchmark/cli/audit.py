@@ -8,57 +8,90 @@ import typer
 
 from disbench.base.errors import UsageError
 from disbench.cli.common import (
+    OUTPUT,
+    SCORING,
     Categorical,
     Decimal,
     Ignore,
     MetricSettings,
     Missing,
+    argument,
     names_in,
-    names_option,
     option,
 )
 from disbench.cli.results import Dpi, Size, terminal_width, wrote
+
+_FACTORS = "Choosing the factors"
 
 
 def audit(
     context: typer.Context,
     metrics: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[METRIC]...",
-            help="Names, parts or FILE.py:Class. Default: the study's, or those of bench score.",
+        argument(
+            "A metric, one part of it such as `dci.completeness`, or your own as "
+            "`FILE.py:CLASS`. By default, the metrics of --study, or else those of `bench "
+            "score`.",
+            "METRIC",
         ),
     ] = None,
     dataset: Annotated[
         list[str] | None,
         option(
-            "A name, a path, or as in a study. Repeat it for several. Default: dsprites.",
-            "Input",
-            metavar="NAME",
+            "Use the factors of this data set. Give a name, a path, or an entry in braces as in "
+            "a study. A data set whose factors form a full grid needs no download. Repeat the "
+            "option for several. By default, `dsprites`.",
+            "NAME",
+            panel=_FACTORS,
         ),
     ] = None,
     regime: Annotated[
         list[str] | None,
         option(
-            "A name, or '{name: correlated, sigma: 0.1}'. Repeat it for several. Default: "
-            "independent.",
-            "Input",
-            metavar="NAME",
+            "Draw the rows by this regime. Give a name, or an entry such as `'{name: "
+            "correlated, sigma: 0.1}'`. Repeat the option for several. By default, "
+            "`independent`.",
+            "NAME",
+            panel=_FACTORS,
         ),
     ] = None,
     split: Annotated[
-        str, option("train, test or held_out. No regime biases test.", "Input", metavar="NAME")
+        str,
+        option(
+            "Use the rows of this split: `train`, `test` or `held_out`. A regime biases the "
+            "training rows, but never the test rows, on which a study is scored.",
+            "NAME",
+            panel=_FACTORS,
+        ),
     ] = "train",
     study: Annotated[
         str | None,
-        option("Take the data and regimes of a study's file or name.", "Input", "--study"),
+        option(
+            "Use the data sets, regimes and metrics of this study file or bundled study.",
+            "STUDY",
+            panel=_FACTORS,
+        ),
     ] = None,
-    profile: Annotated[str | None, option("The study's profile.", "Input", metavar="NAME")] = None,
+    profile: Annotated[
+        str | None, option("Apply one of the profiles of --study.", "NAME", panel=_FACTORS)
+    ] = None,
     file: Annotated[
-        Path | None, option("Factors of your own, as bench score reads them.", "Input")
+        Path | None,
+        option(
+            "Use your own factors from this file, which is read as in `bench score`. Rows with "
+            "a missing label are left out.",
+            "FILE",
+            panel=_FACTORS,
+        ),
     ] = None,
     factors: Annotated[
-        list[str] | None, names_option("The factors, or their columns or array. Default: all.")
+        list[str] | None,
+        option(
+            "Use only these factors. With --file, name their columns or their array. By "
+            "default, all factors.",
+            "A,B",
+            panel=_FACTORS,
+        ),
     ] = None,
     ignore: Ignore = None,
     categorical: Categorical = None,
@@ -67,32 +100,59 @@ def audit(
     settings: MetricSettings = None,
     decoder: Annotated[
         list[str] | None,
-        names_option(
-            "For metrics that need one: axes, diagonals, wall_floor, object_background (default: "
-            "all four) or FILE.py:FUNCTION.",
-            "Scoring",
+        option(
+            "The decoders to try for a metric that needs one. By default, all of `axes`, "
+            "`diagonals`, `wall_floor` and `object_background`. `FILE.py:FUNCTION` names your "
+            "own function, which maps factors `[n, K]` between -1 and 1 to images `[n, H, W, "
+            "C]` between 0 and 1.",
+            "A,B",
+            panel=SCORING,
         ),
     ] = None,
     rows: Annotated[
-        int | None, option("Score at most this many. Default: 5,000.", "Scoring", metavar="N")
+        int | None,
+        option(
+            "Score at most this many rows, of which two thirds are used for fitting. By "
+            "default, 5,000.",
+            "N",
+            panel=SCORING,
+        ),
     ] = None,
-    seed: Annotated[int, option("Seeds the rows, the noise and the metrics.", "Scoring")] = 0,
+    seed: Annotated[
+        int,
+        option(
+            "The seed for drawing the rows and the noise, and for the metrics.", "N", panel=SCORING
+        ),
+    ] = 0,
     format: Annotated[
         str | None,
-        option("As for bench report. Default: by --out.", "Output", "--format", metavar="FORMAT"),
+        option(
+            "One of the formats of `bench report`. By default the suffix of --out decides.",
+            "FORMAT",
+            panel=OUTPUT,
+        ),
     ] = None,
     out: Annotated[
         str | None,
         option(
-            "A file, a FOLDER/, or - for the table alone. Default: audit.png.",
-            "Output",
-            metavar="PATH",
+            "The file or `FOLDER/` to write, or `-` to only print the table. By default, the "
+            "table is printed and drawn in `audit.png`.",
+            "PATH",
+            panel=OUTPUT,
         ),
     ] = None,
     size: Size = None,
     dpi: Dpi = None,
 ) -> None:
-    """Show what metrics make of perfect, flawed and useless codes of some factors."""
+    """Show how metrics score perfect, flawed and useless codes.
+
+        bench audit
+        bench audit mig sap --dataset shapes3d --regime correlated
+        bench audit my_file.py:ActiveUnits --file labels.csv --out audit.html
+
+    It builds codes directly from the true factors, such as a perfect code, a rotated one and pure
+    noise, and scores them. This shows what a score means on your factors. Nothing is trained.
+    """
     from disbench.api.audit import audit_report
     from disbench.inputs.columns import Columns
     from disbench.metrics.audit import DEFAULT_ROWS

@@ -7,20 +7,28 @@ import typer
 
 import disbench
 from disbench.base.errors import listed, plural
-from disbench.cli.common import DEFAULT_DB, Db
+from disbench.cli.common import DEFAULT_DB, Db, argument, option
 
 if TYPE_CHECKING:
     from disbench.api.bundle import Repetition
 
 
 def bundle(
-    study: Annotated[str, typer.Argument(help="The name of a study in the database.")],
+    study: Annotated[str, argument("The name of a study in the database.", "STUDY")],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE.zip", help="Default: STUDY.zip.")
+        Path | None, option("The file to write. By default, `STUDY.zip`.", "FILE.zip")
     ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Write a study, its plugins and its scores to one file, for someone else to run."""
+    """Pack a study into one file, so that someone else can repeat it.
+
+        bench bundle paper --out paper.zip
+
+    The file holds the settings and scores of the finished runs, the library versions, the names of
+    the hosts that trained them, and the source of your plugins. It holds no data or weights, and
+    the command lists any files that you must send with it. On another machine, `bench run
+    paper.zip` trains the runs again and compares the scores.
+    """
     path = disbench.bundle(study, db, out=out)
     typer.echo(
         f"Wrote {path} ({path.stat().st_size / 1e6:,.2f} MB). Elsewhere, `bench run {path.name}` "

@@ -4,18 +4,41 @@ from typing import Annotated
 
 import typer
 
+from disbench.cli.common import argument, option
+
 
 def check(
     subject: Annotated[
-        str, typer.Argument(help="file.py:Name, or a study whose own classes are all checked.")
+        str,
+        argument(
+            "`FILE.py:NAME` checks one class, on dSprites. A study file checks all of its own "
+            "classes, on its data and with its settings.",
+            "SUBJECT",
+        ),
     ],
-    profile: Annotated[str | None, typer.Option(help="Apply one of the study's profiles.")] = None,
+    profile: Annotated[
+        str | None, option("Apply one of the profiles that the study defines.", "NAME")
+    ] = None,
     overrides: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="As in dataset.resolution=32."),
+        option(
+            "Change one value of the study, as in `dataset.resolution=32`. You can repeat this "
+            "option.",
+            "KEY=VALUE",
+            flag="--set",
+        ),
     ] = None,
 ) -> None:
-    """Test your own model, encoder, regime or metric against what the engine assumes."""
+    """Test a model, network, data set, regime or metric that you wrote.
+
+        bench check my_method.py:MyVAE
+        bench check study.yaml
+
+    It tries the class for a few steps, and checks what training and scoring rely on, such as that
+    one seed always gives the same result. The verdict `slow` means that a method trains correctly,
+    but cannot be trained together with other runs or cannot be compiled. The exit status is 1 if a
+    check fails.
+    """
     from disbench.api.check import findings
 
     failed = False

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from disbench.cli.common import argument, one_of
+
 
 class Kind(StrEnum):
     STUDIES = "studies"
@@ -15,11 +17,30 @@ class Kind(StrEnum):
     DATASETS = "datasets"
     REGIMES = "regimes"
 
+    @classmethod
+    def _missing_(cls, value: object) -> "Kind | None":
+        """The manual's words for two of the kinds."""
+        return {"methods": cls.MODELS, "networks": cls.ARCHITECTURES}.get(str(value))
+
 
 def list_names(
-    kind: Annotated[Kind | None, typer.Argument(help="Only this kind of name.")] = None,
+    kind: Annotated[
+        Kind | None,
+        argument(
+            "`studies`, `models` (or `methods`), `architectures` (or `networks`), `metrics`, "
+            "`datasets` or `regimes`. By default, all of them.",
+            "KIND",
+            parser=one_of(Kind, "kind"),
+        ),
+    ] = None,
 ) -> None:
-    """List the names that a study can use, with their settings and defaults."""
+    """List the built-in names that a study can use, with their settings.
+
+        bench list models
+        bench list metrics
+
+    Each name is followed by a short description, and by its settings with their defaults.
+    """
     from disbench.api import names
     from disbench.reports.names import spelled
 

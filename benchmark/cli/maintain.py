@@ -8,7 +8,9 @@ import typer
 
 import disbench
 from disbench.base.errors import plural
-from disbench.cli.common import DEFAULT_DB, Db, StudyName
+from disbench.cli.common import DECIMAL, DEFAULT_DB, Db, StudyName, argument, one_of, option
+
+_CSV = "For a CSV file"
 
 
 class KeepOption(StrEnum):
@@ -29,33 +31,60 @@ def _take_in(source: Path, db: Path, **options: str | None) -> None:
 def merge(
     source: Annotated[
         Path,
-        typer.Argument(
-            metavar="FILE", help="A database, run folders, or a CSV of published scores."
+        argument(
+            "Another database, its run folders, or a CSV file of published scores. Run folders "
+            "that lie beside a database are taken in with it.",
+            "FILE",
         ),
     ],
     study: Annotated[
-        str | None, typer.Option(help="The study that a CSV joins. Default: the file's name.")
+        str | None,
+        option("The study to add the scores to. By default, the file's name.", "NAME", panel=_CSV),
     ] = None,
     cite: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="The source, if the CSV has no such column.")
+        str | None,
+        option(
+            "Where the scores were published, if the file has no column `source`.",
+            "TEXT",
+            panel=_CSV,
+        ),
     ] = None,
-    decimal: Annotated[
-        str | None, typer.Option(metavar="MARK", help="The decimal mark, where it is ambiguous.")
-    ] = None,
+    decimal: Annotated[str | None, option(DECIMAL, "MARK", panel=_CSV)] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Take in a colleague's results, or published scores, which are marked as quoted."""
+    """Add someone else's results, or published scores, to your database.
+
+        bench merge theirs/results.db
+        bench merge published.csv --study paper
+
+    Runs from another database count like your own. If you both trained the same run, yours is kept.
+
+    A CSV file of published scores has the columns `source`, `dataset`, `regime` and `model`, and
+    either a column for each metric or the columns `metric` and `value`. Reports mark its scores as
+    quoted, and leave them out of rankings and tests.
+    """
     _take_in(source, db, study=study, cite=cite, decimal=decimal)
 
 
 def rebuild(
     sources: Annotated[
         list[Path] | None,
-        typer.Option("--merge", metavar="PATH", help="A database or run folders to take in first."),
+        option(
+            "First take in another database or its run folders, as `bench merge` does. You can "
+            "repeat this option.",
+            "PATH",
+            flag="--merge",
+        ),
     ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Make the database again from its rows and the run folders."""
+    """Make a new database from the run folders and the old database.
+
+        bench rebuild
+
+    Use it if the database is damaged or lost. Stored scores stay as they are, and the old file is
+    kept as `results.db.before-TIME`.
+    """
     for source in sources or []:
         _take_in(source, db)
     backup = disbench.rebuild(db)
@@ -65,12 +94,26 @@ def rebuild(
 def prune(
     study: StudyName = None,
     keep: Annotated[
-        KeepOption, typer.Option(help="Which checkpoint of each run to keep.")
+        KeepOption,
+        option(
+            "`last` keeps each run's last checkpoint, and `none` deletes them all.",
+            "WHICH",
+            parser=one_of(KeepOption, "choice"),
+        ),
     ] = KeepOption.LAST,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[
+        bool, option("Only say how much would be deleted.", flag="--dry-run")
+    ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Delete finished runs' checkpoints. Scores, curves and cached codes stay."""
+    """Free disk space by deleting the checkpoints of finished runs.
+
+        bench prune --dry-run
+        bench prune my_study --keep none
+
+    Scores, training curves and cached codes are kept, so you can still add metrics later, except
+    those that need the decoder.
+    """
     sizes = disbench.prune(db, study, keep=keep.value, dry_run=dry_run).values()
     verb = "Would delete" if dry_run else "Deleted"
     typer.echo(f"{verb} {plural(len(sizes), 'checkpoint')} ({sum(sizes) / 1e6:,.0f} MB).")

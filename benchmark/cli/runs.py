@@ -8,7 +8,7 @@ import typer
 import disbench
 from disbench.base.errors import plural
 from disbench.base.text import aligned
-from disbench.cli.common import DEFAULT_DB, Db
+from disbench.cli.common import DEFAULT_DB, OUTPUT, Db, option
 from disbench.cli.results import (
     AtStep,
     Current,
@@ -25,18 +25,30 @@ from disbench.cli.results import (
 def runs(
     sort: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="A score (best first), a setting, finished, seconds or bytes (lowest first).",
+        option(
+            "Sort by a score, with the best first, or by a setting or another column, with the "
+            "lowest first. You can repeat this option.",
+            "NAME",
+            panel=OUTPUT,
         ),
     ] = None,
-    reverse: Annotated[bool, typer.Option("--reverse", help="Sort the other way.")] = False,
-    top: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N.")] = None,
+    reverse: Annotated[
+        bool, option("Sort in the opposite order.", panel=OUTPUT, flag="--reverse")
+    ] = False,
+    top: Annotated[
+        int | None, option("List only the first N runs.", "N", panel=OUTPUT, min=1)
+    ] = None,
     metrics: Annotated[
         list[str] | None,
-        typer.Option(metavar="A,B", help="Scores to show, or all. Default: each metric's first."),
+        option(
+            "The scores to show, or `all`. By default, the first part of each metric.",
+            "A,B",
+            panel=OUTPUT,
+        ),
     ] = None,
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every column.")] = False,
+    csv: Annotated[
+        bool, option("Print CSV with every column.", panel=OUTPUT, flag="--csv")
+    ] = False,
     study: Studies = None,
     dataset: Datasets = None,
     regime: Regimes = None,
@@ -47,7 +59,17 @@ def runs(
     split: SplitName = "test",
     db: Db = DEFAULT_DB,
 ) -> None:
-    """List runs with their scores, dates, time taken and size on disk."""
+    """List the runs with their scores, dates, training time and size on disk.
+
+        bench runs --sort mig --where 'beta>2' --top 10
+        bench runs --where status=failed
+        bench runs --where 'finished>=2026-03-31' --sort bytes
+
+    Unfinished runs are listed too. Besides settings and scores, --sort and --where accept four
+    columns. `status` is trained, diverged, external, running, queued, pending or failed. `finished`
+    is when training ended, in UTC. `seconds` is the training time, which runs that trained together
+    share equally. `bytes` is the size of the run's files.
+    """
     from disbench.api.runs import list_runs
     from disbench.reports.conditions import parse
     from disbench.reports.formats.csv import as_csv
@@ -81,11 +103,18 @@ def runs(
 
 def browse(
     port: Annotated[
-        int | None, typer.Option(metavar="N", help="Default: the first free one from 8642.")
+        int | None, option("The port to listen on. By default, the first free one from 8642.", "N")
     ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Serve a local page for sorting, plotting and opening runs. It only reads."""
+    """Sort, plot and open runs in a web browser.
+
+        bench browse --db results.db.example
+
+    Open the address that it prints. The page is served only on this machine, and cannot change any
+    result. On a cluster's login node, first run the printed `ssh` command on your own machine. This
+    needs `pip install 'disbench[browse]'`.
+    """
     from disbench.launch.workers import HANGUPS
 
     for number in signal.SIGTERM, *HANGUPS:  # so that its temporary files are removed

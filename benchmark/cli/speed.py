@@ -8,53 +8,108 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from disbench.base.errors import UsageError, suggest
+from disbench.cli.common import option
 
 if TYPE_CHECKING:
     from disbench.speed.accept.checks import Check
     from disbench.speed.measure import Row
 
 _REPORT = "gpu-acceptance.json"
+_TIMING = "What to time"
+_ACCEPT = "Checking a GPU"
 _LAYOUT = "  {:<26}{:>10}{:>8}{:>9}{:>9}  {}"
 
 
 def speed(
     work: Annotated[
         str | None,
-        typer.Option(
-            help="Of beta_tcvae, factor_vae, colour, mlp_small, intervention, infogan_cr. "
-            "Default: all."
+        option(
+            "The workloads to time: `beta_tcvae`, `factor_vae`, `colour`, `mlp_small`, "
+            "`intervention` or `infogan_cr`. By default, all of them.",
+            "A,B",
+            panel=_TIMING,
         ),
     ] = None,
     stacks: Annotated[
-        str | None, typer.Option(help="Stack sizes. Default: 1,8,32,128 on a GPU, else 1.")
+        str | None,
+        option(
+            "The numbers of runs to train together as one vectorised model. By default, "
+            "1,8,32,128 on a GPU and 1 on a CPU.",
+            "N,M",
+            panel=_TIMING,
+        ),
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Steps to time. Default: 2,000 on a GPU, else 80.")
+        int | None,
+        option(
+            "The number of training steps to time. By default, 2,000 on a GPU and 80 on a CPU.",
+            "N",
+            panel=_TIMING,
+            min=1,
+        ),
     ] = None,
-    study: Annotated[bool, typer.Option(help="Time a whole study too.")] = True,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda:N.")] = "auto",
+    study: Annotated[
+        bool,
+        option(
+            "Whether to also time a whole study, with its scoring. By default it is timed.",
+            panel=_TIMING,
+        ),
+    ] = True,
+    device: Annotated[
+        str,
+        option(
+            "`auto` uses the first GPU, or the CPU if there is none. You can also give `cpu`, "
+            "or a GPU such as `cuda:1`.",
+            "NAME",
+        ),
+    ] = "auto",
     disent_python: Annotated[
-        str, typer.Option(metavar="PATH", help="A Python that has disent.", show_default="this one")
+        str,
+        option(
+            "A Python interpreter that has disent installed. By default, the one that runs "
+            "disbench.",
+            "PATH",
+            panel=_TIMING,
+            show_default=False,
+        ),
     ] = sys.executable,
     accept: Annotated[
         bool,
-        typer.Option(
-            "--accept",
-            help="Instead, check in 8 minutes that numbers are right and speed is there.",
+        option(
+            "Instead of the benchmark, check that this GPU computes the right numbers and is "
+            "fast enough. This takes at most 8 minutes. The exit status is 0 for a pass, 1 for "
+            "wrong numbers, and 2 if a fast path failed, training was too slow or a stage did "
+            "not finish. With `--device cpu` it rehearses each stage at a small size.",
+            panel=_ACCEPT,
+            flag="--accept",
         ),
     ] = False,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Where --accept reports.", show_default=_REPORT),
+        option(
+            f"The file for the report of --accept. By default, `{_REPORT}`.", "FILE", panel=_ACCEPT
+        ),
     ] = None,
     rounds: Annotated[
         int | None,
-        typer.Option(
-            min=1, help="Time the rows in turn so often, for a median. Default: 1 on a GPU, else 3."
+        option(
+            "Repeat all timings this many times, and show the median. By default, 1 on a GPU "
+            "and 3 on a CPU.",
+            "N",
+            panel=_TIMING,
+            min=1,
         ),
     ] = None,
 ) -> None:
-    """Measure training speed and memory, beside plain PyTorch and disent."""
+    """Measure training speed and memory, or check a new GPU.
+
+        bench speed --work beta_tcvae --stacks 1,32 --rounds 5 --no-study
+        bench speed --accept
+
+    It prints the optimiser steps per second, summed over runs, and the peak memory of one process.
+    It compares disbench with a plain PyTorch loop, and with the library disent if that is
+    installed.
+    """
     import torch
 
     from disbench.datasets import DATASETS

@@ -8,7 +8,7 @@ import typer
 
 import disbench
 from disbench.base.errors import plural
-from disbench.cli.common import DEFAULT_DB, Db, StudyName
+from disbench.cli.common import DEFAULT_DB, Db, StudyName, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,14 +18,37 @@ _MOST_SHOWN = 20
 
 def status(
     study: StudyName = None,
-    runs: Annotated[bool, typer.Option("--runs", help="List every run.")] = False,
-    watch: Annotated[
-        bool, typer.Option("--watch", help="Repeat until nothing is running or queued.")
+    runs: Annotated[
+        bool,
+        option(
+            "List every run with its id. Otherwise only running, failed and diverged runs are "
+            "listed.",
+            flag="--runs",
+        ),
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every run.")] = False,
+    watch: Annotated[
+        bool,
+        option("Refresh every five seconds, until no run is running or queued.", flag="--watch"),
+    ] = False,
+    as_json: Annotated[
+        bool,
+        option(
+            "Print JSON instead. Its list `studies` holds each study's `name`, `total`, "
+            "`counts` and `runs`.",
+            flag="--json",
+        ),
+    ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Show which runs are done, running, queued, diverged or failed, and why."""
+    """Show which runs are done, running, queued, pending, diverged or failed.
+
+        bench status
+        bench status my_study --watch
+
+    A pending run has not started, or was interrupted. A failed run is shown with the cause and the
+    path of its log, and the next `bench run` retries it. A run has diverged if its loss or codes
+    stopped being finite. That counts as a result: the run has no scores, and is not retried.
+    """
     from rich.console import Console
 
     while True:
@@ -89,7 +112,13 @@ def _print(name: str, runs: "pd.DataFrame", everything: bool) -> None:
 
 
 def cancel(study: StudyName = None, db: Db = DEFAULT_DB) -> None:
-    """Cancel a study's Slurm jobs, or all of this database's. Running ones save first."""
+    """Cancel the Slurm jobs of a study, or of all studies in the database.
+
+        bench cancel my_study
+
+    Running jobs save a checkpoint first. Their runs count as failed until `bench run` submits them
+    again. To stop a local `bench run`, press Ctrl-C.
+    """
     if jobs := disbench.cancel(db, study):
         typer.echo(f"Cancelled {plural(len(jobs), 'Slurm job')}. `bench run` resumes their runs.")
     else:

@@ -8,7 +8,10 @@ import typer
 
 import disbench
 from disbench.base.errors import UsageError, plural
-from disbench.cli.common import DEFAULT_DB, Db
+from disbench.cli.common import DEFAULT_DB, Db, argument, option
+
+_WHAT = "What to delete"
+_BIN = "The bin"
 
 
 def _agrees(question: str) -> bool:
@@ -20,29 +23,62 @@ def _agrees(question: str) -> bool:
 
 def delete(
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN]...", help="Ids of runs, or their starts.")
+        list[str] | None,
+        argument("The ids of the runs to delete, or their first characters.", "RUN"),
     ] = None,
     study: Annotated[
         list[str] | None,
-        typer.Option(help="This study, or only the named runs or models of it."),
+        option(
+            "Delete this study, or only the runs or models of it that you name. A run that "
+            "another study also uses stays in that study. Without this option, the runs leave "
+            "every study.",
+            "NAME",
+            panel=_WHAT,
+        ),
     ] = None,
     model: Annotated[
         list[str] | None,
-        typer.Option(help="A name, label or title, as in 'beta_vae beta=4'. Repeat it for more."),
+        option(
+            "Delete this model's runs. Give its name, its label, or its title in reports, such "
+            "as `'beta_vae beta=4'`. Repeat the option for several.",
+            "NAME",
+            panel=_WHAT,
+        ),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
-    show_bin: Annotated[bool, typer.Option("--bin", help="List what is in the bin.")] = False,
+    yes: Annotated[bool, option("Do not ask for confirmation.", flag="--yes -y")] = False,
+    dry_run: Annotated[bool, option("Only say what would be deleted.", flag="--dry-run")] = False,
+    show_bin: Annotated[
+        bool, option("List the deletions in the bin, with their numbers.", panel=_BIN, flag="--bin")
+    ] = False,
     undo: Annotated[
         bool,
-        typer.Option("--undo", help="Bring back the last deletion, or with N the bin's Nth."),
+        option(
+            "Undo the last deletion. `--undo 2` undoes the one that --bin lists as number 2.",
+            panel=_BIN,
+            flag="--undo",
+        ),
     ] = False,
     empty_bin: Annotated[
-        bool, typer.Option("--empty-bin", help="Free the bin's space. This cannot be undone.")
+        bool,
+        option(
+            "Delete everything in the bin for good, which frees its disk space. This cannot be "
+            "undone.",
+            panel=_BIN,
+            flag="--empty-bin",
+        ),
     ] = False,
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Move runs, a model or a study to the bin, or bring them back."""
+    """Move runs, a model or a study to the bin, or bring them back.
+
+        bench delete --model "beta_vae beta=4"
+        bench delete --study pilot --yes
+        bench delete --undo
+
+    It deletes the runs that match everything you name. It first says what would go, and asks. Runs
+    that are running or queued cannot be deleted. Your study file is not edited, so `bench run`
+    trains a deleted run again if the file still asks for it.
+    """
     number = runs.pop() if undo and runs and runs[-1].isdecimal() else None
     if sum(map(bool, [runs or study or model or dry_run, show_bin, undo, empty_bin])) > 1:
         raise UsageError("--bin, --undo [N] and --empty-bin each go alone, or with --db or --yes.")
@@ -82,11 +118,16 @@ def _bin(db: Path, empty: bool, yes: bool) -> None:
 
 
 def rename(
-    old: Annotated[str, typer.Argument(help="The study's name.")],
-    new: Annotated[str, typer.Argument(help="Its new name.")],
+    old: Annotated[str, argument("The study's present name.", "OLD")],
+    new: Annotated[str, argument("Its new name.", "NEW")],
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Rename a study in the database and in the run folders."""
+    """Rename a study in the database and in the run folders.
+
+        bench rename final paper
+
+    Your study file is not edited, so change its `name` too.
+    """
     disbench.rename(old, new, db)
     typer.echo(
         f"Renamed {old} to {new}. Set `name` in its file too, or the next `bench run` will list "
