@@ -37,7 +37,7 @@ class BuiltinData(DatasetSpec):
     factors: tuple[str, ...] | None = Field(
         default=None,
         min_length=1,
-        description="The factors to label the images with, if not all.",
+        description="The factors to label the images with. By default all of them.",
         exclude_if=lambda factors: factors is None,
     )
 

@@ -23,10 +23,14 @@ class _Preset(Regime):
     factors: tuple[str, ...] | None = Field(
         default=None,
         min_length=1,
-        description="By default, the ordered ones with 3 values or more.",
+        description="The factors whose values are withheld. By default all the ordered ones with "
+        "3 values or more.",
     )
     train_share: float = Field(
-        default=0.3, gt=0, lt=1, description="About how much of the grid is left to train on."
+        default=0.3,
+        gt=0,
+        lt=1,
+        description="Roughly the share of the grid of factors that is left to train on.",
     )
 
     def resolve(self, info: DatasetInfo) -> Self:
@@ -74,21 +78,33 @@ class _Preset(Regime):
 
 
 class Interpolation(_Preset):
-    """Evenly spaced inner values of each factor are never seen in training."""
+    """Some evenly spaced inner values of each factor never occur in training.
+
+    This follows the rule of Schott et al. (2022), but not their exact values. The training rows are
+    drawn uniformly from those that are left.
+    """
 
     def _marked(self, size: int, count: int) -> np.ndarray:
         return np.rint(np.linspace(0, size - 1, min(count, size - 2) + 2)[1:-1])
 
 
 class Extrapolation(_Preset):
-    """The top values of each factor are never seen in training."""
+    """The highest values of each factor never occur in training.
+
+    This follows the rule of Schott et al. (2022), but not their exact values. The training rows are
+    drawn uniformly from those that are left.
+    """
 
     def _marked(self, size: int, count: int) -> np.ndarray:
         return np.arange(max(2, size - count), size)
 
 
 class Composition(_Preset):
-    """Every value is seen in training, but never two factors outside their low ranges at once."""
+    """Every value occurs in training, but at most one factor of a row is outside its low range.
+
+    This follows the rule of Schott et al. (2022), but not their exact values. The training rows are
+    drawn uniformly from those that are left.
+    """
 
     def _allowed(self) -> int:
         return 1

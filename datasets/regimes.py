@@ -16,7 +16,7 @@ from disbench.datasets.errors import DataError
 Pair = tuple[str, str]
 Ranges = dict[str, int | tuple[int, int]]
 Sigma = Annotated[
-    float, Field(ge=1e-6, description="The band's width, with both factors scaled to [0, 1].")
+    float, Field(ge=1e-6, description="The band's width σ. A smaller one correlates more strongly.")
 ]
 Exponent = Annotated[float, Field(gt=0, le=100)]
 
@@ -54,7 +54,11 @@ class Regime(BaseModel):
 
 
 class Independent(Regime):
-    """No bias: training rows come from the same distribution as the test rows."""
+    """No bias: the training rows come from the same distribution as the test rows.
+
+    They are drawn uniformly, without replacement. If the data set's own factors are correlated,
+    they stay so.
+    """
 
     def labels_needed(self, info: DatasetInfo) -> Collection[str]:
         return () if type(self) is Independent else info.factor_names
@@ -98,18 +102,28 @@ class _Resampled(_OfPairs):
 
 
 class Correlated(_Resampled):
-    """Pairs of factors move together, in a Gaussian band around the diagonal.
+    """Two factors move together, in a Gaussian band around the diagonal.
 
-    With both factors scaled to [0, 1], the joint is exp(-(c1 - c2)² / 2σ²), as in Roth et al.
-    (2023) after Träuble et al. (2021). The joints of several pairs multiply.
+    Let c₁ and c₂ be the two factors' indices, scaled to run from 0 to 1. Their joint distribution
+    is proportional to exp(−(c₁ − c₂)² / 2σ²), as in Roth et al. (2023) after Träuble et al. (2021).
+    With several pairs, these weights multiply.
+
+    "Unsupervised Disentanglement Learning by Intervention" shows its correlated distributions only
+    as a figure, so the band and σ = 0.2 are our choice. On the data sets that it uses, the default
+    pair and the numbers of rows are the paper's.
     """
 
-    factors: Pair | None = Field(default=None, description="The two factors to correlate.")
+    factors: Pair | None = Field(
+        default=None,
+        description="The two factors to correlate. By default the data set's default pair.",
+    )
     pairs: tuple[Pair, ...] | None = Field(
-        default=None, min_length=1, description="Several pairs at once, in place of `factors`."
+        default=None,
+        min_length=1,
+        description="Several pairs to correlate at once, in place of `factors`.",
     )
     sigma: Sigma = 0.2
-    inverse: bool = Field(default=False, description="One factor falls as the other rises.")
+    inverse: bool = Field(default=False, description="Make one factor fall as the other rises.")
 
     def resolve(self, info: DatasetInfo) -> Self:
         if self.factors and self.pairs:
@@ -134,9 +148,16 @@ class Correlated(_Resampled):
 
 
 class Confounded(_Resampled):
-    """One factor is tied to all the others, each by the band of `correlated`."""
+    """One factor is correlated with all the others.
 
-    factor: str | None = Field(default=None, description="The factor that the others follow.")
+    The joint distribution is the product of the bands of `correlated` between that factor and each
+    other one.
+    """
+
+    factor: str | None = Field(
+        default=None,
+        description="The factor that the others follow. By default the first of the default pair.",
+    )
     sigma: Sigma = 0.2
 
     def resolve(self, info: DatasetInfo) -> Self:
@@ -152,14 +173,20 @@ class Confounded(_Resampled):
 
 
 class Unfair(_Resampled):
-    """DSpritesUnfair: two factors are drawn with weight (i1/n1)^q1 + (i2/n2)^q2.
+    """Two factors are correlated as in DSpritesUnfair.
 
-    From Creager et al. (2019), appendix B, with the indices counted from 0.
+    Let i₁ and i₂ be the two factors' indices, counted from 0, and n₁ and n₂ their numbers of
+    values. Their joint distribution is proportional to (i₁/n₁)^q₁ + (i₂/n₂)^q₂ (Creager et al.
+    2019, appendix B).
     """
 
-    factors: Pair | None = Field(default=None, description="On dSprites, shape and pos_x.")
+    factors: Pair | None = Field(
+        default=None,
+        description="The two factors. By default `shape` and `pos_x` on `dsprites`, and otherwise "
+        "the default pair.",
+    )
     exponents: tuple[Exponent, Exponent] = Field(
-        default=(1.0, 3.0), description="q1 and q2, in the order of `factors`."
+        default=(1.0, 3.0), description="q₁ and q₂, in the order of `factors`."
     )
 
     def resolve(self, info: DatasetInfo) -> Self:
@@ -182,15 +209,20 @@ class Unfair(_Resampled):
 
 
 class HeldOut(_OfPairs):
-    """Combinations of factors are never seen in training, and are scored apart.
+    """Some combinations of factors never occur in training, and are scored separately.
 
-    The zero-shot test of Esmaeili et al. (2018), section 6.4.
+    The training rows are drawn uniformly from outside those combinations. By default, the rows in
+    the upper halves of both factors of the default pair are withheld.
+
+    This is the zero-shot test of Esmaeili et al. (2018, section 6.4), who withhold thick 7s and
+    narrow 0s. On `{name: mnist, morphology: true}`, and with cut-offs of our own, that is
+    `combinations: [{digit: 7, thickness: [7, 9]}, {digit: 0, width: [0, 2]}]`.
     """
 
     ranges: Ranges | None = Field(
         default=None,
-        description="For two or more factors, an index or [first, last]. "
-        "Rows that lie in all of them are withheld.",
+        description="One combination. It gives each of two or more factors an index or a range "
+        "`[first, last]`, with both ends included. Rows that lie in all of these are withheld.",
     )
     combinations: tuple[Ranges, ...] | None = Field(
         default=None, min_length=1, description="Several such combinations, in place of `ranges`."

@@ -1,7 +1,7 @@
 """Procedural dSprites: three polygons, snapped to 1/256 pixel and filled by scanline.
 
-The outlines were fitted to the images of Matthey et al. (2017). docs/data.md says how closely
-they agree.
+The outlines were fitted to the images of Matthey et al. (2017). docs/reproduction.md says how
+closely they agree.
 """
 
 from collections.abc import Iterator

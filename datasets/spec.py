@@ -49,11 +49,24 @@ class DatasetSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     resolution: int | None = Field(
-        default=None, ge=4, le=64, description="Height and width, reached by area averaging."
+        default=None,
+        ge=4,
+        le=64,
+        description="The images' height and width, from 4 to 64. They are resized by area "
+        "averaging, so binary images get grey edges.",
     )
-    train_size: int | None = Field(default=None, ge=1, description="Training rows.")
-    test_size: int | None = Field(default=None, ge=1, description="Test rows, held out first.")
-    split_seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds the choice of rows.")
+    train_size: int | None = Field(
+        default=None, ge=1, description="The number of training rows that a regime draws."
+    )
+    test_size: int | None = Field(
+        default=None, ge=1, description="The number of test rows, which are held out first."
+    )
+    split_seed: int = Field(
+        default=0,
+        ge=0,
+        lt=2**32,
+        description="Seeds the choice of training and test rows. A run's seed does not affect it.",
+    )
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """A queued job may have been pickled before some settings existed."""

@@ -19,7 +19,11 @@ _OFFICIAL = OfficialFile(
 
 
 class Cars3D(BuiltinData):
-    """183 car models from 96 viewpoints."""
+    """Renderings of 183 car models, each from 96 viewpoints.
+
+    The set is by Reed, Zhang, Zhang and Lee (2015), who state no licence. The cars are numbered in
+    the order of the archive's `list.txt`, and the images are resized with a Lanczos filter.
+    """
 
     def contents(self) -> Contents:
         return Contents(

@@ -28,7 +28,13 @@ _ATTRIBUTES = """
 
 
 class CelebA(BuiltinData):
-    """202,599 faces with 40 binary attributes; you download the files."""
+    """Photographs of faces with 40 binary attributes, with the official split.
+
+    The set is by Liu, Luo, Wang and Tang (2015), for non-commercial research. You download the
+    aligned images, the attributes and the partition yourself. The central square of each image is
+    resized with a Lanczos filter. The official validation rows are not used. The attributes are
+    correlated, and stay so in the test rows.
+    """
 
     # Google Drive answers scripts with a quota page, so no download is attempted.
     manual_source: ClassVar[str] = "https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html"

@@ -27,10 +27,20 @@ _OFFICIAL = OfficialFile(
 
 
 class DSprites(BuiltinData):
-    """737,280 white shapes on black; rendered on first use, with no download."""
+    """White squares, ellipses and hearts on black. It is rendered on first use, with no download.
+
+    The set is by Matthey, Higgins, Hassabis and Lerchner (2017), under Apache-2.0. We leave out its
+    colour factor, which is constant.
+
+    Our renderer draws three polygons that were fitted to the real images. A few pixels differ from
+    the official file, so the database treats the two as different data. Only 715,706 of the
+    rendered images are distinct, chiefly because orientation 39 repeats orientation 0. A test image
+    can therefore have a twin among the training rows.
+    """
 
     source: Literal["rendered", "official"] = Field(
-        default="rendered", description="Our renderer, or the makers' file."
+        default="rendered",
+        description="`rendered` uses our renderer, and `official` the makers' HDF5 or `.npz` file.",
     )
 
     def contents(self) -> Contents:

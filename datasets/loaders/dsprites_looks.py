@@ -54,7 +54,11 @@ class _Dressed(BuiltinData):
 
 
 class ColorDSprites(_Dressed):
-    """dSprites, with each sprite in a random bright colour."""
+    """The rendered dSprites, with each sprite in a random bright colour.
+
+    This variant is by Locatello et al. (2019). The colour is not a factor. Training draws it anew
+    at every step, whereas a scored row always looks the same.
+    """
 
     title = "color_dsprites"
 
@@ -63,7 +67,12 @@ class ColorDSprites(_Dressed):
 
 
 class NoisyDSprites(_Dressed):
-    """dSprites, on a background of coloured noise."""
+    """The rendered dSprites, on a background of uniform coloured noise.
+
+    This variant is by Locatello et al. (2019). Our noise is a random crop of one sheet of
+    1,088 × 1,088 pixels. Training draws the crop anew at every step, whereas a scored row always
+    looks the same.
+    """
 
     title = "noisy_dsprites"
 
@@ -73,7 +82,12 @@ class NoisyDSprites(_Dressed):
 
 
 class ScreamDSprites(_Dressed):
-    """dSprites, in inverted colours on a random crop of Munch's The Scream."""
+    """The rendered dSprites, in inverted colours on a tinted crop of Munch's The Scream.
+
+    This variant is by Locatello et al. (2019). The painting is in the public domain, and is
+    downloaded on first use. Training draws the crop and the tint anew at every step, whereas a
+    scored row always looks the same.
+    """
 
     title = "scream_dsprites"
 

@@ -13,7 +13,11 @@ from disbench.datasets.spec import Contents
 
 
 class Faces3D(BuiltinData):
-    """127,050 rendered faces; you supply the file."""
+    """3D Faces: renderings of the Basel Face Model, as used by Chen et al. (2018).
+
+    Ask the authors of β-TCVAE for `basel_face_renders.pth`. The terms of the Basel Face Model
+    apply. No hash is known, so only the file's layout is checked.
+    """
 
     manual_source: ClassVar[str] = "the authors of https://github.com/rtqichen/beta-tcvae"
 

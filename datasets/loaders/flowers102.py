@@ -18,7 +18,12 @@ _SHA256 = {
 
 
 class Flowers102(BuiltinData):
-    """8,189 photographs of 102 kinds of flower."""
+    """Photographs of 102 kinds of flower.
+
+    The set is by Nilsback and Zisserman (2008), who state no licence. The central square of each
+    image is resized with a Lanczos filter. The test rows are drawn at random, because the official
+    split trains on only 1,020 images.
+    """
 
     def contents(self) -> Contents:
         # The makers' split trains on just 1,020 images, so the test rows are drawn at random.

@@ -93,7 +93,10 @@ class _IdxData(BuiltinData):
 
 
 class FashionMNIST(_IdxData):
-    """70,000 grey pictures of clothes, 28 × 28."""
+    """Grey pictures of clothes, with the official split.
+
+    The set is by Xiao, Rasul and Vollgraf, under the MIT licence, and is used as published.
+    """
 
     location: ClassVar[str] = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"
     hashes: ClassVar[tuple[tuple[str, str], ...]] = _FASHION_HASHES
@@ -103,10 +106,19 @@ class FashionMNIST(_IdxData):
 
 
 class MNIST(_IdxData):
-    """70,000 handwritten digits, 28 × 28."""
+    """Handwritten digits, with the official split.
+
+    The set is by LeCun, Cortes and Burges, under CC BY-SA 3.0.
+
+    With `morphology`, it has two more factors, and its default pair is `digit` and `thickness`. The
+    factor `thickness` is twice the ink's area divided by its perimeter. The factor `width` is the
+    ink's horizontal standard deviation once the slant is removed. Within each digit, both are cut
+    into 10 bins of equal count.
+    """
 
     morphology: bool = Field(
-        default=False, description="Add the factors thickness and width, measured from the pixels."
+        default=False,
+        description="Add the factors `thickness` and `width`, which are measured from the pixels.",
     )
 
     location: ClassVar[str] = "https://ossci-datasets.s3.amazonaws.com/mnist/"
@@ -142,10 +154,14 @@ class MNIST(_IdxData):
 
 
 class ColoredMNIST(BuiltinData):
-    """MNIST's strokes in ten hues, on black: 700,000 images.
+    """MNIST's digits in ten hues, on black.
 
-    Row 10 i + c is MNIST's row i in hue c / 10. The hues are those of 3D Shapes, as in appendix B
-    of "Unsupervised Disentanglement Learning by Intervention".
+    The hues are 0, 0.1, …, 0.9, which are those of 3D Shapes, as in appendix B of "Unsupervised
+    Disentanglement Learning by Intervention". This is neither IRM's nor ReBias's coloured MNIST.
+    MNIST's terms apply.
+
+    Row 10 i + c is MNIST's image i in colour c. The test rows use each of MNIST's test images once,
+    and training never sees those images in any colour.
     """
 
     def contents(self) -> Contents:

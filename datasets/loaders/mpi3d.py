@@ -23,10 +23,25 @@ _HASHES = {
 
 
 class MPI3D(BuiltinData):
-    """1,036,800 pictures of an object on a robot's arm, photographed or rendered."""
+    """An object on a robot's arm, photographed or rendered.
+
+    The set is by Gondal et al. (2019), under CC BY 4.0, and is used as published. Its converted
+    copy takes 12.7 GB.
+
+    The makers have replaced the files whose hashes are known. A file with the official name is
+    therefore accepted with a warning, and its own hash becomes part of its runs' ids. Run
+    `bench data fetch mpi3d` first. A `bench run` that has to download the file stops afterwards,
+    because the ids have changed, and you must repeat it.
+
+    The variant `complex` has 460,800 photographs of everyday objects, in 4 colours and 4 shapes.
+    You download its file, `real3d_complicated_shapes_ordered.npz`, yourself. No hash is known for
+    it.
+    """
 
     variant: Literal["real", "realistic", "toy", "complex"] = Field(
-        default="real", description="`complex` has 460,800 photographs of everyday objects."
+        default="real",
+        description="`real` and `complex` are photographs, and `realistic` and `toy` are "
+        "renderings.",
     )
 
     manual_source: ClassVar[str] = "https://github.com/rr-learning/disentanglement_dataset"

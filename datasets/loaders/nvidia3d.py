@@ -58,7 +58,12 @@ def _is_picture(name: PurePosixPath) -> bool:
 
 
 class Falcor3D(_NumberedPictures):
-    """233,280 renderings of a living room, under a moving light and camera."""
+    """Renderings of a living room, with a moving light and camera.
+
+    The set is by Nie et al. (2020) of NVIDIA, under CC BY 4.0. You download `Falcor3D_down128.zip`
+    yourself, and its 128 × 128 images are resized bicubically. No hash is known, so only the
+    archive's layout and its grid of labels are checked.
+    """
 
     label_file = "train-rec.labels"
 
@@ -78,7 +83,12 @@ class Falcor3D(_NumberedPictures):
 
 
 class Isaac3D(_NumberedPictures):
-    """737,280 renderings of a robot arm that holds an object in a kitchen."""
+    """Renderings of a robot arm that holds an object in a kitchen.
+
+    The set is by Nie et al. (2020) of NVIDIA, under CC BY 4.0. You download `Isaac3D_down128.zip`
+    yourself, and its 128 × 128 images are resized bicubically. No hash is known, so only the
+    archive's layout and its grid of labels are checked.
+    """
 
     label_file = "labels.npy"
 

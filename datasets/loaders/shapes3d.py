@@ -20,7 +20,11 @@ _OFFICIAL = OfficialFile(
 
 
 class Shapes3D(BuiltinData):
-    """480,000 coloured solids in a coloured room."""
+    """3D Shapes: a coloured solid in a coloured room.
+
+    The set is by Burgess and Kim (2018), under Apache-2.0, and is used as published. Its converted
+    copy takes 5.9 GB.
+    """
 
     def contents(self) -> Contents:
         return Contents(

@@ -27,7 +27,13 @@ _DTYPES = {0x1E3D4C55: "u1", 0x1E3D4C54: "<i4"}
 
 
 class SmallNORB(BuiltinData):
-    """48,600 grey photographs of 50 toys."""
+    """Grey photographs of 50 toys.
+
+    The set is by LeCun, Huang and Bottou (2004), for use in research. Its two official splits are
+    merged into one grid. We take the first camera's images, and resize them by area averaging. By
+    default, metrics do not score the factor `instance`, because its numbers mean different toys in
+    each category.
+    """
 
     def contents(self) -> Contents:
         return Contents(
