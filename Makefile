@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 SOURCES := $(shell find benchmark datasets metrics models studies -name __pycache__ -prune -o -type f -print)
 
-.PHONY: install tools study test test-slow test-lowest lint clean
+.PHONY: install tools study test test-slow test-lowest lint docs clean
 
 install: $(VENV)/.installed
 
@@ -46,11 +46,16 @@ test-lowest: | $(BIN)/pip
 lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy -p disbench
+	$(BIN)/mypy -p disbench -p docsite
 	$(BIN)/lint-imports
 
+# The manual, in site/. A broken link or a setting without a description fails it.
+docs: export NO_MKDOCS_2_WARNING = 1
+docs: tools
+	$(BIN)/mkdocs build
+
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) build dist site *.egg-info
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -69,6 +74,6 @@ $(VENV)/.installed: $(VENV)/.dependencies $(SOURCES)
 
 # A CPU build of torch comes without Triton, whose interpreter the kernel tests use.
 $(VENV)/.tools: $(VENV)/.dependencies
-	$(PIP) ".[test,lint]"
+	$(PIP) ".[test,lint,docs]"
 	test "$$(uname)" != Linux || $(BIN)/pip show --quiet triton 2>/dev/null || $(PIP) triton==3.6.0
 	touch $@

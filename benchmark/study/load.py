@@ -14,8 +14,8 @@ from disbench.study.expand import Study, expand
 from disbench.study.grid import validate
 from disbench.study.locate import find_study
 from disbench.study.nodes import Node
-from disbench.study.options import Slurm
-from disbench.study.outline import KEYS, Outline
+from disbench.study.options import KEYS, Slurm
+from disbench.study.outline import Outline
 from disbench.study.overrides import apply_set, merge
 from disbench.study.yamlfile import read_yaml
 

@@ -19,16 +19,11 @@ from disbench.spec import CODE_KEYS, RECIPE_PREFIX, TRAINING_KEYS, whole_numbers
 from disbench.study.distributions import Distribution, is_distribution, possible
 from disbench.study.grid import Grid, validate
 from disbench.study.nodes import Node, StudyError
-from disbench.study.options import Checkpoints, Scoring, Slurm, Train, Tune
+from disbench.study.options import DEFAULT_METRICS, KEYS, Checkpoints, Scoring, Slurm, Train, Tune
 from disbench.training.recipe import SETTING_OF, Recipe
 
 S = TypeVar("S", bound=BaseModel)
 
-KEYS = (
-    *("name", "note", "dataset", "regimes", "models", "seeds", "train", "metrics"),
-    *("tune", "score", "checkpoints", "slurm", "profiles"),
-)
-DEFAULT_METRICS = ("mig", "kim_mnih", "higgins", "dci", "sap", "irs", "reconstruction")
 _TRAIN_KEYS = (*Train.model_fields, "input")
 MOST_RUNS = 100_000
 MOST_ESTIMATORS = 1_000

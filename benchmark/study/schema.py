@@ -4,11 +4,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from disbench.base.docstrings import meanings
 from disbench.datasets import DATASETS, REGIMES, UserData
 from disbench.metrics import METRICS
 from disbench.models import ARCHITECTURES, ENCODERS, METHODS
 from disbench.spec import TRAINING_KEYS
-from disbench.study.options import Checkpoints, Scoring, Slurm, Train, Tune
+from disbench.study.options import INPUT, KEYS, Checkpoints, Scoring, Slurm, Train, Tune
 
 Schema = dict[str, Any]
 _PLUGIN = {"type": "string", "pattern": r"\.py:\w+$"}
@@ -30,12 +31,19 @@ def _distribution() -> Schema:
     return _one_or_more(_mapping(kinds) | {"minProperties": 1, "maxProperties": 1})
 
 
+def _described(fields: Schema, texts: dict[str, str]) -> Schema:
+    """With what an editor shows beside each key."""
+    return {name: field | {"description": texts[name]} for name, field in fields.items()}
+
+
 def _fields(settings: type[BaseModel], *, grid: bool, tuned: bool = False) -> Schema:
     fields = settings.model_json_schema().get("properties", {})
     if "architecture" in fields:
         fields["architecture"] = {"anyOf": [{"enum": list(ARCHITECTURES)}, _PLUGIN]}
     others = [_DISTRIBUTION] if tuned else []
-    return {name: _one_or_more(field, *others) if grid else field for name, field in fields.items()}
+    if grid:
+        fields = {name: _one_or_more(field, *others) for name, field in fields.items()}
+    return _described(fields, meanings(settings))
 
 
 def _entries(kinds: dict[str, Schema], *others: Schema) -> Schema:
@@ -51,7 +59,8 @@ def study_schema() -> Schema:
     ]
     label = {"label": {"type": "string", "pattern": r"\S"}}
     encoders = {name: label | _fields(e.Settings, grid=True) for name, e in ENCODERS.items()}
-    train = _fields(Train, grid=True, tuned=True) | {"input": {"$ref": "#/$defs/input"}}
+    train = _fields(Train, grid=True, tuned=True)
+    train["input"] = {"$ref": "#/$defs/input", "description": INPUT}
     inline = {key: train[key] for key in TRAINING_KEYS} | {"train": _mapping(train)}
     data = {name: label | _fields(spec, grid=True) for name, spec in DATASETS.items()}
     own_data = label | _fields(UserData, grid=True)
@@ -85,7 +94,7 @@ def study_schema() -> Schema:
     profile["tune"] = {"anyOf": [profile["tune"], {"type": "null"}]}
     profiles = {"type": "object", "additionalProperties": _mapping(profile)}
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "disbench study"}
-    study = _mapping(keys | {"profiles": profiles}, "dataset", "models")
+    study = _mapping(_described(keys | {"profiles": profiles}, KEYS), "dataset", "models")
     shared = {
         "distribution": _distribution(),
         "input": _entries(encoders, *plugin, {"type": "null"}),

@@ -17,11 +17,20 @@ class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
-    weight_decay: float = Field(default=0.01, ge=0)  # of adamw
-    momentum: float = Field(default=0.0, ge=0, lt=1)  # of sgd
+    """The optimiser. The learning rate is a setting of each method, such as `lr`."""
+    weight_decay: float = Field(default=0.01, ge=0)
+    """The decoupled weight decay of `adamw`. The other optimisers ignore it."""
+    momentum: float = Field(default=0.0, ge=0, lt=1)
+    """The momentum of `sgd`. The other optimisers ignore it."""
     lr_schedule: Literal["constant", "cosine", "linear"] = "constant"
+    """How the learning rate changes after the warm-up. With `cosine` or `linear` it falls to 0 at
+    the end of training."""
     warmup_steps: int = Field(default=0, ge=0, le=2**24)
+    """The number of steps over which the learning rate rises. With w of them, step t (counted from
+    0) uses (t + 1) / w of the rate."""
     grad_clip: PositiveFloat | None = None
+    """The largest norm that a gradient may have. Each run is clipped on its own, and so is each
+    phase of a step, such as the update of a critic."""
 
     @classmethod
     def of(cls, params: Params) -> "Recipe":

@@ -16,7 +16,6 @@ import pytest
 
 import disbench
 from disbench.speed import reports as speed
-from disbench.store import schema
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "results.md").read_text("utf-8")
@@ -53,12 +52,6 @@ def test_the_sql_recipes_find_what_was_planted(made_up):
     assert means == [("dsprites", "independent", "vae", 4, 2, 1.5)]
     assert skipped == [("vae", "sap", "needs two latents", 2)]
     assert [row[1:] for row in curves] == [(100, 7)] * 2
-
-
-def test_every_table_and_column_is_described():
-    for name, table in schema.metadata.tables.items():
-        (line,) = re.findall(f"^\\| `{name}` \\|.*", PAGE.partition("## The database")[2], re.M)
-        assert {column.name for column in table.columns} <= set(re.findall(r"`(\w+)`", line))
 
 
 def test_the_benchmark_times_a_real_report_of_its_made_up_runs(tmp_path):

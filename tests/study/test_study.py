@@ -16,7 +16,7 @@ from disbench.spec import digest
 from disbench.study.load import load_study
 from disbench.study.locate import bundled_studies
 from disbench.study.nodes import StudyError
-from disbench.study.outline import KEYS
+from disbench.study.options import KEYS
 from disbench.study.schema import study_schema
 from disbench.study.yamlfile import parse_yaml, read_yaml
 
