@@ -127,6 +127,16 @@ class ArrayFile:
                     found[name] = self.read(name)
         return found
 
+    def pickled(self, names: Iterable[str], rows: int) -> list[str]:
+        """Those arrays that hold a Python object for each row, as pandas gives its text."""
+        found = []
+        for name in names if self._is_npz else ():
+            with suppress(KeyError, ValueError), self._member(name) as member:  # unless no array
+                shape, _, dtype = _read_header(member)
+                if shape == (rows,) and dtype.hasobject:
+                    found.append(name)
+        return found
+
     def blocks(self, name: str) -> Iterator[np.ndarray]:
         """The rows in order, in blocks of about 16 MB."""
         shape, dtype = self.header(name)

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from disbench.datasets.loaders.user import UserData
 
 
-def convert(data: "UserData", source: Source, folder: Path, progress: Progress) -> list[str]:
-    """Write the cache, and return what the user should be told."""
+def convert(data: "UserData", source: Source, folder: Path, progress: Progress) -> None:
+    """Write the cache. Its `about.json` says what was read, and what the user should be told."""
     shape, as_rows = _row_format(data, source)
     columns = dict(source.columns)
     notes: list[str] = []
@@ -79,9 +79,10 @@ def convert(data: "UserData", source: Source, folder: Path, progress: Progress) 
         "continuous": list(measured),
         "ignored": [*unused, *source.unused],
         "likely_groups": list(likely),
+        "group_by": data.group_by and known_name(data.group_by, source.columns),
+        "notes": [*source.notes, *(f"{data.path}: {note}" for note in notes)],
     }
     (folder / "about.json").write_text(json.dumps(about))
-    return [*source.notes, *(f"{data.path}: {note}" for note in notes)]
 
 
 def read_about(cache: Path) -> dict[str, Any]:

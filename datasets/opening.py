@@ -17,7 +17,7 @@ from disbench.datasets.tables import annotated_source, sparse_source, table_sour
 if TYPE_CHECKING:
     from disbench.datasets.loaders.user import UserData
 
-_RECIPE = 4
+_RECIPE = 5
 """Raised whenever some file would be read differently, so that it is converted again."""
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from disbench.base.cells import TextColumn
-from disbench.base.contents import is_discrete, is_index, is_text, values
+from disbench.base.contents import is_discrete, is_id, is_index, is_text, values
 from disbench.base.delimited import read_columns
 from disbench.base.errors import listed, suggest
 from disbench.base.factors import Column
@@ -47,7 +48,9 @@ def sparse_source(matrix: Any, path: Path, sheet: Path | None, named: Sequence[s
     columns = _read_table(sheet, named) if sheet else {}
     if columns and (rows := len(values(next(iter(columns.values()))))) != matrix.shape[0]:
         raise DataError(f"{path} has {matrix.shape[0]:,} rows, but {sheet} {rows:,}.", "labels")
-    return matrix_source(matrix, columns, path)
+    ids = [name for name, c in columns.items() if name not in named and is_id(c)]
+    notes = [f"{sheet} is paired with {path.name} by position, and not by {name}" for name in ids]
+    return replace(matrix_source(matrix, columns, path), notes=notes[:1])
 
 
 def table_source(

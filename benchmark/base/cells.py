@@ -67,14 +67,8 @@ class TextColumn:
             other = spellings.setdefault(value, cell)
             if other != cell and (categorical or isinstance(value, str)):
                 notes.append(f"in {self.name}, '{other}' and '{cell}' were taken as one class")
-                return values, notes
-        alike: dict[str, str] = {}
-        for label in dict.fromkeys(values.tolist() if values.dtype.kind == "U" else ()):
-            other = alike.setdefault(fold(label).strip(".,;:!") or label, label)
-            if other != label and len(label) > 1:
-                notes.append(f"in {self.name}, '{other}' and '{label}' are two classes. A typo?")
                 break
-        return values, notes
+        return values, notes + (typos(self.name, values) if values.dtype.kind == "U" else [])
 
     def _doubts(self, plain: list[str], odd: str, order_only: bool) -> list[str]:
         """Labels may be numbers gone wrong. In an array, text is no accident of the format."""
@@ -172,6 +166,16 @@ class TextColumn:
         if np.isinf(numbers).any():
             raise self.refuse(list(numerals)[np.isinf(numbers).argmax()], "is infinite")
         return dict(zip(numerals, numbers.tolist(), strict=True))
+
+
+def typos(name: str, labels: np.ndarray) -> list[str]:
+    """A note on the first two classes that differ only in case, spacing or punctuation."""
+    alike: dict[str, str] = {}
+    for label in dict.fromkeys(labels.tolist()):
+        other = alike.setdefault(fold(label).strip(".,;:!") or label, label)
+        if other != label and len(label) > 1:
+            return [f"in {name}, '{other}' and '{label}' are two classes. A typo?"]
+    return []
 
 
 def texts(values: np.ndarray) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from disbench.base.cells import TextColumn, is_marker, text_column
+from disbench.base.cells import MISSING, TextColumn, is_marker, text_column, typos
 from disbench.base.errors import UsageError, listed
 
 UNKNOWN = -1
@@ -124,7 +124,7 @@ def read_factor(
     would leave their sizes in doubt.
     """
     if hasattr(column, "cat"):
-        return _from_category(name, column, categorical, missing)
+        return _from_category(name, column, categorical, missing, notes)
     if not isinstance(column, TextColumn):
         column = _numbers_or_text(name, column)
     if isinstance(column, TextColumn):
@@ -152,11 +152,20 @@ def _numbers_or_text(name: str, column: Column) -> np.ndarray | TextColumn:
     return values if values.dtype.kind in "biuf" else text_column(name, values)
 
 
-def _from_category(name: str, column: Any, declared: bool, missing: float | str | None) -> Factor:
+def _from_category(
+    name: str, column: Any, declared: bool, missing: float | str | None, notes: list[str]
+) -> Factor:
     """A pandas category says itself what its classes are, and whether they have an order."""
     codes, classes = column.cat.codes.to_numpy(), np.asarray(column.cat.categories)
     marked = np.flatnonzero(text_column(name, classes).marked(missing))
     known = (codes >= 0) & ~np.isin(codes, marked)
+    used = classes[np.unique(codes[known])].astype(str)
+    if classes.dtype.kind not in "biuf":
+        notes += typos(name, used)
+    if blank := [word for word in used if len(word) > 1 and word.casefold() in MISSING]:
+        notes.append(
+            f"'{blank[0]}' is a class of {name}. If it marks a missing label, set missing to it"
+        )
     if column.cat.ordered:
         return Factor(name, codes[known], known, declared)
     with suppress(TypeError, ValueError):

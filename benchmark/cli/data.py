@@ -89,6 +89,7 @@ def preview(
     typer.echo(found.title)
     typer.echo(f"{spec.summary()}; shape {spec.info().image_shape}")
     if isinstance(spec, UserData):
+        spec.tell()
         for factor, values in spec.factor_values().items():
             shown = ", ".join(f"{index}={value}" for index, value in enumerate(values[:20]))
             typer.echo(f"  {factor}: {shown}{', …' if len(values) > 20 else ''}")

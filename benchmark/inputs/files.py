@@ -59,6 +59,10 @@ class NamedArrays:
         found = self.file.labels(near, self._rows)
         return list(map(text_column, _short(list(found)), found.values()))
 
+    def unread(self) -> list[str]:
+        """The titles of the unused vectors that might be ids too, but are pickles."""
+        return [f"'{n}' in {self.file.path}" for n in self.file.pickled(self.unused, self._rows)]
+
 
 def _short(paths: list[str]) -> list[str]:
     """Each array's own name, or its whole path where another has that name too."""

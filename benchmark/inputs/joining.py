@@ -7,6 +7,7 @@ from typing import Any
 from disbench.base.contents import is_index, is_text, values
 from disbench.base.errors import UsageError, listed, plural
 from disbench.base.text import fold
+from disbench.datasets.arrays import NO_PICKLE
 from disbench.inputs.columns import Column, InputTable
 
 _BY_POSITION = "Correct the ids, or delete them to pair the rows by position"
@@ -35,12 +36,17 @@ class _Key:
 
 
 def paired(
-    ours: Sequence[Column], theirs: Sequence[Column], scored: Collection[str], notes: list[str]
+    ours: Sequence[Column],
+    theirs: Sequence[Column],
+    scored: Collection[str],
+    notes: list[str],
+    unread: Sequence[Sequence[str]] = ((), ()),
 ) -> tuple[list[int] | None, str | None]:
     """For each row of the codes its row of the other table, and that table's id that says so.
 
     The arguments are the columns of each that could be ids, and the names of those that the user
-    asked to score. None means by position, which two unlike ids never allow.
+    asked to score. None means by position, which two unlike ids never allow. `unread` names the
+    vectors of each that cannot be read.
     """
     sides = list(map(_Key, ours)), list(map(_Key, theirs))
     pairs = list(product(*sides))
@@ -72,9 +78,36 @@ def paired(
             f"the codes and the factors have ids that do not match: {a.title} has "
             f"{listed(a.cells, 3)}, and {b.title} has {listed(b.cells, 3)}. {_BY_POSITION}"
         )
-    if not ids and any(key.is_id and key.text for side in sides for key in side):
-        notes.append("paired the rows by position, since only one of the two files has ids")
+    if not ids:
+        _by_position(sides, unread, scored, notes)
     return None, None
+
+
+def _by_position(
+    sides: Sequence[Sequence[_Key]],
+    unread: Sequence[Sequence[str]],
+    scored: Collection[str],
+    notes: list[str],
+) -> None:
+    """Say which id goes unused, or refuse if the other file may have one too."""
+    ours, theirs = (
+        [
+            k.title
+            for k in side
+            if k.is_id and not k.only_counts and (k.text or k.name not in scored)
+        ]
+        for side in sides
+    )
+    if (ours or unread[0]) and (theirs or unread[1]) and (hidden := [*unread[0], *unread[1]]):
+        raise UsageError(
+            f"{hidden[0]} may hold the rows' ids, but it {NO_PICKLE}. Save it as "
+            "numpy.asarray(ids, dtype=str), or delete it to pair the rows by position"
+        )
+    if ours or theirs:
+        notes.append(
+            "paired the rows by position, since only one of the two files has ids: "
+            f"{(ours or theirs)[0]} of the {'codes' if ours else 'factors'}"
+        )
 
 
 def _alike(ours: _Key, theirs: _Key) -> bool:

@@ -249,7 +249,12 @@ def _join(inputs: Inputs, first: Any, second: Any, chosen: Columns) -> None:
         inputs.logvar = inputs.logvar if rows is None else take(inputs.logvar, rows)
     theirs = _discrete(second, inputs.factors)
     scored = _names(chosen.latents, ours) | _names(chosen.factors, theirs)
-    rows, key = (None, None) if second is None else paired(ours, theirs, scored, inputs.notes)
+    rows, key = None, None
+    if second is not None:
+        unread = [
+            file.unread() if isinstance(file, NamedArrays) else [] for file in (first, second)
+        ]
+        rows, key = paired(ours, theirs, scored, inputs.notes, unread)
     inputs.discrete = ours + (theirs if rows is None else [c.take(rows) for c in theirs])
     if isinstance(inputs.factors, InputTable) and key not in {None, *scored}:
         inputs.factors = InputTable([c for c in inputs.factors.columns if c.name != key])

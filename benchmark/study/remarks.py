@@ -18,6 +18,7 @@ def remarks(study: Study) -> list[str]:
     lines += _budgets(study)
     for key, data in study.data.items():
         if isinstance(data, UserData):
+            data.tell()
             lines.append(f"Read {data.path.name}: {data.summary()}.")
             lines += [f"Warning: {warning}." for warning in data.warnings()]
             lines += _unlabelled(study, key, data)

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -106,10 +106,9 @@ class UserData(DatasetSpec):
     def params(self) -> dict[str, Any]:
         """The path and how the file was read stay out: the fingerprint covers what was read."""
         about = self._about()
-        return {key: value for key, value in super().params().items() if key not in _UNSTORED} | {
-            "factors": list(about["values"]),
-            "categorical": about["categorical"],
-        }
+        kept = {key: value for key, value in super().params().items() if key not in _UNSTORED}
+        as_read = {"factors": list(about["values"]), "categorical": about["categorical"]}
+        return kept | as_read | ({"group_by": about["group_by"]} if self.group_by else {})
 
     def fingerprint(self) -> str:
         return f"sha256:{self._about()['sha256']}"
@@ -134,6 +133,10 @@ class UserData(DatasetSpec):
         """What may make every score on this data misleading."""
         names = self._about()["likely_groups"]
         return [leak_warning(name, f"set group_by to {name}") for name in names]
+
+    def tell(self) -> None:
+        """Log how the file was read, unless this process has. Any other may have converted it."""
+        _tell(self._cache(), *self._about()["notes"])
 
     def source_rows(self) -> np.ndarray:
         """[N]: each row's position in the user's file or CSV, before the sorting by factors."""
@@ -221,12 +224,11 @@ class UserData(DatasetSpec):
             if stamp_of(self, path) != cache.name:
                 raise changed
             with open_source(self, path) as opened:
-                notes = convert(self, opened, folder, progress)
+                convert(self, opened, folder, progress)
             for outdated in cache.parent.glob("[0-9a-f]" * 16):
                 if outdated != cache:
                     retire(outdated, folder)
-            for note in notes:
-                logging.getLogger(__name__).warning(note)
+            _tell(cache, *read_about(folder)["notes"])
 
         build_once(cache, build)
         about = read_about(cache)
@@ -235,3 +237,9 @@ class UserData(DatasetSpec):
             raise changed
         self._stamps_seen[path], self._contents_seen[source] = cache.name, content
         return cache
+
+
+@lru_cache
+def _tell(cache: Path, *notes: str) -> None:
+    for note in notes:
+        logging.getLogger(__name__).warning(note)

@@ -146,3 +146,17 @@ def test_both_routes_draw_one_line_between_classes_and_continuous(values, classe
     np.savez(tmp_path / "a.npz", images=angles[:, None], factors=angles)
     assert UserData(path=tmp_path / "a.npz").info().factor_sizes == (classes,)
     assert score_codes(angles, angles, "elbo").sample.class_count == classes
+
+
+@pytest.mark.parametrize(
+    ("labels", "said"),
+    [
+        (["dog", "Dog", "dog."], ["were taken as one class", "are two classes. A typo?"]),
+        (pd.Series(["B cell", "B-Cell", "T"], dtype="category"), ["are two classes. A typo?"]),
+        (pd.Series(["B", "T", "nan"], dtype="category"), ["'nan' is a class of a"]),
+        (pd.Series([-1, 1, 2], dtype="category"), []),
+    ],
+)
+def test_doubtful_classes_get_a_note_each(labels, said):
+    read_factor("a", labels, notes := [])
+    assert len(notes) == len(said) and all(map(str.__contains__, notes, said))

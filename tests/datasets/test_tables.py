@@ -7,6 +7,7 @@ from scipy import sparse
 
 from disbench import Columns, score_codes
 from disbench.datasets import DataError, UserData
+from disbench.datasets.loaders import user
 from disbench.metrics import InputError
 
 rng = np.random.default_rng(0)
@@ -124,3 +125,27 @@ def test_an_encoder_may_return_a_sparse_tensor(project):
     project.run()
     (first,), (second,) = project.sql("select value from results")
     assert first == second > 0.05
+
+
+def test_a_study_repeats_its_notes_on_a_table_that_is_converted_already(project, caplog):
+    kinds = np.array(["big", "mid", "low"], object)[V[:, 0]]
+    kinds[7] = "big."
+    TABLE.assign(kind=kinds).to_csv(project.path / "a.csv", index=False)
+    project.write(models=["pca"], dataset={"path": "a.csv", "factors": BOTH}, metrics=["mig"])
+    for commands in 1, 2:
+        project.run("--dry-run")
+        assert caplog.text.count("are two classes. A typo?") == commands
+        user._tell.cache_clear()  # as in a new process
+
+
+def test_the_spelling_of_a_group_changes_no_run():
+    TABLE.assign(donor=[f"d{row % 20}" for row in range(200)]).to_csv("a.csv", index=False)
+    exact, loud = (UserData(path="a.csv", factors=BOTH, group_by=g) for g in ("donor", "DONOR"))
+    assert exact.params() == loud.params() and loud.params()["group_by"] == "donor"
+
+
+def test_a_sparse_matrix_says_that_its_sheets_ids_go_unused(caplog):
+    sparse.save_npz("a.npz", sparse.coo_array(X))
+    LABELS.assign(cell=CELLS).to_csv("labels.csv", index=False)
+    assert same_data("a.npz", labels="labels.csv")
+    assert "by position, and not by cell" in caplog.text

@@ -162,6 +162,14 @@ SAME = {
         lambda: scored(csv(CODES, index=True), csv(LABELS.assign(file=FILES), "b.csv")),
         "paired the rows by position",
     ),
+    "numbered ids in the sheet alone": (
+        lambda: scored(Z, csv(LABELS.assign(image=ORDER + 500)), factors_=",".join(NAMES)),
+        "by position, since only one of the two files has ids: image of the factors",
+    ),
+    "a shuffled index in the codes alone": (
+        lambda: scored(csv(CODES.set_axis(ORDER), index=True), V),
+        "by position, since only one of the two files has ids: the index of the codes",
+    ),
     "a repeated id in the same order": (
         lambda: scored(CODES.assign(path=TWICE), LABELS.assign(file=TWICE)),
         "paired the rows by path",
@@ -387,3 +395,10 @@ def test_any_ordinary_form_gives_the_same_scores_or_a_refusal(
         assert first.spaced or second.spaced, refusal  # nothing else leaves these tables in doubt
     else:
         assert found.values == pytest.approx(PLAIN, abs=1e-6)
+
+
+def test_ids_that_cannot_be_read_never_give_way_to_position():
+    codes = npz(codes=Z[ORDER], files=np.array(FILES, object)[ORDER])
+    with pytest.raises(InputError, match=r"'files' in a\.npz may hold the rows' ids"):
+        scored(codes, csv(LABELS.assign(file=FILES)))
+    assert scored(codes, V[ORDER]).values == pytest.approx(PLAIN)
