@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from disbench.execution.jobs import KEEP_FREED_MEMORY, THREAD_LIMITS, Job, Outcome
 
@@ -34,6 +34,9 @@ def _start(parent: int, stop_file: Path) -> None:
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: _stop.set())
     sys.breakpointhook = _no_terminal
+    # loky replaces a worker that grows by 300 MB after its first job. One that scores first does,
+    # as soon as it loads torch and the images.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
     def watch() -> None:
         # On Windows, os.getppid() goes on naming a parent that has died.
