@@ -7,7 +7,14 @@ pandas only when they are used.
 from importlib import import_module
 from typing import Any
 
-from disbench.metrics.base import Evaluation, Metric, Result, evaluate, evaluate_together
+from disbench.metrics.base import (
+    ContinuousMetric,
+    Evaluation,
+    Metric,
+    Result,
+    evaluate,
+    evaluate_together,
+)
 from disbench.metrics.errors import InputError, MetricWarning, NotApplicable
 from disbench.metrics.registry import METRICS
 from disbench.metrics.sample import Sample, make_sample
@@ -17,6 +24,7 @@ score: Any
 
 __all__ = [
     "METRICS",
+    "ContinuousMetric",
     "Evaluation",
     "InputError",
     "Metric",

@@ -1,7 +1,7 @@
 """What metrics make of codes whose truth is known, on given factors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,9 +28,13 @@ class Truth:
     names: tuple[str, ...]
     categorical: tuple[str, ...] = ()
     tied_pairs: Sequence[tuple[str, str]] = ()
+    measured: tuple[str, ...] = ()
+    """The factors that the data says are continuous."""
 
     @property
     def continuous(self) -> bool:
+        if self.measured:
+            return True
         named = zip(self.names, self.factors.T, strict=True)
         return any(name not in self.categorical and is_continuous(v, len(v)) for name, v in named)
 
@@ -78,6 +82,7 @@ class Audit:
             names=names,
             categorical=tuple(name for name in truth.categorical if name in names),
             tied_pairs=[pair for pair in truth.tied_pairs if set(pair) <= set(names)],
+            measured=tuple(name for name in truth.measured if name in names),
         )
         return cls(drawn, seed, notes)
 
@@ -108,7 +113,7 @@ class Audit:
         if picture in DECODERS.values() and len(names := self.drawn_pair) < 2:
             raise InputError("the built-in decoders draw two factors, and there is one")
         factors = truth.factors[:, [truth.names.index(name) for name in names]]
-        return {
+        samples = {
             title: make_sample(
                 code.latents,
                 factors,
@@ -121,3 +126,4 @@ class Audit:
             )
             for title, code in known_codes(factors, named_rng(self.seed, "audit noise")).items()
         }
+        return {title: replace(s, measured=truth.measured) for title, s in samples.items()}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.progress import running
@@ -107,6 +107,16 @@ class Metric(BaseModel):
             except NotApplicable as reason:
                 results.append(reason)
         return results
+
+
+class ContinuousMetric(Metric):
+    """A metric that gets continuous factors' values in a study. Any other gets their indices."""
+
+    factor_values: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
+    """Leave this unset. A study stores the hash of its continuous factors' values here."""
+
+    def for_continuous(self, digest: str | None = None) -> Self:
+        return self.model_copy(update={"factor_values": digest})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -61,7 +61,7 @@ class Fairness(Metric):
     replaced by noise, and a classifier with two layers of 128 units predicts `target` from the
     code. The target and the attributes are made binary, by whether a value is in the upper half of
     the factor's distinct values. The parity gap is |P(ŷ = 1 | a = 1) − P(ŷ = 1 | a = 0)|, and lower
-    is better.
+    is better. In a study, a continuous factor is halved by its bins, as `ffvae` does in training.
 
     - `fairness.shape.parity_gap` and `fairness.shape.accuracy` are measured with the attribute
       `shape` hidden, and `fairness.shape.raw_parity_gap` with nothing hidden. Each attribute has

@@ -13,7 +13,7 @@ from disbench.base.errors import listed
 from disbench.base.text import known_name
 from disbench.metrics import diagnostics, per_class
 from disbench.metrics.arrays import factor_index
-from disbench.metrics.base import Metric, Result
+from disbench.metrics.base import ContinuousMetric, Result
 from disbench.metrics.errors import NotApplicable
 from disbench.metrics.numerics import varies
 from disbench.metrics.sample import Sample
@@ -29,7 +29,7 @@ _INHERITED = "not redefined by the metric"
 Check = Callable[[Sample], Iterator[str]]
 
 
-class SupervisedMetric(Metric):
+class SupervisedMetric(ContinuousMetric):
     """Leaves out constant factors and runs the checks, so that `measure` is the definition."""
 
     fits_on_split: ClassVar[bool] = False
@@ -52,8 +52,6 @@ class SupervisedMetric(Metric):
     """How many components `reduce` keeps, of each block or of the whole code."""
     per_class: Annotated[bool, _INHERITED] = Field(default=False, exclude_if=lambda on: not on)
     """Score each class against the rest, as a factor of its own. This is our variant."""
-    factor_values: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
-    """Leave this unset. A study stores the hash of its continuous factors' values here."""
 
     @model_validator(mode="after")
     def _reduce_to_needs_reduce(self) -> Self:
@@ -93,9 +91,6 @@ class SupervisedMetric(Metric):
         chosen = sorted({factor_index(name, factor_names) for name in names})
         left_out = tuple(factor_names[k] for k in chosen) if chosen or default else None
         return self.model_copy(update={"leave_out": left_out})
-
-    def for_continuous(self, digest: str | None = None) -> Self:
-        return self.model_copy(update={"factor_values": digest})
 
     def _wanted(self, sample: Sample) -> np.ndarray:
         return np.array([name not in (self.leave_out or ()) for name in sample.factor_names], bool)

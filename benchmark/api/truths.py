@@ -99,15 +99,18 @@ def of_data(
         raise UsageError(f"{title} has no factors, and an audit makes its codes of them")
     kept = sorted(select(factors, info.factor_names, "factor")) or range(len(info.factor_names))
     resolved = [regime.resolve(info) for _, regime in regimes]  # refused before any download
-    indices = spec.factor_indices()
+    indices, measured = spec.factor_indices(), spec.continuous_values()
+    columns = {name: measured.get(name, indices[:, k]) for k, name in enumerate(info.factor_names)}
+    names = tuple(info.factor_names[k] for k in kept)
     for given, regime in zip(regimes, resolved, strict=True):
         rows = getattr(datasets.split(spec, regime, indices), split)
         if not len(rows):
             raise UsageError(f"{given[0]} withholds no rows, so there is no held_out split")
-        drawn = indices[rows][:, kept]
+        drawn = np.column_stack([columns[name][rows] for name in names])
         truth = Truth(
-            factors=np.where(drawn == UNKNOWN, np.nan, drawn),
-            names=tuple(info.factor_names[k] for k in kept),
+            factors=np.where(indices[rows][:, kept] == UNKNOWN, np.nan, drawn),
+            names=names,
+            measured=tuple(name for name in names if name in measured),
             categorical=tuple(info.factor_names[k] for k in info.categorical),
             tied_pairs=regime.tied_pairs(info),
         )

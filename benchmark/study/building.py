@@ -18,6 +18,7 @@ from disbench.study.nodes import StudyError
 from disbench.study.options import Train
 from disbench.study.outline import ModelEntry, Outline
 from disbench.training.footprint import least_bytes
+from disbench.training.recipe import Recipe
 from disbench.training.setup import input_info, make_setup
 from disbench.training.supervision import pairing_of
 from disbench.training.trainer import build_model
@@ -37,9 +38,6 @@ def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> 
         settings = _for_pairs(settings, info)
     if isinstance(settings, LabelSettings) and not info.factor_names:
         raise DataError(f"{entry.name} needs labels, and the data has none.")
-    decays = any(train.optimizer == "adamw" for train in entry.train)
-    if decays and entry.method is BioAE and "weight_decay" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"weight_decay": 0.0})  # or it would override theirs
     if not info.vectors:
         return settings
     network = ARCHITECTURES.get(settings.architecture)
@@ -52,6 +50,14 @@ def for_data(entry: ModelEntry, settings: MethodSettings, info: DatasetInfo) -> 
                 "architecture",
             )
         settings = settings.model_copy(update={"architecture": network.for_vectors})
+    return settings
+
+
+def for_recipe(entry: ModelEntry, settings: MethodSettings, train: Params) -> MethodSettings:
+    """The small decay that `bioae` has by default gives way to AdamW's."""
+    decays = Recipe.of(train).optimizer == "adamw"
+    if decays and entry.method is BioAE and "weight_decay" not in settings.model_fields_set:
+        return settings.model_copy(update={"weight_decay": 0.0})
     return settings
 
 

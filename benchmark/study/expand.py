@@ -35,7 +35,7 @@ from disbench.spec import (
     to_json,
 )
 from disbench.store.labels import Labels, data_label, variant
-from disbench.study.building import for_data, try_building, vectors
+from disbench.study.building import for_data, for_recipe, try_building, vectors
 from disbench.study.nodes import Node
 from disbench.study.options import Checkpoints, Slurm
 from disbench.study.outline import ModelEntry, Outline
@@ -268,11 +268,12 @@ def _trained(
     info, trainings = input_info(spec, source), [train.params() | source for train in entry.train]
     for given in entry.settings:
         with entry.settings.blame():
-            settings = for_data(entry, given.resolve(info.factor_names), info)
-        plugins = outline.catalog.own(entry.name, settings.architecture)
-        version = run_version(entry.method, outline.architectures[settings.architecture])
-        own = settings.model_dump(mode="json")
+            suited = for_data(entry, given.resolve(info.factor_names), info)
+        plugins = outline.catalog.own(entry.name, suited.architecture)
+        version = run_version(entry.method, outline.architectures[suited.architecture])
         for train in trainings:
+            settings = for_recipe(entry, suited, train)
+            own = settings.model_dump(mode="json")
             params = own | train | {"version": version}
             shape = digest([entry.name, params | dict.fromkeys(settings.per_run(), "any")])
             if shape not in tried:

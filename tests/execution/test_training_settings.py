@@ -8,6 +8,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import disbench
+from disbench.study.load import load_study
 
 PLUGINS = """
 from disbench.models import VAE, Loss, pixel_nll
@@ -138,3 +139,15 @@ def test_tensorboard_holds_the_stored_curves(project):
     stored = json.loads(next(project.folder.glob("runs/*/training.json")).read_text())["curves"]
     assert [event.step for event in events] == list(range(1, 21))
     assert [event.value for event in events] == pytest.approx([y for _, y in stored["kl"]])
+
+
+def test_a_methods_own_decay_is_never_passed_over_in_silence(project):
+    train = {"optimizer": ["adam", "adamw"], "weight_decay": 0.5}
+    project.write({"name": "qlae"}, {"name": "bioae"}, seeds=1, train=train)
+    said = project.run("--dry-run")
+    assert "qlae's own weight_decay overrides" in said and "bioae's own" not in said
+    runs = load_study(project.path / "study.yaml").runs
+    decays = {r.params.get("train.optimizer"): r.params.get("weight_decay") for r in runs[2:]}
+    assert decays == {None: 1e-4, "adamw": None}
+    project.write({"name": "qlae", "weight_decay": 0}, seeds=1, train=train)
+    assert "overrides" not in project.run("--dry-run")

@@ -7,9 +7,10 @@ import pytest
 from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score
 
-from disbench import score_codes
-from disbench.datasets import GeneratedData, UserData
+from disbench import audit, score_codes
+from disbench.datasets import REGIMES, GeneratedData, UserData, split
 from disbench.metrics import InputError
+from disbench.metrics.fairness import upper_half
 
 rng = np.random.default_rng(0)
 GAUSSIAN = rng.normal(size=(20_000, 2))
@@ -111,3 +112,45 @@ def test_which_factors_of_a_data_set_keep_their_values(tmp_path):
 
     ((name, found),) = Made().continuous_values().items()
     assert name == "size" and np.array_equal(found, GAUSSIAN[:3000, 0])
+
+
+TOP = """
+from disbench.metrics import ContinuousMetric, Metric, Result
+
+class Index(Metric):
+    def compute(self, sample, rng):
+        return Result(sample.factors.max())
+
+class Value(Index, ContinuousMetric):
+    pass
+"""
+
+
+def test_a_plugin_gets_the_values_if_it_asks_and_is_told_otherwise(project):
+    doses = np.linspace(100, 101, 1500)
+    np.savez(project.path / "a.npz", images=GAUSSIAN[:1500], factors=doses, factor_names=["dose"])
+    (project.path / "top.py").write_text(TOP)
+    metrics = ["top.py:Index", "top.py:Value"]
+    project.write(models=[{"name": "pca", "latents": 1}], dataset="a.npz", metrics=metrics)
+    said = project.run()
+    assert "Index gets dose as indices" in said and "Value gets" not in said
+    found = dict(project.sql("select metric, value from results"))
+    assert [found[name] for name in metrics] == pytest.approx([19, 101], abs=0.02)
+
+
+def test_an_audit_of_a_data_set_has_its_values(tmp_path):
+    doses = np.exp(2 * GAUSSIAN[:1500])
+    np.savez(path := tmp_path / "a.npz", images=GAUSSIAN[:1500], factors=doses)
+    data = UserData(path=path, test_size=1)
+    trained_on = doses[data.source_rows()[split(data, REGIMES["independent"]()).train]]
+    metrics = ["mig", {"name": "mcc", "correlation": "pearson"}]
+    ours = audit(metrics, dataset={"path": path, "test_size": 1})
+    assert np.allclose(ours["value"], audit(metrics, trained_on)["value"], equal_nan=True)
+
+
+def test_fairness_halves_the_bins_of_a_factor_at_its_median(tmp_path):
+    doses = np.exp(GAUSSIAN[:1000, 0])
+    np.savez(path := tmp_path / "a.npz", images=ONE_HOT[:1000], factors=doses)
+    data = UserData(path=path)
+    above = doses[data.source_rows()] > np.median(doses)
+    assert np.array_equal(upper_half(data.factor_indices()[:, 0]), above)
