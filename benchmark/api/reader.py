@@ -39,8 +39,7 @@ class Reader:
         self.database = Snapshot(db)
         self.version = self.database.version()
         self._lock = threading.Lock()
-        self._stored: dict[str, RunList] = {}  # by split
-        self._standing: dict[str, RunList] = {}
+        self._runs: dict[str, RunList] = {}  # by split
         self._status: pd.DataFrame | None = None
         self._status_until = 0.0
         self.splits = cache(self._splits)
@@ -48,22 +47,27 @@ class Reader:
         self.sliders = lru_cache(4)(self._sliders)
 
     def refresh(self) -> None:
+        """Meanwhile, other threads get the earlier answers."""
         with self._lock:
             self.database, before = self.database.refreshed(), self.version
-            self.version = self.database.version()
-            self._standing.clear()
-            if self.version != before:
-                self._stored.clear()
+            changed = (version := self.database.version()) != before
+            self._runs = {
+                split: as_they_stand(self._read(split) if changed else runs)
+                for split, runs in self._runs.items()
+            }
+            self.version = version
+            if changed:
                 self.splits.cache_clear()
                 self.pictures.cache_clear()
 
     def runs(self, split: str = "test") -> RunList:
-        with self._lock:
-            if split not in self._stored:
-                self._stored[split] = RunList.of(read_results(self.database, Filters(split=split)))
-            if split not in self._standing:
-                self._standing[split] = as_they_stand(self._stored[split])
-            return self._standing[split]
+        if split not in self._runs:
+            with self._lock:
+                self._runs[split] = as_they_stand(self._read(split))
+        return self._runs[split]
+
+    def _read(self, split: str) -> RunList:
+        return RunList.of(read_results(self.database, Filters(split=split)))
 
     def _splits(self) -> list[str]:
         with self.database.reading() as connection:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import BaseFileLock, Timeout
@@ -26,6 +27,17 @@ from disbench.store.records import (
     TrainingRecord,
     read_record,
 )
+
+
+@lru_cache(2**17)
+def _size(folder: str, changed: int) -> int:
+    """Kept until the folder's time has `changed`, as it does whenever a file is published."""
+    size = 0
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):  # a worker has just renamed it
+                size += entry.stat().st_size
+    return size
 
 
 def _is_result(name: str) -> bool:
@@ -176,14 +188,14 @@ class ResultsFolder:
         return names_in(self.path / "runs")
 
     def sizes(self, run_ids: Iterable[str]) -> list[int]:
-        """In bytes. A worker may rename a file meanwhile, and a colleague's may be private."""
+        """In bytes, and 0 for a folder that is missing or private."""
         sizes, parent = [], self.path / "runs"
         for run_id in run_ids:
-            sizes.append(0)
-            with suppress(OSError), os.scandir(f"{parent}/{run_id}") as entries:
-                for entry in entries:
-                    with suppress(FileNotFoundError):
-                        sizes[-1] += entry.stat().st_size
+            try:
+                path = f"{parent}/{run_id}"
+                sizes.append(_size(path, os.stat(path).st_mtime_ns))  # noqa: PTH116
+            except OSError:
+                sizes.append(0)
         return sizes
 
     def study_files(self) -> list[str]:

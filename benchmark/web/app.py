@@ -106,23 +106,29 @@ def from_library(name: str) -> Response:
 # The table and its plot
 
 
+def _has_runs() -> bool:
+    reader = _library().reader
+    return bool(len(reader.runs(_split()).results)) or len(reader.splits()) > 1
+
+
 @pages.get("/")
 def index() -> str:
-    reader = _library().reader
-    reader.refresh()
-    any = bool(len(reader.runs(_split()).results)) or len(reader.splits()) > 1
-    return render_template("runs.html", version=digest(reader.version), any=any)
+    return render_template("runs.html", any=_has_runs())
+
+
+@pages.get("/refresh")
+def refresh() -> str:
+    """It looks into every run's folder, so the page asks for it while its scripts load."""
+    (reader := _library().reader).refresh()
+    return digest(reader.version)
 
 
 @pages.get("/table")
 def table() -> dict[str, Any]:
     reader = _library().reader
-    if request.args.get("fresh"):
-        reader.refresh()
     runs = reader.runs(_split())
     menus = views.choices(runs) | {"split": reader.splits()}
-    any = bool(len(runs.results)) or len(menus["split"]) > 1
-    return views.table(runs, request.args) | {"menus": menus, "any": any}
+    return views.table(runs, request.args) | {"menus": menus, "any": _has_runs()}
 
 
 @pages.get("/plot")

@@ -59,10 +59,10 @@ def table(every: RunList, view: MultiDict) -> dict[str, Any]:
     """One page of the table."""
     runs = selected(every, view)
     sort = _found(runs, view, "sort")
-    keys = [condition.key for condition in parse(*_conditions(view))]
-    shown = runs.columns(["all"] if view.get("all") else [], keys)
+    shown = runs.columns(["all"] if view.get("all") else [], [])
     rest = [c for c in ("study", *runs.settings) if runs.frame[c].nunique(dropna=False) > 1]
-    columns = list(dict.fromkeys([*shown, *rest, *([sort] if sort else [])]))
+    asked = (runs.find(condition.key) for condition in parse(*_conditions(view)))
+    columns = list(dict.fromkeys(filter(None, [*shown, *rest, *asked, sort])))
     order = runs.sorted([sort] if sort else [], bool(view.get("reverse"))).results.rows.index
     page = max(1, min(view.get("page", 1, int), -(-len(order) // PAGE)))
     index = order[(page - 1) * PAGE : page * PAGE]

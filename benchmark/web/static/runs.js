@@ -5,8 +5,9 @@ import { byId, element, get, note, remember, view, watch } from "./common.js";
 
 const FILTERS = ["study", "dataset", "regime", "model", "split", "where"];
 const [filters, axes] = [byId("filters"), byId("axes")];
+const bokehLoaded = new Promise((loaded) => addEventListener("DOMContentLoaded", loaded));
 const turns = { table: 0, plot: 0 };
-let table, chart, plotted, drawing = Promise.resolve();
+let table, columns, ready, chart, plotted, drawing = Promise.resolve();
 
 const only = (keys) => new URLSearchParams([...view].filter(([key]) => keys.includes(key)));
 const runAddress = (id) => `/runs/${encodeURIComponent(id)}?${only(["split"])}`;
@@ -56,17 +57,23 @@ function decorate(row, [id]) {
   row.onmouseleave = () => mark();
 }
 
-// A filter may change the columns, so it makes a new table. Sorting and paging keep it.
+const direction = (column, reverse) => (column.rises !== reverse ? "asc" : "desc");
+const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
+// Making a table is slow, so it stays unless a filter or the address asks for other columns or another order.
 function buildTable(first) {
-  const { columns } = first;
-  const direction = (column, reverse) => (column.rises !== reverse ? "asc" : "desc");
-  const sorted = columns.findIndex((column) => column.name === first.sort);
+  const sorted = first.columns.findIndex((column) => column.name === first.sort);
+  const order = sorted < 0 ? [] : [[sorted, direction(first.columns[sorted], view.has("reverse"))]];
+  ready = first;
+  if (same(first.columns, columns) && same(order, table.order()) && [0, table.page.info().start].includes(first.start)) {
+    return table.draw(first.start ? "page" : true);
+  }
+  ({ columns } = first);
   const scrolled = byId("table").querySelector(".dt-layout-table > div")?.scrollLeft ?? 0;
   const headings = columns.map((column) => element("th", {}, column.heading));
   const node = element("table", { className: "compact hover stripe" }, element("thead", {}, element("tr", {}, ...headings)));
   table?.destroy();
   byId("table").replaceChildren(node);
-  let ready = first;
   table = jQuery(node).DataTable({
     serverSide: true,
     searching: false,
@@ -74,7 +81,7 @@ function buildTable(first) {
     orderMulti: false,
     pageLength: first.length,
     displayStart: first.start,
-    order: sorted < 0 ? [] : [[sorted, direction(columns[sorted], view.has("reverse"))]],
+    order,
     layout: { topStart: null, topEnd: null },
     language: { emptyTable: "No run matches.", info: "_START_ to _END_ of _TOTAL_", infoEmpty: "" },
     columns: columns.map((column) => ({
@@ -93,7 +100,7 @@ function buildTable(first) {
         const reverse = by && by.dir !== direction(column, false) && "1";
         change({ sort: column?.name, reverse, page: start && start / length + 1 });
         found = await ask("table", view);
-        if (found?.error || (found && JSON.stringify(found.columns) !== JSON.stringify(columns))) return showTable(found);
+        if (found?.error || (found && !same(found.columns, columns))) return showTable(found);
       }
       if (found) show({ draw, data: found.rows, recordsTotal: found.matching, recordsFiltered: found.matching });
     },
@@ -133,6 +140,7 @@ function keepBox(found, box) {
 }
 
 async function newChart(found) {
+  await bokehLoaded;
   const place = element("div");
   byId("plot").replaceChildren(place);
   if (chart) {
@@ -171,7 +179,8 @@ async function drawPlot() {
   if (found.item) await newChart(found);
   const zoomed = [chart.x_range, chart.y_range].some((range) => range.have_updated_interactively) && query !== plotted?.query;
   plotted = { ...found, query };
-  const [colour, shape] = [1, 2].map((part) => groups.map((group) => legend[group][part]));
+  const rgba = legend.map(([, colour]) => parseInt(`${colour.slice(1)}ff`, 16)); // Bokeh would parse each point's
+  const [colour, shape] = [groups.map((group) => rgba[group]), groups.map((group) => legend[group][2])];
   const dots = chart.document.get_model_by_name("dots");
   dots.glyph.setv({ size: { value: x.length < 500 ? 9 : 4 } }, { silent: true });
   dots.data_source.data = { x, y, run_id, seed, colour, shape, model: model_id.map((id) => titles[id]) };
@@ -217,9 +226,11 @@ window.onpopstate = () => {
   showAll();
 };
 
+const version = await get("/refresh").then((r) => r.text(), String); // the table says what is wrong
 await showAll();
 watch(byId("progress"), "/progress", async (stamp, before) => {
-  if (!before && stamp.startsWith(`${byId("progress").dataset.version}-`)) return;
-  showTable(await ask("table", `${view}&fresh=1`));
+  if (!before && stamp.startsWith(`${version}-`)) return;
+  await get("/refresh");
+  showTable(await ask("table", view));
   await showPlot();
 });
