@@ -19,11 +19,15 @@ from disbench.store.codes import CachedCodes, DamagedCodes
 
 BEST, WORST, REPRESENTATIVE = PICKS = "best", "worst", "representative"
 RULES = {
-    "oracle": "picks by the very score that it is judged on, so it is an upper bound",
-    "translation": "picks the lowest of that score, with no labels, and so favours sharp decoders",
-    "axis_translation": f"picks the lowest of that score, which is ours and {AXIS_BIAS}",
-    "udr": "picks the run whose latents other seeds of its setting find too, with no labels",
-    "few_labels": "picks the highest MIG on 100 labelled rows, the last of those that are scored",
+    "oracle": "picks by the same score that it is judged on, so it is an upper bound",
+    "translation": "picks the run with the lowest translation score, which needs no labels but "
+    "favours sharp decoders",
+    "axis_translation": "picks the run with the lowest value of our variant of that score, which "
+    f"{AXIS_BIAS}",
+    "udr": "picks the run whose latents agree best with those of the other seeds of its setting, "
+    "and needs no labels",
+    "few_labels": "picks the run with the highest MIG on 100 labelled rows, which are the last of "
+    "the scored rows",
 }
 _BY_SCORE = ("translation", "axis_translation")
 _FEW_LABELS, _FEW_BINS = 100, 5
@@ -115,15 +119,15 @@ def _udr_of(results: Results, seeds: pd.DataFrame) -> np.ndarray:
 def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tuple[int, list[str]]:
     """The run's row, and notes on how it was chosen."""
     if rule is not None and run not in (BEST, WORST):
-        raise UsageError("--rule says how best and worst are picked. Leave it out here.")
+        raise UsageError("--rule applies only to `best` and `worst`. Leave it out here.")
     if run not in PICKS:
         return by_id(results, run), []
     if rule is not None and rule not in RULES:
         raise UsageError(f"unknown rule '{rule}'. {suggest(rule, RULES)}")
     if len(datasets := results.titles("dataset")) > 1:
         raise UsageError(
-            "scores on different data do not compare. Narrow the runs with --dataset or --where "
-            f"to one of: {', '.join(datasets.values())}."
+            "scores on different data are not comparable. Narrow the runs with --dataset or "
+            f"--where to one of: {', '.join(datasets.values())}."
         )
     results.require([metric] if metric else [])
     score = results.one(metric) if metric else results.default_score()
@@ -142,7 +146,7 @@ def pick(results: Results, run: str, metric: str | None, rule: str | None) -> tu
         among = results.take(ratings.index).pooled(f"{plural(len(ratings), 'run')} by {by}")
         notes = [f"This is the {run} of {among}."]
         notes += [f"{rule} {RULES[rule]}."] if rule in _BY_SCORE else []
-        notes += [f"{rule} left some out: {why}." for why in reasons]
+        notes += [f"{rule} could not rate some runs: {why}." for why in reasons]
         if run == WORST and (diverged := int((results.rows.status == "diverged").sum())):
             notes.append(f"It leaves out {plural(diverged, 'diverged run')}, with no score.")
         return ratings.idxmax() if run == BEST else ratings.idxmin(), notes
@@ -170,7 +174,9 @@ def by_id(results: Results, start: str) -> int:
         with results.database.reading() as connection:
             hidden = any(run_id.startswith(start.lower()) for run_id in connection.scalars(trials))
         if hidden and results.rows.validation.isna().all():
-            raise UsageError(f"{start} is a trial, which has no test rows. Add --split validation.")
+            raise UsageError(
+                f"{start} is a tuning trial, which has no test scores. Add --split validation."
+            )
         raise UsageError(
             f"no selected run has an id that starts with '{start}'. `bench runs` lists "
             f"the ids. {suggest(start, PICKS)[:-1]}, or an id."

@@ -94,12 +94,12 @@ def compose(
     results = look.applied_to(results.by_training().without_foreign(request.mentioned))
     title = listed(list(results.study_notes), 6) or results.database.path.name
     if not len(results) and tunings:
-        notes = ["There are only trials so far.", *tuning_remarks(results, tunings)]
+        notes = ["There are only tuning trials so far.", *tuning_remarks(results, tunings)]
         found = [trials(results, tunings)] if request.tuning else []
         return look.sized(Document(title, notes, found))
     if not len(results) and len(results.quotes):
         if not request.is_plain:
-            raise UsageError("there are only quoted scores here, and they enter no analysis.")
+            raise UsageError("there are only quoted scores here, and analyses do not use those.")
         beside(results).require(request.names)
         table = score_tables(results, _parts(request, format), narrow=format == "text")
         return Document(title, [], [table])

@@ -138,7 +138,7 @@ def _in_range(values: pd.Series, key: str, sign: str, text: str) -> pd.Series:
                 raise UsageError(f"{key} is not a number, so it has no range. Use {key}=VALUE.")
             values = values[numeric].astype(float)
     if pd.isna(bound):
-        raise UsageError(f"{key} is compared with {kind}, and '{text}' is none.")
+        raise UsageError(f"{key} must be compared with {kind}, not with '{text}'.")
     return _ORDERS[sign](values, bound)
 
 

@@ -146,7 +146,9 @@ class RunList:
     def left_out(self) -> list[str]:
         """Notes on tuning trials and quoted scores, which are never in a list with other runs."""
         if self.results.rows.validation.notna().any():
-            return ["These are tuning trials, scored on validation rows. They are no results."]
+            return [
+                "These are tuning trials, scored on validation rows. Do not report them as results."
+            ]
         notes = []
         if trials := len(trial_ids(self.results.database)):
             count = plural(trials, "run")
@@ -154,7 +156,9 @@ class RunList:
                 f"The database also has {count} of tuning trials, on the split validation."
             )
         if len(self.results.quotes):
-            notes.append("Quoted scores are no runs, and are left out. `bench report` has them.")
+            notes.append(
+                "Quoted scores are left out, because they are not runs. `bench report` shows them."
+            )
         return notes
 
     def notes(self, columns: Iterable[str]) -> list[str]:

@@ -160,6 +160,7 @@ def _one_csv(document: Document) -> str:
     asked = [analysis for analysis in document.analyses if analysis.asked]
     if len(asked) > 1:
         raise UsageError(
-            "a CSV file holds one analysis. Ask for one, or give --out FOLDER/ for a file each."
+            "a CSV file holds one analysis. Ask for only one, or give --out FOLDER/ to get a "
+            "file for each."
         )
     return as_csv(asked[0].data) if asked else ""

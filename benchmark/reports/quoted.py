@@ -133,6 +133,6 @@ def sources(results: Results) -> list[str]:
     cited = "; ".join(f"{listed(names)} from {source}" for source, names in models.items())
     note = (
         f"Quoted: {cited.rstrip('.')}. These were not run here, and their data, training and "
-        "estimators may differ from ours. They enter no ranking or test."
+        "metric implementations may differ from ours. They are left out of rankings and tests."
     )
     return [note] if models else []

@@ -210,7 +210,9 @@ class Results:
         found = [s for s in found if s.name == name] or [s for s in found if s.headline] or found
         if len(found) > 1:
             options = ", ".join(f"'{score.name}'" for score in found)
-            raise UsageError(f"'{name}' has several estimators here. Name one of: {options}.")
+            raise UsageError(
+                f"'{name}' has several settings or versions here. Name one of: {options}."
+            )
         return found[0] if found else None
 
     def default_score(self) -> ScoreColumn | None:

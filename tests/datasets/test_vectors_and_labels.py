@@ -34,7 +34,7 @@ def test_ica_recovers_mixed_sources_and_pca_does_not(mixed):
     assert rows.mcc["ica"] > 0.99 and rows.mcc["pca"] < 0.9
     assert rows.architecture["vae"] == "mlp_small"
     assert 7 * 0.91 < rows.reconstruction["vae"] < 7 * 1.5  # between a perfect guess and the mean
-    assert "do not apply to vector data" in project.here("show", rows.run_id["vae"])
+    assert "vectors, so there are no images" in project.here("show", rows.run_id["vae"])
 
 
 def test_scaling_is_fitted_on_each_regimes_training_rows(mixed):

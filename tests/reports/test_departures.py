@@ -125,7 +125,7 @@ def test_version_1_stays_the_papers_and_version_2_stays_ours_beside_version_3(ma
 def test_comparing_decoders_of_unlike_sharpness_warns(made_up, bench, entropies, warned):
     for seed, entropy in enumerate(entropies):
         made_up.run({"translation": 30 + 10 * seed, "translation.entropy": entropy}, seed=seed)
-    assert ("like sharpness" in bench("report", "--db", made_up.study()).words) == warned
+    assert ("about equally sharp" in bench("report", "--db", made_up.study()).words) == warned
 
 
 def test_axis_translation_is_offered_with_its_bias(made_up, bench):
@@ -138,7 +138,7 @@ def test_axis_translation_is_offered_with_its_bias(made_up, bench):
         ["report", "--db", db],
         ["report", "--db", db, "--selection", "--metrics", "mig"],
     ):
-        words = " ".join(bench(*command).words.replace("│", "").split())
+        words = bench(*command).words
         assert "colours and on diagonal motion" in words, command
 
 

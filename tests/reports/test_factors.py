@@ -125,9 +125,7 @@ def test_factors_go_by_name_and_scorings_of_one_seed_count_once(made_up, table):
 
 
 def test_a_score_without_factors_is_named(shifted, planted, bench):
-    assert (
-        "No value for each factor: irs" in bench("report", "--per-factor", "--metrics", "irs").words
-    )
+    assert "no per-factor values: irs" in bench("report", "--per-factor", "--metrics", "irs").words
     assert "None of these scores" in bench("report", "--per-factor", "--db", planted).words
 
 

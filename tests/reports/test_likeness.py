@@ -225,5 +225,7 @@ def test_a_report_says_when_partners_escape_the_regime(made_up, pairing, regime,
     made_up.run({"mig": 1}, model="paired", pairing=pairing, regime=regime)
     made_up.run({"mig": 1}, regime="unfair")
     notes = " ".join(disbench.report(made_up.study()).notes())
-    assert (f"Under {regime}, the partners of paired ({pairing}) can be" in notes) == said
+    assert (
+        f"Under {regime}, the second image of a pair for paired ({pairing}) can be" in notes
+    ) == said
     assert ("less biased" in notes) == said

@@ -93,7 +93,9 @@ def test_unlike_estimators_are_never_pooled(made_up, table, bench):
     assert table(db).set_index("metric")["mean"].to_dict() == shown
     assert disbench.load_results(db)[list(expected)].max().to_dict() == expected
     assert table(db, "--metrics", "irs[bins=20,quantile=0.9]")["mean"].tolist() == [0.1]
-    assert "several estimators" in bench("report", "--tradeoff", "irs", "mig", status=2).err
+    assert (
+        "several settings or versions" in bench("report", "--tradeoff", "irs", "mig", status=2).err
+    )
 
 
 def test_each_data_set_ranks_its_own_estimator_and_the_pool_only_shared_ones(made_up, table):
@@ -155,7 +157,7 @@ def test_external_runs_are_repeats_and_stand_beside_ours(made_up, table, bench):
     ]
     words = bench("report").words
     assert "Trained elsewhere" in words
-    assert "Averaged as one run: the scorings of theirs" in words
+    assert "of theirs were saved under one seed, and are averaged as one run" in words
     theirs = disbench.load_results(db, model="theirs")
     assert not {"codes", "dataset.fingerprint", "regime.sigma"} & set(theirs)
 

@@ -155,7 +155,7 @@ def test_trials_can_be_seen_before_there_is_a_winner(made_up, table):
     found = replace(found, draws=[*found.draws, {"beta": 3}], trials=[*found.trials, [late.id]])
     db = publish(made_up, (found, [*trials, late]))
     assert table(db, "--tuning").state.tolist() == ["scored", "unfinished"]
-    assert "No winner yet" in str(disbench.report(db))
+    assert "have no winner yet" in str(disbench.report(db))
 
 
 def test_a_summary_has_one_row_for_a_tuned_model_with_each_columns_winner(db):

@@ -194,7 +194,7 @@ def test_a_run_has_its_scores_by_factor_and_quotes_are_left_out(made_up, visit, 
     assert "a and c (r = 0.80)" in page
     table = get("/table").json
     assert column(table, "run_id") == disbench.runs(made_up.db).run_id.tolist() == [run.id]
-    assert "Quoted scores are no runs" in table["notes"][0]
+    assert "Quoted scores are left out, because they are not runs" in table["notes"][0]
 
 
 def pixels(response):

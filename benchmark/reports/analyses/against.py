@@ -18,7 +18,8 @@ from disbench.reports.tunings import Tuning
 _TESTS = {
     "paired": "paired: a t-test on the differences between runs with the same seed.",
     "Welch": "Welch: an unpaired test, since the seeds differ or the runs were trained elsewhere.",
-    "fixed": "fixed: one side has nothing random in it, so only the other's seeds vary.",
+    "fixed": "fixed: one of the two models has nothing random in it, so only the other's seeds "
+    "vary.",
 }
 
 
@@ -52,12 +53,16 @@ def against(
         draw = partial(draw_differences, title, rows)
         analysis.plots.append(Plot(slug("against", title), caption, draw))
     analysis.notes += [
-        "The model's mean minus the baseline's ± its 95% t interval, which is not corrected. "
-        f"p is corrected by Holm's method for all {data.p.count()} comparisons. * p < 0.05.",
+        "Each entry is the model's mean minus the baseline's, ± a 95% t interval. The p-value is "
+        f"corrected by Holm's method for all {data.p.count()} comparisons, and the interval is "
+        "not. * marks p < 0.05.",
         *(text for test, text in _TESTS.items() if (data.test == test).any()),
     ]
     if data.p.isna().any():
-        analysis.notes.append("A single run that may be random gives no interval and no p.")
+        analysis.notes.append(
+            "A model with a single run has no interval and no p-value, unless it is known to be "
+            "deterministic."
+        )
     return analysis
 
 

@@ -50,7 +50,10 @@ def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool)
     A `narrow` table writes its intervals tersely, as in -.12,.85.
     """
     analysis, records = Analysis("spearman", "Spearman rank correlation between metrics"), []
-    within, frames = Analysis("spearman-methods", "The same within each method", asked=False), []
+    within, frames = (
+        Analysis("spearman-methods", "Rank correlation within each method", asked=False),
+        [],
+    )
     flipped: dict[str, None] = {}
     for dataset, regime, group in _groups(results):
         for at_step, part in _at_one_step(group):
@@ -82,8 +85,9 @@ def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool)
                 _add_methods(within, title, both, {_ALL: overall} | methods, made, narrow)
                 if made.any():
                     analysis.notes.append(
-                        f"{title}: pooling the methods makes the correlation of "
-                        f"{listed([both[k] for k in np.flatnonzero(made)], 4)}."
+                        f"{title}: the correlation of "
+                        f"{listed([both[k] for k in np.flatnonzero(made)], 4)} comes mainly from "
+                        "pooling the methods."
                     )
     analysis.data = pd.concat(records) if records else pd.DataFrame(columns=_COLUMNS)
     if records:
@@ -92,9 +96,10 @@ def rank_correlations(results: Results, metrics: Sequence[str], *, narrow: bool)
         return [analysis]
     within.data = pd.concat(frames)
     within.notes.append(
-        f"* the interval excludes 0. {_POOLING}: that holds for {_ALL}, but the mean coefficient "
-        "within the methods is less than half as large, or of the other sign. Such metrics agree "
-        "on how the methods differ, far more than on which run of a method is better."
+        f"* marks an interval that excludes 0. A pair is marked '{_POOLING}' if its interval "
+        f"excludes 0 for {_ALL}, but its mean coefficient within the methods is less than half as "
+        "large, or has the other sign. Such metrics agree on how the methods differ, but far "
+        "less on which run of one method is better."
     )
     return [analysis, within]
 
@@ -119,8 +124,8 @@ def _of_each_method(
     found = {method: own for method, own in found.items() if not np.isnan(own.rho).all()}
     if not found:
         notes.append(
-            f"{title}: no method has {FEWEST_RANKED} runs whose scores vary, so this may show "
-            "only how the methods differ."
+            f"{title}: no method has {FEWEST_RANKED} runs whose scores vary, so these "
+            "correlations may show only how the methods differ."
         )
     return found
 
@@ -171,7 +176,7 @@ def _rankable(
     tests = {
         f"fewer than {FEWEST_RANKED} runs have it": lambda v: v.count() < FEWEST_RANKED,
         "it is constant": lambda v: v.min() == v.max(),
-        "not every data set has this estimator": (
+        "not every data set was scored with these settings": (
             lambda v: datasets[v.notna()].nunique() < datasets.nunique()
         ),
     }
@@ -180,7 +185,7 @@ def _rankable(
             notes.append(f"{title}: left out {listed([s.name for s in left_out], 6)} ({reason}).")
             scores = [score for score in scores if score not in left_out]
     if len(scores) < 2:
-        notes.append(f"{title}: no matrix, since that takes two metrics that vary.")
+        notes.append(f"{title}: no matrix, since it needs two metrics whose scores vary.")
         return []
     return scores
 
@@ -215,22 +220,25 @@ def _matrix(title: str, scores: list[ScoreColumn], found: Correlations, narrow: 
 
 def _notes(data: pd.DataFrame, flipped: list[str]) -> list[str]:
     notes = [
-        "Beneath each coefficient is its 95% interval (Fisher's z), which takes the runs as "
-        "independent draws. * the interval excludes 0."
+        "Beneath each coefficient is its 95% interval (Fisher's z), which treats the runs as "
+        "independent draws. * marks an interval that excludes 0."
     ]
     if flipped:
         notes.append(
-            f"Directions are aligned, so positive means agreement: {listed(flipped, 6)}, where "
-            "lower is better, entered with the sign reversed."
+            "A positive coefficient always means agreement, because the sign is reversed where "
+            f"lower is better: {listed(flipped, 6)}."
         )
     if data.n.max() < _FEW_RUNS:
         notes.append(f"With fewer than {_FEW_RUNS} runs, coefficients and intervals are rough.")
     if (data.regime == POOLED).any():
         notes.append(
-            "A pooled matrix also counts what the regimes or data sets do to both metrics."
+            "In a pooled matrix, two metrics can also correlate because the regime or the data "
+            "set affects both."
         )
     if data.spearman.isna().any():
-        notes.append(f"{MISSING} too few runs have both scores, or one is constant among them.")
+        notes.append(
+            f"{MISSING} means that too few runs have both scores, or that one score is constant."
+        )
     return notes
 
 
@@ -254,7 +262,8 @@ def disagreements(results: Results, metrics: Sequence[str], pair: Sequence[str] 
             if len(scores) < 2 or len(both) < FEWEST_RANKED or (both.nunique() < 2).any():
                 if pair:
                     analysis.notes.append(
-                        f"{title}: that takes {FEWEST_RANKED} runs with both scores, which vary."
+                        f"{title}: this needs {FEWEST_RANKED} runs that have both scores, and "
+                        "both scores must vary."
                     )
                 continue
             part = part.take(both.index)

@@ -28,8 +28,8 @@ from disbench.reports.plots.audit import draw_audit
 
 _CLOSE = 0.01  # of the perfect code's score, or of 1 if that is more
 _MARKS = (
-    "* A flawed code scores as well as the perfect one, to within 0.01 or 1%. "
-    "! The metric warns of this code."
+    "* marks a flawed code that scores as well as the perfect one, to within 0.01 or 1%. ! marks "
+    "a code for which the metric gives a warning."
 )
 _COLUMNS = [
     *("dataset", "regime", "metric", "decoder", "code"),
@@ -152,7 +152,10 @@ def audit_document(found: Sequence[Findings]) -> Document:
     ]
     notes = [note for findings in found for note in _described(findings)]
     if any(findings.split == "training" for findings in found):
-        notes.append("A study scores its test rows, which no regime biases: see --split test.")
+        notes.append(
+            "A study is scored on its test rows, which no regime biases. Use --split test to "
+            "audit those."
+        )
     placed = [
         text if len(places) == len(found) else f"On {' and '.join(places)}, {text}"
         for text, places in remarks.items()
@@ -187,7 +190,9 @@ def _described(findings: Findings) -> Iterator[str]:
         if any(audited.decoder not in DECODERS for audited in findings.metrics):
             text += f" The incomplete code lacks {listed(names[kept_count(len(names)) :])}."
     if any(audited.decoder in DECODERS for audited in findings.metrics):
-        text += f" The built-in decoders' codes are of {' and '.join(audit.drawn_pair)} alone."
+        text += (
+            f" With the built-in decoders, the codes hold only {' and '.join(audit.drawn_pair)}."
+        )
     yield text
     yield from (f"Note: {note}." for note in findings.notes)
 

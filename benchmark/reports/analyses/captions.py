@@ -59,8 +59,8 @@ def how_to_read(
         notes.append("A dash means no score.")
     if len(ours) < len(data):
         notes.append(
-            "Quoted scores are copied from their source, whose data, training and estimators may "
-            "differ. They enter no rank or test."
+            "Quoted scores are copied from their source, whose data, training and metric "
+            "implementations may differ. They are left out of ranks and tests."
         )
     if (ours.winner != "").any():
         notes.append("Beneath a tuned method's score are the settings that won.")
@@ -86,9 +86,12 @@ def _numbers(data: pd.DataFrame, has_bold: bool) -> Iterator[str]:
         tests = tests if (counts > 1).any() else ""
         yield f"{'Bold' if has_bold else '*'}: the best mean of a column{tests}."
         if tests and ((counts == 1).any() or (data.standing == "unclear").any()):
-            yield "Single seeds, and seeds too scattered for the test, count only by their mean."
+            yield (
+                "An entry with one seed, or with seeds too scattered for the test, is compared "
+                "by its mean alone."
+            )
     if data.diverged.any():
-        yield "Diverged runs have no score, which flatters the mean of the others."
+        yield ("Diverged runs have no score, so the mean of the remaining runs is optimistic.")
 
 
 def _ranks(data: pd.DataFrame) -> Iterator[str]:

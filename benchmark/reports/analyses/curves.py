@@ -33,8 +33,8 @@ def training_curves(results: Results, *, diverged: bool = False) -> Analysis:
     data = pd.concat(frames)
     analysis.data = data[list(dict.fromkeys(["dataset", "regime", *data]))]
     analysis.notes.append(
-        "The table gives each term at the end of training, as the mean over the seeds that did not "
-        "diverge. Models weigh their terms differently, so their losses do not compare."
+        "The table gives each term at the end of training, as the mean over the seeds that did "
+        "not diverge. Models weight their terms differently, so their losses are not comparable."
     )
     return analysis
 

@@ -51,14 +51,16 @@ def per_factor(results: Results, metrics: Sequence[str]) -> Analysis:
     analysis.notes += _notes(analysis.data) if records else []
     if records and analysis.data.groupby("dataset").model.nunique().max() > MOST_SETTINGS:
         analysis.plots.clear()
-        analysis.notes.append(f"Figures by factor take up to {MOST_SETTINGS} settings of models.")
+        analysis.notes.append(
+            f"No figures are drawn, since there are more than {MOST_SETTINGS} settings of models."
+        )
     wanting = [name for name in metrics if not set(results.chosen([name])) & set(able)]
     if not able:
-        analysis.notes.append("None of these scores has a value for each factor.")
+        analysis.notes.append("None of these scores has per-factor values.")
     elif wanting:
         analysis.notes.append(
-            f"No value for each factor: {listed(wanting)}. "
-            f"These have one: {listed([score.name for score in able])}."
+            f"These scores have no per-factor values: {listed(wanting)}. These do: "
+            f"{listed([score.name for score in able])}."
         )
     return analysis
 
@@ -153,13 +155,15 @@ def _notes(data: pd.DataFrame) -> list[str]:
         notes.append(f"With fewer than {FEW_SEEDS} seeds, even the widened interval is rough.")
     if data.drop_pairs.any():
         notes.append(
-            f"Drop: how much worse than with {BASELINE} factors, paired by seed. ! its interval "
-            "excludes 0, with no correction for the number of factors."
+            f"The drop is how much worse a score is than with {BASELINE} factors, paired by seed. "
+            "! marks a drop whose interval excludes 0, with no correction for the number of "
+            "factors."
         )
     if (data.factor == CONTRAST).any():
         notes.append(
-            f"{CONTRAST.capitalize()}: the tied factors' mean drop minus that of the others. "
-            "Above 0, the tied ones suffered more. A factor that was never learned cannot drop."
+            f"{CONTRAST.capitalize()} is the mean drop of the factors that the regime ties "
+            "together, minus the mean drop of the others. Above 0, the tied factors suffered "
+            "more. A factor that was never learned cannot drop."
         )
     return notes
 

@@ -39,6 +39,7 @@ def learned(results: Results) -> Analysis:
     analysis.notes.append(
         "Each run's values from the smallest to the largest: mean ± 95% interval over seeds."
         if records
-        else "These runs store no learned values. isa_vae does, with learn_exponents: true."
+        else "These runs store no learned values. Runs of isa_vae do, if they have "
+        "`learn_exponents: true`."
     )
     return analysis

@@ -12,7 +12,7 @@ from disbench.reports.results import Results, ScoreColumn
 from disbench.spec import INPUT_KEY, TRAINING_KEYS
 
 FINISHED = ("trained", "external")
-VARIANT_MEANS = f"{VARIANT} marks what is ours, and not as its source has it."
+VARIANT_MEANS = f"{VARIANT} marks a method or score that we changed from its published form."
 SHARPNESS = "Warning: translation includes the entropy of the decoded images"
 _MOST_REMARKS = 6
 _UNWEIGHTED_PAIRINGS = ("laplace", "interventional", "given")
@@ -42,7 +42,9 @@ def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = (
     """
     rows, notes = results.rows, uneven_settings(results)
     if (rows.status == "diverged").any():
-        notes.append("Diverged runs have no scores, so means over the others flatter their model.")
+        notes.append(
+            "Diverged runs have no scores, so the mean of a model's remaining runs is optimistic."
+        )
     notes += our_variants(results, results.chosen(only or parts)) + supervised(results)
     notes += on_features(results) + less_biased(results)
     notes += unlike_sharpness(results, results.chosen(only))
@@ -50,7 +52,9 @@ def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = (
     if old := int((~rows.current_code).sum()):
         stale.insert(0, plural(old, "run"))
     if stale:
-        notes.append(f"{OLD} an earlier version of the code or the weights: {listed(stale, 6)}.")
+        notes.append(
+            f"{OLD} marks an earlier version of the code or the weights: {listed(stale, 6)}."
+        )
     if external := rows.method[rows.kind == "external"].unique().tolist():
         notes.append(f"Trained elsewhere, and scored on rows of their own: {listed(external, 6)}.")
     if marked := [v.name for v in results.at_hand("dataset").values() if v.mark]:
@@ -61,8 +65,9 @@ def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = (
     if "scorings" in rows:
         repeated = listed(rows.method[rows.scorings > 1].unique().tolist(), 6)
         notes.append(
-            f"Averaged as one run: the scorings of {repeated} that "
-            "were saved under one seed. Give `bench score` each training's --run-seed."
+            f"Several sets of scores of {repeated} were saved under one seed, and are averaged as "
+            "one run. If they come from different trainings, give `bench score` a different "
+            "--run-seed for each."
         )
     scored = results.values.notna().any(axis=1) | rows.index.isin(results.remarks.row)
     if unscored := int((rows.status.isin(FINISHED) & ~scored).sum()):
@@ -91,7 +96,7 @@ def remarks(results: Results, only: Sequence[str] = (), parts: Sequence[str] = (
             )
         if len(groups) > _MOST_REMARKS:
             more = plural(len(groups) - _MOST_REMARKS, "more cause")
-            notes.append(f"{heading}: {more}. `bench show RUN` lists those of one run.")
+            notes.append(f"{heading}: {more}. `bench show RUN` lists all the causes for one run.")
     return notes
 
 
@@ -119,12 +124,14 @@ def unlike_sharpness(results: Results, scores: Sequence[ScoreColumn]) -> list[st
             if len(values := part[score].dropna()) < 2:
                 continue
             if entropy is None:
-                found[f"On {dataset}, an earlier version did not record it."] = None
+                found[f"On {dataset}, an earlier version did not record that entropy."] = None
                 continue
             low, high = part[entropy].min(), part[entropy].max()
             if high - low > max(0.1 * (values.max() - values.min()), 0.01 * values.mean()):
-                found[f"On {dataset}, that runs from {low:.3g} to {high:.3g} nats."] = None
-    opening = f"{SHARPNESS}, so it compares only decoders of like sharpness."
+                found[f"On {dataset}, that entropy ranges from {low:.3g} to {high:.3g} nats."] = (
+                    None
+                )
+    opening = f"{SHARPNESS}, so it can only compare decoders that are about equally sharp."
     return [" ".join([opening, *found])] if found else []
 
 
@@ -154,8 +161,9 @@ def less_biased(results: Results) -> list[str]:
     found = dict.fromkeys(f"{models[i].shown} ({pairing[i]})" for i in rows.model_id.unique())
     where = dict.fromkeys(regimes[i].shown for i in rows.regime_id.unique())
     return [
-        f"† Under {listed(list(where))}, the partners of {listed(list(found))} can be rows that "
-        "the regime seldom or never draws. Such a model sees less biased data than its rivals."
+        f"† Under {listed(list(where))}, the second image of a pair for {listed(list(found))} can "
+        "be one that the regime seldom or never draws. Such a model sees less biased data than "
+        "the others."
     ]
 
 

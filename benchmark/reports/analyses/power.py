@@ -21,7 +21,7 @@ def power(
     analysis, records = Analysis("power", f"Seeds needed to see a difference of {difference:g}"), []
     found = list(_comparisons(results, baseline, metrics))
     if not found:
-        analysis.notes.append("That takes two models with scores, in one regime.")
+        analysis.notes.append("This analysis needs two models with scores in the same regime.")
         return analysis
     corrected = (1 - LEVEL) / len(found)
     for each in found:
@@ -37,16 +37,23 @@ def power(
     for (dataset, regime), rows in data.groupby(["dataset", "regime"], sort=False):
         analysis.tables.append(_table(f"{dataset}, {regime}", rows))
     analysis.notes.append(
-        "The seeds of each model with which the test of --against finds a true difference of "
-        f"{difference:g}, in the score's own units, {POWER:.0%} of the time at p < 0.05. The "
-        "spread is the standard deviation of one seed's difference so far. The range in brackets "
-        f"comes from its 95% interval. Corrected allows for {plural(len(found), 'comparison')}, "
-        "by Bonferroni's bound. Scores are taken to be normal."
+        "The table gives the seeds that each model needs for the test of --against to detect a "
+        f"true difference of {difference:g}, in the score's own units, {POWER:.0%} of the time at "
+        "p < 0.05. The spread is the standard deviation of the difference for one seed, "
+        "estimated from the runs so far. The range in brackets comes from the spread's 95% "
+        f"interval. The corrected number allows for {plural(len(found), 'comparison')}, by "
+        "Bonferroni's bound. Scores are assumed to be normally distributed."
     )
     if baseline is None:
-        analysis.notes.append("Each model is compared with the best mean. --against names another.")
+        analysis.notes.append(
+            "Each model is compared with the one that has the best mean. Use --against to name "
+            "another."
+        )
     if data.seeds.isna().any():
-        analysis.notes.append(f"{MISSING} fewer than two seeds, or no spread, so far.")
+        analysis.notes.append(
+            f"{MISSING} means that there are fewer than two seeds so far, or that their scores do "
+            "not vary."
+        )
     return analysis
 
 

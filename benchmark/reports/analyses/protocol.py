@@ -108,7 +108,7 @@ def _paragraph(results: Results, names: list[str], software: dict[str, list[str]
         if "test_size" in params:
             side = params.get("resolution")
             sentences.append(
-                f"Of {title}{f' at {side} × {side} pixels' if side else ''}, "
+                f"From {title}{f' at {side} × {side} pixels' if side else ''}, "
                 f"{params['test_size']:,} test rows were held out first (split seed "
                 f"{params['split_seed']}), and each regime then drew {params['train_size']:,} "
                 "training rows from the rest."
@@ -122,9 +122,9 @@ def _paragraph(results: Results, names: list[str], software: dict[str, list[str]
             f"There are {plural(len(rows), 'run')}, {seeds} for each setting (seeds "
             f"{listed(sorted(rows.seed.unique().tolist()), 20)}); "
             f"{(rows.status == 'diverged').sum():,} diverged, and have no scores.",
-            f"Scores ({listed(names, 30)}) are of the {rows.split.iloc[0]} split: "
-            "in a study, its first 15,000 rows at most, of which a metric that fits a predictor "
-            "fits on two thirds and tests on the rest.",
+            f"Scores ({listed(names, 30)}) are computed on the {rows.split.iloc[0]} split. A study "
+            "uses at most its first 15,000 rows. A metric that fits a predictor fits it on two "
+            "thirds of those rows, and tests it on the rest.",
             f"They were computed with disbench {listed(software.get('disbench', ['']))}, "
             "whose defaults hold for any setting that is not listed.",
         ]

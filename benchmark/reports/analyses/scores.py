@@ -42,7 +42,7 @@ def score_tables(results: Results, metrics: Sequence[str], *, narrow: bool) -> A
         if scores := [score for score in scores if part[score].notna().any()]:
             caption = f"{dataset}: a dot for each seed, and a bar at the mean."
             if len(part.titles("model")) > MOST_SETTINGS:
-                caption += " With so many settings, those of a model share its band."
+                caption += " There are so many settings that all those of one model share a band."
             draw = partial(draw_distributions, dataset, part, scores)
             analysis.plots.append(Plot(slug("scores", dataset), caption, draw))
     analysis.data = pd.DataFrame(records)
@@ -134,20 +134,24 @@ def _notes(data: pd.DataFrame, entries: list[Entry]) -> list[str]:
     if any(entry.fixed for entry in entries):
         notes.append("An encoder with nothing random in it has one run, which counts as exact.")
     if any(found.n == 1 for entry in entries if not entry.fixed for found in entry.means.values()):
-        notes.append("One seed gives no interval, and cannot be told from any other entry.")
+        notes.append("One seed gives no interval, and no test against the other entries.")
     if data.n.between(2, FEW_SEEDS - 1).any():
         notes.append(f"With fewer than {FEW_SEEDS} seeds, even the widened interval is rough.")
     if (data.standing != "").any():
         notes.append(
-            "* the best in its regime, and ahead of every other (Welch's test, p < 0.05). "
-            "~ the best, and those that are not distinguishable from it."
+            "* marks the best mean in its regime, if it is ahead of every other (Welch's test, p "
+            "< 0.05). Otherwise ~ marks the best mean and those that are not distinguishable "
+            "from it."
         )
     if (data.standing == "unclear").any():
-        notes.append("? far from the best, but its seeds are too few or too scattered to test.")
+        notes.append(
+            "? marks a mean that is far from the best, but whose seeds are too few or too "
+            "scattered to test."
+        )
     if data.drop_pairs.any():
         notes.append(
-            f"Drop: how much worse than with {BASELINE} factors, paired by seed. "
-            "! its interval excludes 0."
+            f"The drop is how much worse a score is than with {BASELINE} factors, paired by seed. "
+            "! marks a drop whose interval excludes 0."
         )
     if (data.n == 0).any():
         notes.append(f"{MISSING} no score.")

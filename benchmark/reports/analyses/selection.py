@@ -49,10 +49,12 @@ def model_selection(results: Results, metrics: Sequence[str]) -> Analysis:
         return analysis
     analysis.data = pd.DataFrame(records)
     analysis.notes = [
-        "The score of the run that each rule picks among a model's settings and seeds, with its "
-        "regret against the oracle in brackets, and the start of its id beneath.",
-        "A setting is picked by the rule's mean over its seeds, and shows its mean score. The "
-        "same seeds choose and are scored, which flatters the pick: `tune` keeps them apart.",
+        "Each entry is the score of the run that a rule picks among a model's settings and "
+        "seeds. In brackets is its regret: how much worse it is than the oracle's pick. Beneath "
+        "is the start of the run's id.",
+        "To pick a setting, a rule is averaged over the setting's seeds, and the entry is their "
+        "mean score. That score is optimistic, because the same seeds are used to choose and to "
+        "score. `tune` in a study uses separate seeds.",
         *(f"{rule} {meaning}." for rule, meaning in RULES.items()),
         "random is the mean of the runs, which a useful rule must beat.",
         *reasons,
@@ -144,11 +146,12 @@ def variance(results: Results, metrics: Sequence[str]) -> Analysis:
     analysis.data = pd.DataFrame(records)
     analysis.notes.insert(
         0,
-        "Shares of the sum of squares: between methods, between the settings of a method, and "
-        "between the seeds of a setting. In brackets is the share to expect if only the seed "
-        f"mattered. {MISSING} the study does not vary it, so its effect counts under the others."
+        "Each entry is a share of the sum of squares: between methods, between the settings of a "
+        "method, or between the seeds of a setting. In brackets is the share to expect if only "
+        f"the seed mattered. {MISSING} marks a source that the study does not vary, so that its "
+        "effect counts under the others."
         if records
-        else "That takes two or more runs with different scores, in one regime.",
+        else "This analysis needs two or more runs with different scores in the same regime.",
     )
     return analysis
 

@@ -59,7 +59,7 @@ def tradeoff(results: Results, pair: Sequence[str]) -> Analysis:
     for dataset, part in results.by("dataset"):
         x, y = (_quantity(part, name) for name in pair)
         if x is None or y is None or not (x.values.notna() & y.values.notna()).any():
-            analysis.notes.append(f"{dataset}: no run has both.")
+            analysis.notes.append(f"{dataset}: no run has both values.")
             continue
         points = _points(part, x, y)
         frames.append(points.drop(columns="method").assign(dataset=dataset, x=x.name, y=y.name))
@@ -71,10 +71,11 @@ def tradeoff(results: Results, pair: Sequence[str]) -> Analysis:
         data = pd.concat(frames, ignore_index=True)
         analysis.data = data[list(dict.fromkeys(["dataset", "regime", "model", "x", "y", *data]))]
         front = (
-            "The Pareto front holds the settings whose means no other of the regime beats in both. "
-            "It takes no account of the intervals."
+            "A setting is on the Pareto front if no other setting in its regime has a better "
+            "mean on both axes. The front takes no account of the intervals."
             if data.pareto.any()
-            else "A setting has no better direction, so there is no Pareto front."
+            else "There is no Pareto front, because one axis is a setting, for which neither "
+            "higher nor lower is better."
         )
         analysis.notes[:0] = ["Mean ± 95% interval over the n seeds that have both.", front]
     if any(_is_ratio(results, name) for name in pair):

@@ -69,21 +69,22 @@ def tuning_remarks(results: Results, tunings: list[Tuning]) -> list[str]:
     """What every report of tuned models says."""
     found = _titled(results, tunings)
     ways = dict.fromkeys(how_tuned(one.tuning) for one in found if one.tuning.winner is not None)
-    notes = (
-        [f"{TUNED} is {'. Or it is '.join(ways)}. Trials have seeds of their own."] if ways else []
-    )
+    meaning = ". For other models it is ".join(ways)
+    notes = [f"{TUNED} is {meaning}. Trials and final runs use different seeds."] if ways else []
     tuned = results.rows.run_id.isin({i for one in found for i in one.tuning.finals})
     others = results.title_column("model")[~tuned & (results.rows.kind == "method")]
     if ways and len(others):
         notes.append(f"Not tuned: {listed(others.unique().tolist(), 6)}.")
     if waiting := [one.title for one in found if one.tuning.winner is None]:
-        notes.append(f"No winner yet, which --tuning explains: {listed(waiting, 4)}.")
+        notes.append(
+            f"These searches have no winner yet: {listed(waiting, 4)}. --tuning shows why."
+        )
     current = {i for tuning in tunings if not tuning.replaced for i in tuning.finals}
     if former := [t for t in tunings if t.replaced and t.finals - current]:
         settings = [f"{t.model.label or t.model.name} {winning(t)}" for t in former]
         notes.append(
             f"Earlier searches had other winners, which are left out: {listed(settings, 4)}. "
-            "Changing a search after seeing test scores tunes on the test rows."
+            "Changing a search after seeing test scores amounts to tuning on the test rows."
         )
     return notes
 
@@ -144,12 +145,18 @@ def winners(results: Results, tunings: list[Tuning]) -> Analysis:
         if edges := list(_edges(tuning)):
             analysis.notes.append(f"Warning: {one.title}: {'; '.join(edges)}.")
     if analysis.notes:
-        analysis.notes.append("A better setting may lie beyond an edge: widen the range.")
+        analysis.notes.append(
+            "A better setting may lie outside the range that was searched, so widen it."
+        )
     for title, parts in tables.items():
         rows = [row for heading, own in parts.items() for row in [[Cell(heading)], *own]]
         analysis.tables.append(Tabular(title, ["model", "settings", "budget", "score"], rows, 2))
     if tables:
-        analysis.notes.insert(0, "A winner's validation score is flattered by the choice.")
+        analysis.notes.insert(
+            0,
+            "A winner's validation score is optimistic, because the winner was chosen by that "
+            "score.",
+        )
     analysis.data = pd.DataFrame(records)
     return analysis
 
@@ -170,7 +177,9 @@ def _expected(tuning: Tuning) -> np.ndarray:
 def trials(results: Results, tunings: list[Tuning]) -> Analysis:
     analysis, frames = Analysis("tuning", "Trials"), []
     if not (found := _titled(results, tunings)):
-        analysis.notes.append("None of these runs was tuned. See `tune` in a study.")
+        analysis.notes.append(
+            "None of these runs was tuned. To tune a model, add `tune` to its study."
+        )
         return analysis
     for one in found:
         tuning, search = one.tuning, one.tuning.search
@@ -195,10 +204,11 @@ def trials(results: Results, tunings: list[Tuning]) -> Analysis:
         draw = partial(draw_budgets, f"{dataset}, {regime}", lines, metric, signs[metric])
         analysis.plots.append(Plot(slug("budget", dataset, regime, metric), f"{title}.", draw))
     analysis.notes += [
-        "Scores are means over the tuning seeds, on validation rows. * the winner.",
-        "Expected best: the mean of the best score among so many trials, drawn with replacement "
-        "from those that were run (Dodge et al. 2019). It is too cautious near the whole budget. "
-        "A trial that diverged or has no score counts as the worst of the others.",
+        "Scores are means over the tuning seeds, on validation rows. * marks the winner.",
+        "The expected best is the mean of the best score among that many trials, drawn with "
+        "replacement from those that were run (Dodge et al. 2019). It is pessimistic when the "
+        "number is close to all the trials. A trial that diverged or has no score counts as the "
+        "worst of the others.",
     ]
     return analysis
 

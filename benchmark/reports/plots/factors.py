@@ -70,7 +70,7 @@ def draw_drops(title: str, data: pd.DataFrame, contrast: str, about: str) -> "Fi
         axes.set_xlabel(style.wrapped(f"drop in {data.metric.iloc[0]}", 30))
         axes.tick_params(labelbottom=True)
         axes.locator_params(axis="x", nbins=4)
-    how = "Right of 0 is worse. Bars: 95% intervals, paired by seed. Filled: it excludes 0."
+    how = "Right of 0 is worse. Bars: 95% intervals, paired by seed. Filled: interval excludes 0."
     style.footnote(figure, f"{how}\n{about}".strip())
     return figure
 

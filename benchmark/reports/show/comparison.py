@@ -85,9 +85,10 @@ def compare_runs(
     names = ["image", *(side.label for side in sides)]
     if lacking := [side.title for side in sides if side.gallery]:
         analysis.notes.append(
-            f"With no decoder, real test images are shown for {listed(lacking)}. For a "
-            "reconstruction, that is the other image with the nearest code. For a traversal, it is "
-            "the one nearest in the other latents, of the 2% that are nearest in the moved one."
+            f"With no decoder, real test images are shown for {listed(lacking)}. In place of a "
+            "reconstruction stands the other image whose code is nearest. Each step of a "
+            "traversal takes the 2% of images that are nearest in the moved latent, and shows "
+            "the one that is nearest in the other latents."
         )
     draw = partial(draw_sheets, f"{split} images", {"": np.stack([images, *decoded])}, names)
     analysis.plots.append(Plot("reconstructions", "Images, and each run's reconstruction.", draw))
@@ -155,7 +156,7 @@ def _sides(results: Results, runs: Sequence[str], trust: bool, data: AnyPath | N
         model = Painter(run.model(int(row.step)))
         dataset, test, gallery = run.data.load(), run.split().test[:_ROWS], None
         if dataset.info.vectors:
-            raise UsageError("pictures of images do not apply to vector data")
+            raise UsageError("the data is vectors, so there are no images to draw")
         if not model.draws(dataset.images(test[:1])):
             gallery = Gallery(dataset, test, model.encode(dataset.images(test)))
         sides.append(_Side(title, run, model, gallery))

@@ -113,7 +113,9 @@ def neighbours_plot(title: str, latents: Latents, dataset: Dataset) -> Plot:
         nearest = latents.neighbours(block, _QUERIES, _NEIGHBOURS)
         lines = np.column_stack([np.arange(len(nearest)), nearest])
         sheets[latents.name(block)] = np.stack([dataset.images(rows[line]) for line in lines])
-    caption = "On the left a query, then its nearest neighbours by one latent or block."
+    caption = (
+        "Each line shows a query image, and then its nearest neighbours in one latent or block."
+    )
     return Plot("neighbours", caption, partial(draw_sheets, title, sheets))
 
 

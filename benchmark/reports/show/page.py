@@ -157,7 +157,7 @@ def _add_images(
         trained.split()  # refuses data that has changed since the run
         dataset = trained.data.load()
         if dataset.info.vectors:
-            pictures.notes.append("Pictures of images do not apply to vector data.")
+            pictures.notes.append("The data is vectors, so there are no images to draw.")
             return latents
     except UsageError as error:
         pictures.notes.append(f"Reconstructions and neighbours need the data: {error}")
@@ -218,11 +218,17 @@ def _of_latents(run: _Run, latents: Latents) -> list[Plot]:
         plots.append(Plot("latents", caption, draw))
     if latents.logvar is None:
         values, axis = latents.codes.std(axis=0), "standard deviation"
-        caption = "The spread of each latent. Its information needs a Gaussian posterior."
+        caption = (
+            "The standard deviation of each latent. The mutual information with the input is not "
+            "shown, since it needs a Gaussian posterior."
+        )
     else:
         count, axis = latents.logvar.shape[1], "I(x; z) in nats"
         values = information(latents.codes[:, :count], latents.logvar)
-        caption = "What each Gaussian latent holds about the image. An unused one holds nothing."
+        caption = (
+            "The mutual information of each Gaussian latent with the input. It is 0 for an "
+            "unused latent."
+        )
     bars = pd.Series(values, names[: len(values)]).sort_values(ascending=False, kind="stable")
     return [
         *plots,

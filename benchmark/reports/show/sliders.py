@@ -44,11 +44,13 @@ class Sliders:
         model = Painter(run.model(int(row.step)))
         test, dataset = run.split().test, run.data.load()
         if dataset.info.vectors:
-            raise UsageError("pictures of images do not apply to vector data")
+            raise UsageError("the data is vectors, so there are no images to draw")
         if not model.draws(dataset.images(test[:1])):
             raise UsageError(f"{row.method} has no decoder")
         if not (path := run.results.run(row.run_id).codes(row.step, row.split)).exists():
-            raise UsageError(f"their ranges come from the cached codes, and {path} is not there")
+            raise UsageError(
+                f"the sliders' ranges come from the cached codes, and {path} is not there"
+            )
         try:
             cached = CachedCodes.read(path)
         except DamagedCodes as error:
