@@ -61,10 +61,10 @@ class BioAE(_Autoencoder):
     """An autoencoder with small, non-negative codes and small weights (Whittington et al. 2023).
 
     We follow the way that Hsu et al. (2023) run it. The encoder is deterministic, and `latents`
-    defaults to twice the number of factors. The loss is the reconstruction loss plus three
-    penalties, each with its own weight. Those weights are multiplied by the number of pixels,
-    because our reconstruction loss sums over the pixels and theirs averages. Each element of a
-    gradient is clipped at the number of pixels.
+    defaults to twice the number of factors. The loss is the reconstruction loss plus the three
+    penalties in the table below. The penalties are multiplied by the number of pixels, because our
+    reconstruction loss sums over the pixels and theirs averages. Each element of a gradient is
+    clipped at the number of pixels.
 
     Hsu et al. use `architecture: qlae` and a batch of 128, with `lambda_activity: 0.01` on
     Shapes3D, MPI3D and Falcor3D. The penalties need tuning for each data set: see [the results on

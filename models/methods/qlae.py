@@ -35,7 +35,9 @@ class QLAE(Method):
         lambda_commit: NonNegativeFloat = 0.01
         """The weight of the term that draws the encoder's output towards the values."""
         weight_decay: NonNegativeFloat = 0.1
-        """Decoupled weight decay, which spares the biases and the latents' values."""
+        """Decoupled weight decay, which spares the biases and the latents' values. It overrides
+        `train.weight_decay`, so set it to 0 to use the study's.
+        """
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
