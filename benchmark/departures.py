@@ -79,7 +79,7 @@ AXIS_BIAS = "prefers the entangled code on colours and on diagonal motion"
 
 _SAME_BATCH = _detail("the critic learns from the same batch's codes, and not from a second batch")
 _BY_CLASS = _detail(
-    "a relaxed sample is scored by its class, and not by the Concrete density",
+    "the density of a relaxed sample is that of its class, and not the Concrete density",
     _is("density", "categorical"),
 )
 _TEMPERATURE = _detail("the paper gives no temperature")
@@ -92,12 +92,18 @@ _PAIRS = (
         _steps_other_factors,
     ),
     _detail(
-        "a partner is a row that is neither held out nor withheld, and always differs from its row",
+        "the second row of a pair is never a test row or a withheld row, and always differs from "
+        "the first",
         _is("pairing", "observational", "interventional", "laplace"),
     ),
 )
-_DOUBLED = _detail("the merged variance is twice the product's, as in disentanglement_lib")
-_PER_PIXEL = _detail("the penalties are multiplied by the number of pixels, over which Rec sums")
+_DOUBLED = _detail(
+    "the merged variance is twice that of the product of the two Gaussians, as in "
+    "disentanglement_lib"
+)
+_PER_PIXEL = _detail(
+    "the penalties are multiplied by the number of pixels, over which the reconstruction loss sums"
+)
 
 MODELS: dict[str, tuple[Departure, ...]] = {
     "vae": (),
@@ -115,7 +121,10 @@ MODELS: dict[str, tuple[Departure, ...]] = {
     "factor_vae": (_SAME_BATCH,),
     "ffvae": (
         _SAME_BATCH,
-        _detail("b is deterministic and pays no KL; we had only the paper's appendix"),
+        _detail(
+            "the sensitive latents b are deterministic and have no KL term; we could check the "
+            "objective only against the paper's appendix"
+        ),
     ),
     "beta_svae": (_BY_CLASS, _TEMPERATURE),
     "hfvae": (
@@ -132,8 +141,8 @@ MODELS: dict[str, tuple[Departure, ...]] = {
     "isa_tcvae": _ISA,
     "intervention": (
         _variant(
-            "L_diff is the pixel error of a least-squares convolution, in a form that we tuned on "
-            "dSprites, and not the paper's algorithm 1",
+            "the translation loss L_diff is the pixel error of a least-squares convolution, in a "
+            "form that we tuned on dSprites, and not the paper's algorithm 1",
             _is("translator", "pixels"),
         ),
         _variant(
@@ -157,7 +166,9 @@ MODELS: dict[str, tuple[Departure, ...]] = {
     "infogan_cr": _NO_NOISE,
     "qlae": (_PER_PIXEL,),
     "bioae": (
-        _variant("nothing keeps the weights small, where Hsu et al. decay them", _spares_weights),
+        _variant(
+            "nothing keeps the weights small, whereas Hsu et al. use weight decay", _spares_weights
+        ),
         _detail(
             "Hsu et al. use the network qlae at batch 128, and a lambda_activity of 0.01 on "
             "Shapes3D, MPI3D and Falcor3D"
@@ -179,7 +190,8 @@ MODELS: dict[str, tuple[Departure, ...]] = {
         _detail("Adam's epsilon is 1e-8 and not 6.25e-10, and the weights are not averaged"),
         _detail("the auxiliary error is normalised by the batch, as in the authors' code"),
         _detail(
-            "rows are not normalised, as the authors' code allows; their paper's always are",
+            "the inputs are not normalised, which the authors' code allows, but their paper always "
+            "normalises them",
             _is("normalise", False),
         ),
     ),
@@ -248,7 +260,9 @@ _OF_ANY_METRIC = (
 )
 METRICS: dict[str, tuple[Departure, ...]] = {
     "mig": (_detail("information comes from histograms of the means, as in disentanglement_lib"),),
-    "mig_sampling": (_detail("a deterministic latent's information comes from its neighbours"),),
+    "mig_sampling": (
+        _detail("a deterministic latent's information is estimated from nearest neighbours"),
+    ),
     "kim_mnih": _FROM_ROWS,
     "higgins": _FROM_ROWS,
     "dci": (
@@ -260,17 +274,18 @@ METRICS: dict[str, tuple[Departure, ...]] = {
     "sap": (_detail("the predictors are our reading of the intervention paper's appendix D"),),
     "sap_r2": (),
     "sap_svc": (),
-    "irs": (_detail("categorical factors are not binned, as they are in disentanglement_lib"),),
+    "irs": (_detail("categorical factors are not binned, whereas disentanglement_lib bins them"),),
     "translation": (
         _variant(
-            "the cross-entropy above the target's entropy, as a share of that of copying",
+            "it is the cross-entropy above the target's entropy, as a share of the same excess for "
+            "copying the image",
             _is("part", "relative"),
         ),
         _detail(
             "the paper gives no translator; ours is a circular convolution of the logits, which "
             "descends from a least-squares fit"
         ),
-        _detail("only the latents that change the image count"),
+        _detail("only the latents that change the decoded image are counted"),
     ),
     "axis_translation": (
         _variant(f"a score of our own, which rewards motion along the axes and {AXIS_BIAS}"),
@@ -290,7 +305,10 @@ METRICS: dict[str, tuple[Departure, ...]] = {
     "med": (),
     "tad": (_detail("the AUROC is exact, where the authors' code takes 101 thresholds"),),
     "pairwise_entanglement": (
-        _detail("it is the connecting edge's weight, where disentanglement_lib stores its rank"),
+        _detail(
+            "the score is the weight of the edge that connects the two factors, whereas "
+            "disentanglement_lib stores that edge's rank"
+        ),
     ),
     "downstream": (
         _variant(

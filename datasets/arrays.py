@@ -19,7 +19,7 @@ _LARGEST_BLOCK_BYTES = 1 << 29
 PARQUET = (".parquet", ".parq", ".pq")
 _PICKLES = {".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib"}
 _UNREAD = {".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".mat", ".feather", ".safetensors"}
-NO_PICKLE = "is a pickle, and unpickling can run any code, so it is never done"
+NO_PICKLE = "is a pickle, which is never loaded because unpickling can run any code"
 
 
 def refuse_unread(path: Path) -> None:
@@ -107,8 +107,8 @@ class ArrayFile:
             if len(shapes) != 1 or len(shapes.pop()) != 1:
                 inside = listed([f"{name}/{key}" for key in members]) or "nothing"
                 raise DataError(
-                    f"'{name}' in {self.path} is a group, and not one of equally long vectors. "
-                    f"Choose from what it holds: {inside}.",
+                    f"'{name}' in {self.path} is an HDF5 group, and its members are not vectors "
+                    f"of equal length. Choose from what it holds: {inside}.",
                     "path",
                 )
             return records(

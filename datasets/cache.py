@@ -104,5 +104,6 @@ def read_array(folder: Path, name: str) -> np.ndarray:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
     except (OSError, ValueError, EOFError) as error:
         raise DataError(
-            f"The cache {folder} is damaged ({error}). Delete that folder and it is made again."
+            f"The cache {folder} is damaged ({error}). Delete that folder, and it will be made "
+            "again."
         ) from error

@@ -86,7 +86,7 @@ def convert(data: "UserData", source: Source, folder: Path, progress: Progress) 
 
 
 def read_about(cache: Path) -> dict[str, Any]:
-    with reading(cache, "Delete that folder and it is made again."):
+    with reading(cache, "Delete that folder, and it will be made again."):
         return dict(json.loads((cache / "about.json").read_text()))
 
 

@@ -57,8 +57,8 @@ def chosen_factors(
         words = set(map(str.lower, compress(cells, factor.known)))
         if wanted is None and words and words <= _SPLITS:
             notes.append(
-                f"the column '{factor.name}' is a factor, and does not split the rows. To leave it "
-                "out, list the others under factors"
+                f"the column '{factor.name}' is used as a factor, and does not split the rows "
+                "into training and test. To leave it out, list the others under factors"
             )
         if words == {"true", "false"}:  # stored as categorical, which is part of its runs' ids
             factor = Factor(
@@ -96,7 +96,11 @@ def continuous_factors(
     found = [names[k] for k in _places(listed, names, "continuous")]
     for factor in factors:
         if factor.name in found and factor.categorical:
-            raise DataError(f"The factor '{factor.name}' is categorical.", "continuous")
+            raise DataError(
+                f"The factor '{factor.name}' is categorical, so it cannot be listed under "
+                "continuous.",
+                "continuous",
+            )
         if factor.name in found or bins or not has_many_values(factor):
             continue
         if not np.any(factor.values % 1):
@@ -109,8 +113,8 @@ def continuous_factors(
             )
         found.append(factor.name)
         notes.append(
-            f"the factor '{factor.name}' is continuous. Metrics get its values, and regimes "
-            f"{CONTINUOUS_BINS} bins of equal count"
+            f"the factor '{factor.name}' is continuous. Metrics use its values, and regimes cut "
+            f"it into {CONTINUOUS_BINS} bins of equal count"
         )
     return [factor for factor in factors if factor.name in found]
 

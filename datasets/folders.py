@@ -56,7 +56,9 @@ class ImageFolder:
             )
             if not self.chosen:
                 raise DataError(
-                    f"{lack} Add them, or set labels to it to use only its images.", "path"
+                    f"{lack} Add rows for them, or set labels to this table to use only the "
+                    "images that it lists.",
+                    "path",
                 )
             notes.append(f"{lack} They are left out.")
         parents = [Path(name).parent.parts for name in names]
@@ -175,7 +177,8 @@ def _common_mode(paths: list[Path], any_sizes: bool, notes: list[str]) -> str:
         )
     if "F" in modes and len(modes) > 1:
         raise DataError(
-            f"{modes['F']} has more than 8 bits a pixel, unlike other images. Save all alike.",
+            f"{modes['F']} has more than 8 bits a pixel, unlike other images. Save them all with "
+            "the same bit depth.",
             "path",
         )
     return max(modes, key=len)

@@ -59,7 +59,9 @@ def open_source(data: "UserData", path: Path) -> Iterator[Source]:
             refuse_settings(data, "a table of features", "images", "labels")
             yield table_source(path, data.features, data.factors, named)
         elif data.features:
-            raise DataError(f"features is for a table's columns, and {path} is none.", "features")
+            raise DataError(
+                f"features is for a table's columns, and {path} is not a table.", "features"
+            )
         elif is_annotated(path):
             refuse_settings(data, "AnnData", "labels")
             matrix = "X" if data.images == "images" else data.images

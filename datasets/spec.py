@@ -184,7 +184,8 @@ class DatasetSpec(BaseModel):
             raise DataError(
                 f"too few rows for three splits: with {test_size:,} to test on and {rest:,} left, "
                 f"`tune` would have {size:,} validation rows, and needs {FEWEST_VALIDATION_ROWS}. "
-                f"It takes test_size rows, but at most a fifth of those that are left.",
+                "The validation split has test_size rows, but at most a fifth of those that are "
+                "left.",
                 "test_size",
             )
         if self.train_size and train_size > rest - size:

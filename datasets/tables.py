@@ -47,7 +47,7 @@ def sparse_source(matrix: Any, path: Path, sheet: Path | None, named: Sequence[s
     """The matrix has no ids, so the sheet's rows are its rows in order."""
     columns = _read_table(sheet, named) if sheet else {}
     if columns and (rows := len(values(next(iter(columns.values()))))) != matrix.shape[0]:
-        raise DataError(f"{path} has {matrix.shape[0]:,} rows, but {sheet} {rows:,}.", "labels")
+        raise DataError(f"{path} has {matrix.shape[0]:,} rows, but {sheet} has {rows:,}.", "labels")
     ids = [name for name, c in columns.items() if name not in named and is_id(c)]
     notes = [f"{sheet} is paired with {path.name} by position, and not by {name}" for name in ids]
     return replace(matrix_source(matrix, columns, path), notes=notes[:1])

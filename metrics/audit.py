@@ -62,9 +62,14 @@ class Audit:
         given, notes = len(truth.factors), []
         factors = truth.factors[~np.isnan(truth.factors).any(axis=1)]
         if len(factors) < MIN_ROWS:
-            fix = ". Leave out the factors with most gaps" if given >= MIN_ROWS else ""
+            fix = (
+                (". Leave out the factors with the most missing labels")
+                if given >= MIN_ROWS
+                else ""
+            )
             raise InputError(
-                f"too few rows: {len(factors)} have every label, of at least {MIN_ROWS}{fix}"
+                f"too few rows: {len(factors)} have every label, and an audit needs at least "
+                f"{MIN_ROWS}{fix}"
             )
         if len(factors) < given:
             notes.append(f"only the {len(factors):,} of {given:,} rows with every label are used")

@@ -33,7 +33,7 @@ def stray_classes(sample: Sample) -> Iterator[str]:
     for name, classes in zip(sample.factor_names, sample.classes.T, strict=True):
         counts = np.bincount(classes)
         if counts.min() == 1 and np.median(counts) >= 20:
-            yield f"a value of factor {name} occurs in one row only; is it a slip?"
+            yield (f"a value of factor {name} occurs in one row only; check whether it is a typo")
 
 
 def ordered_labels(sample: Sample) -> Iterator[str]:

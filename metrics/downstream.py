@@ -142,7 +142,7 @@ class Downstream(SupervisedMetric):
         parts = {f"at_{size}": accuracy[n] for n, size in enumerate(sizes) if size in self.sizes}
         lacking = f"needs more than the {len(train):,} rows that there are to fit on"
         missing = {f"at_{size}": lacking for size in self.sizes if size > most}
-        short = [f"its headline is for {most:,} labels, which is all there are to fit on"]
+        short = [f"its main score is for {most:,} labels, since there are no more rows to fit on"]
         warnings = short if missing else []
         if "efficiency" in self.all_outputs():
             gains = diagnostics.accuracy_gains(sample, accuracy[-1])

@@ -176,7 +176,10 @@ class Fairness(Metric):
                 "data, so even a perfect classifier has no parity gap: audit a biased regime"
             )
         if (worth := _effective_rows(testing)) < FEW_ROWS:
-            warnings.append(f"the weighted test rows are worth only {worth:.0f}, so gaps are noisy")
+            warnings.append(
+                f"the weighted test rows are worth only {worth:.0f} unweighted ones, so the gaps "
+                "are noisy"
+            )
         why, parts = "the test rows are all inside or all outside the group", self.all_outputs()
         return Result(
             {part: values[part] for part in parts if part in values},
@@ -204,7 +207,9 @@ class Fairness(Metric):
         columns = [upper_half(factors[:, sample.factor_names.index(name)]) for name in names]
         for name, column in zip(names, columns, strict=True):
             if any(side.all() or not side.any() for side in sample.split(column)):
-                raise NotApplicable(f"{name} is on one side in all training or all test rows")
+                raise NotApplicable(
+                    f"the attribute {name} is the same in all training rows or in all test rows"
+                )
         return columns
 
 

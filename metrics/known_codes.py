@@ -12,11 +12,11 @@ from disbench.metrics.numerics import standardise
 CODES = {
     "perfect": "one latent for each factor, standardised",
     "rescaled": "those latents times 0.01 to 100",
-    "warped": "each bent by a rising curve",
-    "padded": "as many latents of noise added",
+    "warped": "each latent bent by a rising curve",
+    "padded": "perfect, plus as many latents of noise",
     "duplicated": "each latent twice",
-    "rotated": "a rotation that mixes them",
-    "incomplete": "without the last half of them",
+    "rotated": "the latents mixed by a rotation",
+    "incomplete": "without the last half of the latents",
     "noise": "as wide as padded, and nothing but noise",
 }
 SOUND = ("perfect", "rescaled", "warped", "padded")

@@ -46,7 +46,7 @@ class PairwiseEntanglement(CutsLatents):
     by_factor = fits_on_split = True
     splits_classes = False
     checks = (diagnostics.outliers, diagnostics.binned_factors, diagnostics.unrelated_codes)
-    quicker = "`importance: information` takes a second."
+    quicker = "With `importance: information` it takes about a second."
 
     factors: tuple[str, str] | None = None
     """The pair for the headline. By default it is the regime's pair, or the mean over its pairs, or

@@ -218,7 +218,9 @@ def make_sample(
         raise InputError(f"seed must be a whole number, 0 or more, got {seed!r}")
     codes, own_blocks = arrays.flatten_blocks(codes)
     if own_blocks and blocks is not None:
-        raise InputError("codes of [rows, blocks, width] have their blocks, so give no others")
+        raise InputError(
+            "codes of shape [rows, blocks, width] already have their blocks, so leave out `blocks`"
+        )
     blocks, logvar = own_blocks or blocks, arrays.flatten_blocks(logvar)[0]
     z = _flatten_rounding(arrays.real_matrix(codes, "codes"))
     rows, latents = z.shape
@@ -330,7 +332,7 @@ def _checked_groups(given: Any, shape: tuple[int, ...], train_rows: int | None) 
     if train_rows and (both := np.isin(groups[train_rows:], groups[:train_rows])).any():
         raise InputError(
             f"the group of row {train_rows + both.argmax()} is also among the first {train_rows} "
-            "rows, which train. Leave train_rows out, or put whole groups first"
+            "rows, which are used for fitting. Leave train_rows out, or put whole groups first"
         )
     return groups
 

@@ -19,7 +19,7 @@ from disbench.metrics.numerics import varies
 from disbench.metrics.sample import Sample
 
 MIN_ROWS, FLAT_COMPONENTS = 100, 10
-NO_BLOCKS = "is not defined for these blocks of latents, unless with `reduce: pca`"
+NO_BLOCKS = "is not defined for these blocks of latents, unless you set `reduce: pca`"
 ONE_FACTOR = "needs two factors that vary, and there is one"
 ALL_CONSTANT = "every latent is constant"
 # Instance 3 of the cars has nothing in common with instance 3 of the animals.
@@ -121,7 +121,9 @@ class SupervisedMetric(ContinuousMetric):
 
     def compute(self, sample: Sample, rng: np.random.Generator) -> Result:
         if len(sample.labels) < MIN_ROWS:
-            raise NotApplicable(f"too few rows: {len(sample.labels)}, of at least {MIN_ROWS}")
+            raise NotApplicable(
+                f"too few rows: {len(sample.labels)}, and it needs at least {MIN_ROWS}"
+            )
         blocks = sample.has_continuous_blocks if self.handles_discrete else sample.blocks
         if blocks and not self.handles_blocks:
             raise NotApplicable(NO_BLOCKS)

@@ -98,7 +98,8 @@ class TotalCorrelation(Metric):
         if abs(value - rough) < 0.1 + 0.1 * value:
             return Result(max(value, 0.0))
         unsettled = (
-            f"it has not settled: {rough:.2f} from a quarter of the {count} rows, and {value:.2f} "
-            "from all. The truth is likely higher; compare only at the same number of rows"
+            f"the estimate has not converged: {rough:.2f} from a quarter of the {count} rows, and "
+            f"{value:.2f} from all. The true value is likely higher; compare only at the same "
+            "number of rows"
         )
         return Result(max(value, 0.0), warnings=[unsettled])

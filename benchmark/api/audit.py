@@ -100,8 +100,8 @@ def audit_report(
     if factors is not None:
         if regimes or study or split != "train" or data[1:]:
             raise UsageError(
-                "your own factors are audited as they are, so they take no --regime, --split or "
-                "--study, and one --dataset at most"
+                "your own factors are audited as they are, so leave out --regime, --split and "
+                "--study, and give at most one --dataset"
             )
         name = str(data[0]) if data else None
         sources = [truths.of_labels(factors, columns, _several(categorical), factor_names, name)]
@@ -109,8 +109,9 @@ def audit_report(
         reading = columns.ignore, columns.decimal, columns.missing is not None, factor_names
         if any(reading) or _several(categorical):
             raise UsageError(
-                "--categorical, --ignore, --missing and --decimal are for the factors in --file. "
-                "A data set has its own, as in --dataset '{path: mine.npz, missing: -1}'"
+                "--categorical, --ignore, --missing and --decimal apply only to the factors in "
+                "--file. For a data set, use its own settings, as in --dataset '{path: mine.npz, "
+                "missing: -1}'"
             )
         if study:
             from disbench.study.load import load_outline  # which imports torch
@@ -184,7 +185,9 @@ def _asked(
                 whole.add(name)
     if overrides:
         if not specs or not all(isinstance(spec, str) for spec in specs):
-            raise UsageError("--set needs the metrics by name, as in dci --set dci.trees=10")
+            raise UsageError(
+                "--set needs the metrics by name, as in `bench audit dci --set dci.trees=10`"
+            )
         specs = swept_metrics(specs, _several(overrides))
     return specs, {name: names for name, names in parts.items() if name not in whole}
 
@@ -194,7 +197,7 @@ def _is_quick(chosen: Chosen, drawn: Audit) -> bool:
     if not (quick := drawn.expected_seconds(chosen) <= _LONGEST):
         drawn.notes.append(
             f"{chosen.name} was left out, since it is slow on {len(drawn.truth.names)} factors. "
-            "Name it, or give fewer --rows"
+            "To include it, name it, or give fewer --rows"
         )
     return quick
 

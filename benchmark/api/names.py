@@ -64,7 +64,7 @@ def _component(name: str, component: Any) -> Description:
     remarks = []
     if outputs := getattr(component, "outputs", None):
         parts = (f"{name}.{part}".rstrip(".") + f" ({way})" for part, way in outputs.items())
-        remarks.append(f"scores (better): {', '.join(parts)}")
+        remarks.append(f"scores (and which way is better): {', '.join(parts)}")
     if reason := getattr(component, "unstackable", None):
         remarks.append(f"trains one run at a time: {reason}")
     summary = " ".join((component.__doc__ or "").split("\n\n")[0].split())

@@ -82,8 +82,9 @@ def load_results(
     shown = [score for name, score in results.score_columns.items() if name in frame]
     if any(score.stored_as != score.metric for score in shown):
         logger.warning(
-            "what version 2 stored as `translation` is our variant, and is in `axis_translation`, "
-            f"which {AXIS_BIAS}. `translation` is the paper's cross-entropy."
+            "what version 2 of the metric stored as `translation` is our variant, which "
+            f"{AXIS_BIAS}. It is now in the column `axis_translation`, and `translation` holds "
+            "the paper's cross-entropy."
         )
     for warning in unlike_sharpness(results, [score for score in shown if score.headline]):
         logger.warning(warning.removeprefix("Warning: "))

@@ -31,7 +31,7 @@ class RunsFailed(RuntimeError):
 
     def __init__(self, causes: dict[str, str]) -> None:
         run_id, cause = next(iter(causes.items()))
-        super().__init__(f"{len(causes)} of the runs failed; {run_id} because: {cause}")
+        super().__init__(f"{len(causes)} of the runs failed. Run {run_id} failed because: {cause}")
         self.causes = causes
 
 

@@ -162,7 +162,10 @@ def score_codes(
 
 def _blocks(codes: Any, size: int) -> list[range]:
     if flatten_blocks(codes)[1]:
-        raise UsageError("codes of [rows, blocks, width] have their blocks: drop --block-size")
+        raise UsageError(
+            "codes of shape [rows, blocks, width] already have their blocks, so leave out "
+            "--block-size"
+        )
     if size < 1 or codes.shape[1] % size:
         raise UsageError(f"--block-size {size} does not divide the {codes.shape[1]} latents")
     return [range(start, start + size) for start in range(0, codes.shape[1], size)]

@@ -80,7 +80,9 @@ def delete(
     with edits.editing(database):
         ingest(database)
         if _choose(database, many(runs), study, many(model))[0] != portion:
-            raise UsageError("the results changed meanwhile, so nothing was deleted. Repeat it.")
+            raise UsageError(
+                "the results changed meanwhile, so nothing was deleted. Repeat the command."
+            )
         _require_idle(database, portion.members, portion.runs)
         _require_writable(database, portion.runs)
         edits.move_to_bin(database, portion, asdict(deletion))
@@ -138,8 +140,9 @@ def _require_whole_searches(database: Database, places: dict[str, list[str]]) ->
         gone = set(places.get(stored.study, ()))
         if (trials := gone & set(stored.search.run_ids)) and {r.id for r in stored.finals} - gone:
             raise UsageError(
-                f"{min(trials)} is a trial of a search whose winner would stay. Delete both with "
-                "--model, or free the trials' space with `bench prune --keep none`."
+                f"{min(trials)} is a tuning trial, and cannot be deleted while its search's "
+                "winner stays. Delete both with --model, or free the trials' space with `bench "
+                "prune --keep none`."
             )
 
 
@@ -191,7 +194,9 @@ def _require_writable(database: Database, run_ids: Collection[str] = ()) -> None
     paths += [results.path / part for part in ("runs", "studies", "merged", "bin")]
     for path in [*paths, *(results.run(run_id).path for run_id in run_ids)]:
         if path.exists() and not os.access(path, os.W_OK):
-            raise UsageError(f"you may not change {path}, so all was left as it is.")
+            raise UsageError(
+                f"you may not change {path}, so nothing was changed. Check its permissions."
+            )
 
 
 def _in_bin(database: Database) -> dict[Path, Deletion]:
@@ -226,7 +231,8 @@ def undo_delete(number: int | None = None, db: AnyPath = "results.db") -> Deleti
             raise UsageError(
                 f"{plural(len(again), 'run')} of that deletion came back or trained again since, "
                 f"and two trainings are never mixed: {listed(again)}. To go back to the deleted "
-                f"ones, delete these, and then use `bench delete --undo {number or len(found)}`."
+                "ones, first delete the newer ones, and then use `bench delete --undo "
+                f"{number or len(found)}`."
             )
         _require_writable(database, deletion.runs)
         edits.undo(database, entry)

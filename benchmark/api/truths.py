@@ -96,7 +96,9 @@ def of_data(
     spec, title = data[1], _title(*data)
     info = spec.info()
     if not info.factor_names:
-        raise UsageError(f"{title} has no factors, and an audit makes its codes of them")
+        raise UsageError(
+            f"{title} has no factors, and an audit needs factors to build its codes from"
+        )
     kept = sorted(select(factors, info.factor_names, "factor")) or range(len(info.factor_names))
     resolved = [regime.resolve(info) for _, regime in regimes]  # refused before any download
     indices, measured = spec.factor_indices(), spec.continuous_values()

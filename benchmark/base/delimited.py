@@ -137,8 +137,9 @@ def _body(
         raise UsageError(": too few rows: there are none below the header")
     if not keys and any(row.cells == repeated for row in below) and _fits_in(top, rows):
         raise UsageError(
-            f", line {top.line}: this row comes again below, so it is an example and no header. "
-            "Add a line of names. If it is the header, delete its repeats"
+            f", line {top.line}: this row comes again below, so it looks like data, and the file "
+            "seems to have no header. Add a line of names. If it is the header, delete its "
+            "repeats"
         )
     unheaded = all(row.width == len(header) + 1 for row in rows)
     if unheaded and header[-1] and len({row.cells[0] for row in rows}) == len(rows):
@@ -152,7 +153,10 @@ def _body(
         cells[:] = cells[:width] + [""] * (width - len(cells))
     for k, cell in enumerate(rows[-1].cells):
         if not keys and _SUMMARY.fullmatch(cell) and all(r.cells[k] != cell for r in rows[:-1]):
-            raise UsageError(f", line {rows[-1].line}: '{cell}' marks no example. Delete the row")
+            raise UsageError(
+                f", line {rows[-1].line}: the row marked '{cell}' looks like a summary, and not "
+                "an example. Delete the row"
+            )
     return header, rows
 
 

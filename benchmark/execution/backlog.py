@@ -139,9 +139,9 @@ def _lacking(folder: RunFolder, step: int, target: Target) -> str:
     else:
         cause = f"its files are not in {folder.path}"
     return (
-        f"{names} cannot be scored at step {step}: {cause}. If you have the files elsewhere, as "
-        "after renaming the database, `bench rebuild --merge OLD.db.runs` takes them in. Else "
-        "train afresh with another --db"
+        f"{names} cannot be scored at step {step}: {cause}. If the files are elsewhere, for "
+        "example because you renamed the database, `bench rebuild --merge OLD.db.runs` takes "
+        "them in. Otherwise, train again with another --db"
     )
 
 

@@ -21,7 +21,8 @@ from disbench.training.curves import Curves
 def afresh(run: RunSpec, lost: list[str]) -> str:
     return (
         f"{run.model} trains afresh, and not from a checkpoint, because each step changes "
-        f"{listed(lost)} in Python. Count with batch.step, or keep it in a buffer"
+        f"{listed(lost)} in Python, which a checkpoint does not save. Count steps with "
+        "batch.step, or keep the value in a buffer"
     )
 
 
@@ -38,7 +39,10 @@ def continue_earlier(
         with suppress(FileNotFoundError):
             last = results.run(twin.id).checkpoint(run.steps).read_bytes()
             publish(folder.checkpoint(run.steps), last)
-            return f"trials take the weights of those with {twin.validation} validation rows"
+            return (
+                f"these trials reuse the weights of the same trials with {twin.validation} "
+                "validation rows"
+            )
     offers: dict[int, RunSpec] = {
         step: other
         for other in work.other_lengths

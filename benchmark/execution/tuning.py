@@ -92,7 +92,7 @@ def in_database(database: Database, search: Search) -> Ended:
 def choose(search: Search, ended: Ended) -> int | str:
     """The position of the best trial, or why there is none."""
     if left := [run_id for run_id in search.run_ids if run_id not in ended]:
-        return f"{NO_WINNER} yet, for want of {plural(len(left), 'run')} of its trials"
+        return f"{NO_WINNER} yet, since it still needs {plural(len(left), 'run')} of its trials"
     values = {run_id: value for run_id, value in ended.items() if not isinstance(value, str)}
     if (best := search.winner(values)) is not None:
         return best

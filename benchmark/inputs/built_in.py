@@ -19,7 +19,8 @@ def as_in_dataset(
     if dataset not in DATASETS:
         if guess := nearest(dataset, DATASETS):
             notes.append(
-                f"{dataset} is no built-in data set, so it is only a name. {guess}".strip()
+                f"{dataset} is not a built-in data set, so it is used only as a name. "
+                f"{guess}".strip()
             )
         return factors, []
     info = DATASETS[dataset]().info()
@@ -29,7 +30,7 @@ def as_in_dataset(
     extra = extra[: max(0, len(factors) - len(known))] if unnamed else extra
     if 0 < len(extra) < len(factors):
         names = listed([factor.name for factor in extra])
-        notes.append(f"left out {names}: constant, and no factor of {info.name}")
+        notes.append(f"left out {names}: constant, and not a factor of {info.name}")
         factors = [factor for factor in factors if factor not in extra]
     if unnamed and len(factors) == len(known):
         factors = [replace(f, name=name) for f, name in zip(factors, known, strict=True)]
@@ -41,8 +42,9 @@ def as_in_dataset(
             )
     elif strays := [f.name for f in factors if not matching(f.name, known)]:
         notes.append(
-            f"{info.name} has no factor {listed(strays)}, so scores may differ from a study's, "
-            f"which knows the categorical factors and dci's depths by name: {listed(known)}"
+            f"{info.name} has no factor {listed(strays)}, so scores may differ from a study's. "
+            "The categorical factors and dci's tree depths are looked up by these names: "
+            f"{listed(known)}"
         )
     present = [factor.name for factor in factors]
     return factors, [known[k] for k in info.categorical if matching(known[k], present)]

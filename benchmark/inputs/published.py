@@ -79,7 +79,7 @@ def read_published(
         for cell in (c for c, name in zip(roles["metric"].cells, names, strict=True) if not name):
             hint = nearest(cell, metrics) or "`bench list metrics` has the names. "
             raise roles["metric"].refuse(
-                cell, f"is no known metric. {hint}Rename it, or drop its rows"
+                cell, f"is not a known metric. {hint}Rename it, or drop its rows"
             )
         scored = [(roles["value"], names)]
     else:
@@ -87,7 +87,7 @@ def read_published(
     used = [*roles.values(), *(column for column, _ in scored)]
     if ignored := [column.name or "(no heading)" for column in columns if column not in used]:
         logger.warning(
-            f"these columns of {path} are no known scores, and are left out: {listed(ignored)}."
+            f"these columns of {path} are not known scores, and are left out: {listed(ignored)}."
         )
 
     found: dict[Quote, dict[str, float]] = {}
@@ -97,7 +97,7 @@ def read_published(
             place = column.take([row])
             if value > 1 and name.startswith(_AT_MOST_ONE):
                 raise place.refuse(
-                    place.cells[0], f"is over 1, which no {name} is. Divide percentages by 100"
+                    place.cells[0], f"is over 1, which {name} cannot be. Divide percentages by 100"
                 )
             if own.setdefault(name, value) != value:
                 raise place.refuse(

@@ -65,12 +65,18 @@ def assign(
     stems = Counter(_stem(header[i]) for i in set(latents) - set(spreads))
     # A spread goes with a mean: there are as many of them as of some numbered latents.
     if len(spreads) in (*stems.values(), stems.total()):
-        leave_out(spreads, "named like the latents' spreads. --latents chooses otherwise")
+        leave_out(
+            spreads,
+            "named like the latents' spreads (standard deviations or variances). Use --latents "
+            "to choose the columns yourself",
+        )
     if not chosen.latents:
         stems = Counter(_stem(header[i]) for i in latents)
         odd = [i for i in latents if stems[_stem(header[i])] == 1]
         if len(odd) < stems.total() - len(odd) or (odd and max(stems.values()) > 2):
-            leave_out(odd, "not numbered like the latents. --latents chooses otherwise")
+            leave_out(
+                odd, "not numbered like the latents. Use --latents to choose the columns yourself"
+            )
         _check_families(Counter(_stem(header[i]) for i in latents), notes)
     if not latents:
         raise UsageError("; ".join(["no columns are left for the latents", *notes]))
@@ -94,7 +100,10 @@ def _check_families(sizes: Counter[str], notes: list[str]) -> None:
             f"in --latents '{means[0]}'"
         )
     if 1 < len(sizes) < sizes.total():
-        notes.append(f"scored {listed([*sizes])} together as latents. --latents chooses otherwise")
+        notes.append(
+            f"scored {listed([*sizes])} together as latents. Use --latents to choose the columns "
+            "yourself"
+        )
 
 
 def _same(first: Column, second: Column) -> bool:

@@ -129,7 +129,7 @@ def _work_off(
             launcher = LocalLauncher(database, meter, gpus, cpus, threads)
             launcher.run(training, [job.only([i]) for job in scoring for i in job.run_ids])
     except KeyboardInterrupt:
-        console.print("Stopped. The same command goes on from the last checkpoints.")
+        console.print("Stopped. Repeat the same command to go on from the last checkpoints.")
         raise
     return launcher.failed
 

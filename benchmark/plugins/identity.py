@@ -40,8 +40,8 @@ def _globals_used(code: CodeType) -> Iterator[str]:
             yield step.argval
         elif step.opname == "IMPORT_NAME" and own_root(step.argval):
             raise UsageError(
-                f"{code.co_qualname} imports {step.argval} as it runs, so an edit there would go "
-                "unseen. Import it at the top."
+                f"{code.co_qualname} imports {step.argval} as it runs, so disbench would not "
+                "notice an edit to that module. Import it at the top."
             )
         elif isinstance(step.argval, CodeType):
             yield from _globals_used(step.argval)

@@ -43,7 +43,9 @@ class Catalog:
         """(the name to store, the class). A plugin's class is the copy that workers get."""
         source: Any
         if isinstance(given, kind.base):
-            raise UsageError(f"give the class {type(given).__name__}, and not an object of it")
+            raise UsageError(
+                f"give the class {type(given).__name__} itself, and not an instance of it"
+            )
         if kind == MODEL and callable(given) and not kind.covers(given):
             name, source = name_of(given), given
             if name in kind.built_in:

@@ -137,7 +137,7 @@ class _Trial:
             return f"encode must give [{len(images)}, D], and gave {[*together.shape]}"
         close = partial(torch.allclose, atol=1e-4 * float(together.abs().max()))
         if not close(together, again):
-            return "encode gives other codes each time. Return the mean, not a sample."
+            return "encode gives different codes each time. Return the mean, not a sample."
         if not close(together[4:], apart):
             return "a row's code depends on the other rows of its batch, or is drawn at random"
         return None

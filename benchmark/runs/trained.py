@@ -91,7 +91,10 @@ def open_run(
     try:
         require_same_method(run, opened.data, opened.results)
     except UsageError:
-        warn(f"{run.model} computes other numbers now, so it may not be the model that was scored.")
+        warn(
+            f"{run.model} now computes different numbers, so it may not be the model that was "
+            "scored."
+        )
     return opened
 
 

@@ -96,12 +96,12 @@ class Versions:
             if known or agree(witness, observe(plugins)):
                 self._steady.add(names)
                 return witness
-            cause = "it gives other numbers each time, whatever the seed"
+            cause = "it gives different numbers each time, even with the same seed"
         except (Exception, SystemExit) as error:
             cause = f"it fails on made-up input ({first_line(error)})"
         self.remarks.append(
-            f"Warning: {names} is known by its source alone, because {cause}. A change to a file "
-            "that it reads will go unseen."
+            f"Warning: {names} is known by its source alone, because {cause}. If a file that it "
+            "reads changes, such as its weights, disbench will not notice."
         )
         exact = [p.digest for p in plugins.values() if not isinstance(p, FilePlugin)]
         return {_BLIND: [], **{digest: [] for digest in exact}}
@@ -142,5 +142,5 @@ def require_same(
 def changed(what: str) -> UsageError:
     return UsageError(
         f"the weights that {what} reads changed after this run was planned, or another of its "
-        "files did: it computes other numbers now. Run the study again."
+        "files did, so it now computes different numbers. Run the study again."
     )

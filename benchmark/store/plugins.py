@@ -142,8 +142,8 @@ class CodeFolder:
             return
         raise UntrustedCode(
             f"this run needs the code of {plugin.main}, stored in {self.file(digest)}, which you "
-            "have not run before. It could do anything that you can. If you trust its source, "
-            "add --trust (in Python, trust=True)."
+            "have not run before. That code would run with all your permissions. If you trust "
+            "its source, add --trust (in Python, trust=True)."
         )
 
     def _in_working_folder(self, plugin: FilePlugin) -> bool:

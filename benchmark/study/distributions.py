@@ -58,10 +58,12 @@ class Distribution:
         types = _types(annotation)
         if not isinstance(values.value, list) or not values.value:
             form = "a list of values" if kind == "choice" else "[lowest, highest]"
-            raise values.error(f"the {kind} of {key} is empty or no list. Give {form}.")
+            raise values.error(f"the {kind} of {key} is empty or not a list. Give {form}.")
         if kind != "choice":
             if types.isdisjoint({int, float, Any}):
-                raise node.error(f"{key} is no number, so it has no range. Use {{choice: [...]}}.")
+                raise node.error(
+                    f"{key} is not a number, so it has no range. Use {{choice: [...]}}."
+                )
             _check_range(key, kind, values)
         return cls(kind, values.value, int in types and float not in types)
 

@@ -66,8 +66,8 @@ def study_of(
     elif not trust:
         raise UntrustedCode(
             f"{bundle.path} holds code ({listed([p.main for p in bundle.plugins.values()])}), "
-            "which could do anything that you can. Unzip it and read code/, and if you trust it, "
-            "add --trust (in Python, trust=True)."
+            "which would run with all your permissions. Unzip it and read code/, and if you "
+            "trust it, add --trust (in Python, trust=True)."
         )
     code = bundle.database.folder.code
     bundle.keep_code(code)
@@ -122,7 +122,7 @@ def _require_plain_names(bundle: Bundle, runs: list[RunSpec], wanted: Wanted) ->
     encoders = (run for run in with_inputs(runs) if not run.trains)
     for revision in (str(run.params.get("revision", "")) for run in encoders):
         if not re.fullmatch(r"[\w:.-]*", revision):
-            raise UsageError(f"{bundle.path} is damaged: {revision!r} is no revision.")
+            raise UsageError(f"{bundle.path} is damaged: {revision!r} is not a valid revision.")
 
 
 def _model_version(run: RunSpec, code: CodeFolder) -> int:

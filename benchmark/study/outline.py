@@ -104,12 +104,12 @@ class Outline:
         for model in self.models:
             for key, distribution in () if self.tune else model.space().items():
                 raise distribution.given[0].error(
-                    f"{key} is a distribution, but the study has no `tune`. "
-                    "Add `tune: {trials: 16, seeds: 2, metric: mig}`, say."
+                    f"{key} is a distribution, but the study has no `tune`. Add a line such as "
+                    "`tune: {trials: 16, seeds: 2, metric: mig}`."
                 )
         if self.tune and (both := [seed for seed in self.tune.own_seeds if seed in self.seeds]):
             raise self._top["seeds"].error(
-                f"the seed {both[0]} is one of those that trials train on. Choose another."
+                f"the seed {both[0]} is reserved for tuning trials. Choose another."
             )
 
     def section(self, key: str, kind: type[S]) -> S:
@@ -127,7 +127,9 @@ class Outline:
             return [node.named() for node in self._top[key].entries(f"`{key}`")]
         if not defaults:
             example = {"dataset": "dsprites", "models": "[beta_vae]"}[key]
-            raise self._study.error(f"the study has no `{key}`. Add `{key}: {example}`, say.")
+            raise self._study.error(
+                f"the study has no `{key}`. Add `{key}: {example}`, for example."
+            )
         return [Node(name, self._study.where).named() for name in defaults]
 
     def _find(self, node: Node, kind: Kind) -> tuple[str, Any]:

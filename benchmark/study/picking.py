@@ -40,7 +40,7 @@ def _pick(outline: Outline, word: str, points: list[tuple[str, Grid[S], S]], wan
             found[name, point.model_dump_json()] = point
     if len(found) != 1:
         raise UsageError(
-            f"{word}={wanted!r} matches {len(found) or 'none'} of the study's, and must match "
-            f"one. They are: {listed(every)}."
+            f"{word}={wanted!r} matches {len(found) or 'none'} of the study's entries, and must "
+            f"match exactly one. They are: {listed(every)}."
         )
     return found.popitem()[1]

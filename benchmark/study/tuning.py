@@ -90,6 +90,7 @@ def judge_of(outline: Outline, metrics: list[tuple[Estimator, Metric]], spec: Da
         raise outline.tune_error(
             "metric",
             f"too few rows for three splits: {asked} needs {MIN_ROWS} validation rows, and there "
-            f"are {rows}. They are test_size rows, but at most a fifth of those that are left.",
+            f"are {rows}. The validation split has test_size rows, but at most a fifth of the "
+            "rows that are not test rows.",
         )
     return found[0]

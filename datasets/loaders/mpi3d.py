@@ -77,7 +77,7 @@ class MPI3D(BuiltinData):
 
     def _convert(self, paths: list[Path], folder: Path, progress: Progress) -> None:
         if not zipfile.is_zipfile(paths[0]):
-            raise DataError(f"{paths[0]} is cut off, or no .npz file. Delete or replace it.")
+            raise DataError(f"{paths[0]} is cut off, or is not an .npz file. Delete or replace it.")
         with ArrayFile(paths[0]) as file:
             (rows, *_), _ = file.header("images")
             if rows != len(self.contents()):

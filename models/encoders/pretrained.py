@@ -66,7 +66,7 @@ class Pretrained(Encoder):
         home = place if place.is_dir() else None
         try:
             if home and settings.revision:
-                raise ValueError("a folder has no revisions")
+                raise ValueError("a folder has no revisions, so leave `revision` out")
             config = _config_file(settings, home)
         except Exception as error:
             nor = "" if home else f", and there is no folder {place}"

@@ -38,7 +38,10 @@ class Contrastive(Method):
             if self.space != "sphere":
                 return self
             if self.p != 2 and "p" in self.model_fields_set:
-                raise ValueError(f"the sphere compares by dot products, so p is 2, not {self.p}")
+                raise ValueError(
+                    "on the sphere, codes are compared by dot products, so p must be 2, not "
+                    f"{self.p}"
+                )
             return self.model_copy(update={"p": 2})
 
     def __init__(self, settings: Any, setup: Setup) -> None:

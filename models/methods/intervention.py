@@ -92,7 +92,9 @@ class Intervention(Method):
             fields = type(self).model_fields
             given = [key for key in _OF_STEPS if getattr(self, key) != fields[key].default]
             if given and self.translator == "pixels":
-                raise ValueError(f"`translator: pixels` takes no steps, so it has no {given[0]}")
+                raise ValueError(
+                    f"`translator: pixels` takes no gradient steps, so it has no {given[0]}"
+                )
             return self
 
     @classmethod

@@ -209,7 +209,7 @@ def test_the_command_prints_a_table_and_draws_it(audit, tmp_path):
         ("--split held_out", "withholds no rows"),
         ("--factors size", "unknown factor 'size'"),
         ("--factors labels.csv", "give --file labels.csv"),
-        ("--missing 9", "for the factors in --file"),
+        ("--missing 9", "only to the factors in --file"),
         ("--dataset flowers102 --regime correlated", "two or more factors"),
         ("--study correlated_dsprites --regime unfair", "regime of the study 'unfair'"),
         ("--file labels.csv --regime correlated", "audited as they are"),

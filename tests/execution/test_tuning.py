@@ -132,7 +132,7 @@ def test_trials_that_differ_in_floats_stack(project):
 
 def test_the_other_kind_of_validation_trains_no_trial_again(tuned):
     write(tuned, tune={"validation": "biased"})
-    assert "take the weights of those with balanced" in tuned.run()
+    assert "reuse the weights of the same trials with balanced" in tuned.run()
     query = (
         "SELECT params, seed, seconds FROM runs JOIN trainings USING (run_id) WHERE validation ="
     )
@@ -154,7 +154,7 @@ def test_a_search_whose_trials_all_diverge_fails_with_the_cause(project):
 def test_a_failed_trial_holds_the_choice_back_until_it_is_mended(project):
     odd = {"name": "odd.py:Odd", "trouble": {"choice": ["raise", "none"]}}
     write(project, odd, tune={"trials": 2, "seeds": 1}, seeds=1)
-    assert "no winner yet, for want of 1 run" in project.run(status=1)
+    assert "no winner yet, since it still needs 1 run" in project.run(status=1)
     assert not project.sql("SELECT * FROM choices")
     (project.path / "mended").touch()
     assert "3 done" in project.run()
@@ -164,7 +164,7 @@ def test_deleting_brings_nothing_back_and_never_leaves_a_winner_without_its_tria
     whole = tuned.sql(MEMBERS)
     [(trial,), *_] = tuned.sql("SELECT run_id FROM runs WHERE validation NOT NULL")
     [(final,), _] = tuned.sql("SELECT run_id FROM runs WHERE validation IS NULL")
-    with pytest.raises(UsageError, match="whose winner would stay"):
+    with pytest.raises(UsageError, match="while its search's winner stays"):
         disbench.delete(trial, tuned.db)
     disbench.delete(final, tuned.db)
     tuned.db.unlink()

@@ -100,7 +100,7 @@ REFUSED = {
     "different decimal marks": SEMICOLONS.replace("-1,5", "-1.5"),
     "'1,250' is ambiguous": "z0;shape;pos_x\n1,250;a;1\n7;b;2\n",
     "'1.250' is ambiguous": "z0;shape;pos_x\n1.250;a;0,5\n7;b;2\n",
-    "'Total' marks no example": CSV + "1233.25,2.875,Total,2.25\n",
+    "'Total' looks like a summary": CSV + "1233.25,2.875,Total,2.25\n",
     "2 columns are called 'shape'": CSV.replace("z1", "shape"),
     "several columns are called z0": CSV.replace("z1", "z0"),
     "Did you mean 'shapes'": CSV.replace("shape", "shapes"),

@@ -258,7 +258,7 @@ REFUSED = {
         CODES.assign(site=WORDS[V[:, 0]]), LABELS.assign(site=WORDS[V[:, 1]])
     ),
     "line 1: this row comes again": lambda: scored(Z, text(WORDS[V[:, 0]], "b", fmt="%s")),
-    "is an example and no header": lambda: scored(
+    "seems to have no header": lambda: scored(
         Z, csv(LABELS.assign(kind=WORDS[V[:, 0]]).iloc[:, :2], header=False)
     ),
     "a/codes, b/codes. Choose one with --latents": lambda: scored(

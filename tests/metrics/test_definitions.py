@@ -85,7 +85,7 @@ def test_total_correlation_warns_when_the_rows_cannot_resolve_the_posteriors():
     x, y, z = np.random.default_rng(0).random((3, 2000))
     means = np.stack([x, y, z, np.sin(9 * x * y), np.cos(9 * z)], axis=1)
     result = run("total_correlation", make_sample(means, None, logvar=np.full_like(means, -14)))
-    assert "has not settled" in result.warnings[0]
+    assert "has not converged" in result.warnings[0]
 
 
 def test_mig_sampling_matches_integration_for_uneven_classes_and_widths():

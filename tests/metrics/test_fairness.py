@@ -118,7 +118,7 @@ def test_data_without_the_factors_is_skipped_with_the_reason(biased):
 
     assert "needs factors" in reason(None, factor_names=None)
     assert "no factor pos_x, scale" in reason(biased, factor_names=("shape", "b", "c"))
-    assert "scale is on one side" in reason(biased * [1, 0, 1])
+    assert "scale is the same in all" in reason(biased * [1, 0, 1])
 
 
 def test_settings_are_checked_and_put_in_order():

@@ -112,7 +112,7 @@ def test_blocks_of_vectors_are_scored_by_their_first_components(tmp_path, source
     given = (codes, GRID) if source == "array" else (tmp_path / "wide.npz", None)
     scored = disbench.score_codes(*given, ["mig", {"name": "mig", "reduce": "pca"}])
     plain, reduced = (item.evaluation for item in scored.metrics)
-    assert "unless with `reduce: pca`" in plain.missing["mig"]
+    assert "unless you set `reduce: pca`" in plain.missing["mig"]
     assert reduced.values["mig"] == pytest.approx(1, abs=0.01)
     assert reduced.warnings == ["reduce: pca kept 1 of the components of each of 3 blocks"]
 

@@ -41,5 +41,5 @@ def test_codes_lie_in_their_space(build):
 
 def test_the_sphere_refuses_another_norm():
     assert Contrastive.Settings(space="sphere").resolve(()).p == 2
-    with pytest.raises(ValueError, match="p is 2, not 1"):
+    with pytest.raises(ValueError, match="p must be 2, not 1"):
         Contrastive.Settings(space="sphere", p=1).resolve(())

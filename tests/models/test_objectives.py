@@ -195,7 +195,7 @@ def test_only_the_second_order_loss_is_differentiated_through_m(build, name, sec
 def test_the_papers_translator_is_the_default_and_ours_takes_no_steps(build):
     assert build("intervention").settings.translator == "network"
     assert build("intervention", translator_steps=2).settings.translator == "network"
-    with pytest.raises(ValueError, match="takes no steps, so it has no translator_lr"):
+    with pytest.raises(ValueError, match="no gradient steps, so it has no translator_lr"):
         build("intervention", translator="pixels", translator_lr=1)
 
 

@@ -92,7 +92,9 @@ def test_spearman_says_which_correlations_come_from_pooling_the_methods(made_up,
         assert own.spearman["mig", "irs"] == pytest.approx(1 - 6 * 34 / (6**3 - 6))
         assert own.spearman["mig", "sap"] == pytest.approx(1)
         assert list(own.index[own.made_by_pooling]) == [("mig", "irs"), ("sap", "irs")]
-    assert "correlation of mig and irs, sap and irs comes mainly from pooling" in " ".join(report.notes())
+    assert "correlation of mig and irs, sap and irs comes mainly from pooling" in " ".join(
+        report.notes()
+    )
     assert "pooling" not in bench("report", "--spearman", "--model", "a").out
 
 

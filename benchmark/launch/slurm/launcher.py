@@ -71,7 +71,8 @@ def run_on_slurm(
             causes, study = waiting.wait(backlog), waiting.study
         except KeyboardInterrupt:
             console.print(
-                "The jobs go on. The same command waits again; `bench cancel` stops them."
+                "The jobs go on. Repeat the same command to wait for them again, or stop them "
+                "with `bench cancel`."
             )
             raise
     return conclude(study, database, causes, time.monotonic() - began, console)

@@ -28,7 +28,7 @@ _SIGNS = {  # in the log, or as the job's state; the first that is found counts
     "state preempted": "it was preempted",
     "state cancelled": "it was cancelled",
     "cancelled at": "it was cancelled",
-    ": killed": "it was killed (SIGKILL), which is also how a lack of memory can show",
+    ": killed": "it was killed (SIGKILL), possibly for a lack of memory",
     NO_WINNER: f"{NO_WINNER}: see the log",
 }
 START_MARK = "disbench: job starting"
