@@ -2,7 +2,6 @@
 site_name: disbench
 site_description: A disentanglement benchmark harness with a results database
 strict: true
-use_directory_urls: false
 hooks: [tools/hooks.py]
 watch: [README.md, CONTRIBUTING.md]
 
@@ -14,20 +13,27 @@ validation:
 
 theme:
   name: material
+  custom_dir: tools/theme
   font: false
   icon: {logo: material/axis-arrow}
   features: [content.code.copy, navigation.sections, navigation.footer, search.highlight]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
-extra: {generator: false}
+extra:
+  generator: false
+  polyfills: [assets/iframe-worker.js]  # ours, in place of one that `offline` would download
+extra_css: [assets/site.css]
 
-plugins: [search]
+plugins:
+  # Words also end at underscores and dots, so that "tcvae" finds `beta_tcvae`.
+  - search: {separator: '[\s\-_.,:=()\[\]"`/]+'}
+  - offline
 
 markdown_extensions:
   - attr_list
   - md_in_html
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -61,6 +67,7 @@ nav:
       - Commands: commands.md
       - Python: python.md
       - Glossary: glossary.md
+  - Gallery: gallery.md
   - Reproduction: reproduction.md
   - Speed: speed.md
   - Upgrading: upgrading.md

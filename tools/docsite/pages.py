@@ -17,7 +17,7 @@ from disbench.base.errors import unknown
 from disbench.datasets import DATASETS, REGIMES
 from disbench.metrics import METRICS
 from disbench.models import ARCHITECTURES, ENCODERS, METHODS
-from docsite import built_ins, commands, database, python, studies
+from docsite import built_ins, commands, database, gallery, python, studies
 from docsite.writing import CODE, ROOT, blocks, fenced
 
 GENERATORS: dict[str, Callable[[str], str]] = {
@@ -35,6 +35,7 @@ GENERATORS: dict[str, Callable[[str], str]] = {
     "schema": database.schema,
     "commands": commands.commands,
     "python": python.interface,
+    "gallery": gallery.page,
 }
 """What replaces the line `<!-- generated: NAME -->`. Each gets the `#`s that start its headings."""
 
@@ -101,6 +102,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         path = paths.get(page.src_uri, f"docs/{page.src_uri}")
         page.content_string = relinked(expanded(page.content_string), path, targets)
     linked = partial(File.generated, config, inclusion=InclusionLevel.NOT_IN_NAV)
+    for name, picture in gallery.pictures().items():
+        files.append(linked(name, content=picture))
     for path in targets:  # a folder's page adds more
         if files.get_file_from_path(place := _place(path)) or not (ROOT / path).exists():
             continue

@@ -23,7 +23,7 @@ _TOPICS = {
     "Results": "load_results runs report show compare browse export",
     "Models and data": "load_model load_split load_dataset",
     "Codes from elsewhere": "score score_codes save_codes Columns audit audit_report",
-    "Tidying and sharing": "delete list_bin undo_delete empty_bin rename prune merge rebuild bundle",
+    "Tidying": "delete list_bin undo_delete empty_bin rename prune merge rebuild bundle",
     "Errors": "UsageError RunsFailed",
 }
 _PACKAGES = (models, metrics, datasets)
