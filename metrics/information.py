@@ -17,8 +17,9 @@ class Minimality(BinnedInformation):
     """The share of each latent's entropy that one factor explains.
 
     Each latent's largest mutual information with a factor is divided by the latent's entropy, and
-    the score is the mean over latents (Almudévar et al. 2024). The matrix is estimated as for
-    `mig`, but note that the default number of bins differs. Scores compare only at the same `bins`.
+    the score is the mean over latents (Almudévar et al. 2024). The matrix is estimated, and blocks
+    are treated, as for `mig`. The default number of bins is smaller here, and scores compare only
+    at the same `bins`.
 
     No gap is taken, so correlated factors do not count against a perfect code. Unused latents lower
     the score, and a constant latent scores 0.
@@ -37,8 +38,8 @@ class Sufficiency(BinnedInformation):
     """The share of each factor's entropy that one latent holds.
 
     Each factor's largest mutual information with a latent is divided by the factor's entropy, and
-    the score is the mean over factors (Almudévar et al. 2024). The matrix is that of `minimality`.
-    Scores compare only at the same `bins`.
+    the score is the mean over factors (Almudévar et al. 2024). The matrix and the treatment of
+    blocks are those of `minimality`. Scores compare only at the same `bins`.
 
     No gap is taken, so correlated factors do not count against a perfect code, and neither does a
     duplicated latent. A perfect code scores under 1 on a factor that has more values than there are

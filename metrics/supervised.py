@@ -51,7 +51,9 @@ class SupervisedMetric(ContinuousMetric):
     reduce_to: PositiveInt | None = Field(default=None, exclude_if=lambda count: count is None)
     """How many components `reduce` keeps, of each block or of the whole code."""
     per_class: Annotated[bool, _INHERITED] = Field(default=False, exclude_if=lambda on: not on)
-    """Score each class against the rest, as a factor of its own. This is our variant."""
+    """Score each class against the rest, as a factor of its own. Reports mark this as our variant.
+    `higgins`, `kim_mnih`, `pairwise_entanglement` and `class_recovery` refuse it.
+    """
 
     @model_validator(mode="after")
     def _reduce_to_needs_reduce(self) -> Self:

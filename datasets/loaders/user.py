@@ -30,54 +30,76 @@ _UNSTORED = (
 class UserData(DatasetSpec):
     """Your own images or vectors: a file of arrays, AnnData, a table, or a folder of images."""
 
-    path: Path = Field(description="The file, the folder, or the CSV in the folder.")
+    path: Path = Field(description="The file or folder, relative to the study file.")
     images: str = Field(
-        default="images", description="The images' array.", exclude_if=lambda v: v == "images"
+        default="images",
+        description="The name of the array that holds the images or vectors.",
+        exclude_if=lambda v: v == "images",
     )
     labels: str | None = Field(
         default=None,
-        description="The factors' array or HDF5 group, or their table, in or beside the folder.",
+        description="Where the factors are: an array, an HDF5 group or a table. By default the "
+        "array `factors`, or the folder's only CSV.",
         exclude_if=lambda v: v is None,
     )
     features: tuple[str, ...] = Field(
         default=(),
-        description="The columns of a table that form its vectors, if not all other numbers.",
+        description="The columns of a table that form its vectors. By default all the other "
+        "columns of numbers. It is needed where a column of whole numbers might be a label or an "
+        "id.",
         exclude_if=lambda v: not v,
     )
     resolution: int | None = Field(
-        default=None, ge=4, le=1024, description="Height and width, reached by area averaging."
+        default=None,
+        ge=4,
+        le=1024,
+        description="Resize the images to a square of this side, from 4 to 1024. It is needed if "
+        "they differ in size.",
     )
     factors: tuple[str, ...] | None = Field(
-        default=None, description="The columns to use as factors, if not all."
+        default=None,
+        description="The columns to use as factors, by name or by a pattern such as `pos_*`. By "
+        "default all of them, but a table of vectors or an AnnData needs this setting.",
     )
     categorical: tuple[str, ...] = Field(
-        default=(), description="Numbered factors whose values have no order. Words never have."
+        default=(),
+        description="Factors whose numbers have no order. Factors in words are always categorical.",
     )
     continuous: tuple[str, ...] = Field(
         default=(),
-        description="Factors whose values the metrics get, besides those with many fractions.",
+        description="Factors whose own values the metrics get. Those with many fractional values "
+        "are continuous without being listed.",
         exclude_if=lambda v: not v,
     )
     bins: int | None = Field(
-        default=None, ge=2, description="Cut ordered factors with more values into this many bins."
+        default=None,
+        ge=2,
+        description="Cut each ordered factor that has more values into this many bins of equal "
+        "count. Metrics then get the bins too, unless the factor is listed under `continuous`.",
     )
     layout: Literal["auto", "channels_first", "channels_last"] = "auto"
+    """Which axis of the images holds the channels, if their shape does not tell."""
     pixel_range: tuple[float, float] | None = Field(
-        default=None, description="Black and white, if not 0 and 1 or 0 and 255."
+        default=None,
+        description="The values of black and white, such as `[-1, 1]`. It is needed unless they "
+        "are 0 and 1, or 0 and 255.",
     )
     scaling: ScalingName = Field(
         default="auto",
-        description="Of vectors. auto standardises each feature, unless all lie within 0 to 1.",
+        description="Whether to standardise each feature of vectors. `auto` does so unless all "
+        "values lie between 0 and 1.",
         exclude_if=lambda v: v == "auto",
     )
     missing: float | str | None = Field(
         default=None,
-        description="A value that stands for a missing label, besides NaN and an empty cell.",
+        description="A value that stands for a missing label, such as -1. NaN and a blank always "
+        "do.",
         exclude_if=lambda v: v is None,
     )
     pair_by: str | None = Field(
         default=None,
-        description="A column, or an array [N]. Rows with the same value in it form pairs.",
+        description="A column, or an array [N]. Rows with the same value in it form pairs, for "
+        "`pairing: given`.",
         exclude_if=lambda v: v is None,
     )
     group_by: str | None = Field(
