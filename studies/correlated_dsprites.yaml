@@ -21,7 +21,9 @@ profiles:
   # Table 1 of "Unsupervised Disentanglement Learning by Intervention". Needs a GPU.
   paper:
     name: correlated_dsprites_paper
-    note: The published protocol. The band's width, the steps and beta are our choices.
+    note: >-
+      This is the published protocol. The strength of the correlation (sigma), the number of steps
+      and beta are our choices.
     dataset: {resolution: 64, train_size: 200000, test_size: 50000}
     models:
       - {name: factor_vae, gamma: [10, 40]}
@@ -32,7 +34,8 @@ profiles:
     train: {steps: 300000}
     metrics: [mig, kim_mnih, higgins, dci, sap, irs, translation, reconstruction]
 
-  # The same question, of the papers' network. The learning rate is that of Burgess et al. (2018).
+  # The same question, with the papers' convolutional network. The learning rate is that of Burgess
+  # et al. (2018).
   conv:
     name: correlated_dsprites_conv
     note: The published network and images, with a thirtieth of the published steps and half the batch.
@@ -46,7 +49,9 @@ profiles:
   # Our variant of the intervention model against a plain autoencoder.
   ablation:
     name: intervention_ablation
-    note: Small networks on 16 x 16 images, on seeds that took no part in choosing the loss.
+    note: >-
+      This study trains small networks on 16 x 16 images. Its seeds were not used to choose the
+      loss.
     dataset: {resolution: 16}
     regimes: [independent]
     models:
@@ -59,7 +64,9 @@ profiles:
   # InfoGAN-CR against its own untrained encoder: see `bench report --sweep step`.
   infogan:
     name: infogan_small
-    note: Small networks on 16 x 16 images, on seeds that took no part in choosing the settings.
+    note: >-
+      This study trains small networks on 16 x 16 images. Its seeds were not used to choose the
+      settings.
     dataset: {resolution: 16}
     regimes: [independent]
     models:
@@ -71,7 +78,7 @@ profiles:
 
   example:
     name: correlated_dsprites_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: beta_vae, beta: 4, <<: &small {architecture: mlp_small, lr: 1e-3}}
       - {name: beta_tcvae, beta: 4, <<: *small}

@@ -1,7 +1,7 @@
 # Table 2 of "Unsupervised Disentanglement Learning by Intervention": 3DShapes, with the floor's
 # and the wall's hue correlated in training. The first run downloads 268 MB and caches 5.9 GB.
 name: correlated_shapes3d
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: shapes3d, resolution: 16, train_size: 30000, test_size: 6000}
 regimes:
@@ -17,7 +17,9 @@ metrics: [dci, sap, irs, mig, reconstruction]
 profiles:
   paper:
     name: correlated_shapes3d_paper
-    note: The published protocol. The band's width, the steps and beta are our choices.
+    note: >-
+      This is the published protocol. The strength of the correlation (sigma), the number of steps
+      and beta are our choices.
     dataset: shapes3d
     models:
       - {name: factor_vae, gamma: [10, 40]}
@@ -29,5 +31,5 @@ profiles:
     metrics: [dci, sap, irs, mig, translation, reconstruction]
   example:
     name: correlated_shapes3d_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     seeds: [101, 102, 103, 104, 105]

@@ -1,9 +1,9 @@
 # Figures 6 and 7 of "Flexibly Fair Representation Learning by Disentanglement" (Creager et al.
-# 2019): alpha x gamma, trained on DSpritesUnfair and scored on balanced rows. The fairness
-# audit weights those rows back to the training bias.
-# See `bench report --tradeoff fairness.parity_gap fairness.accuracy`.
+# 2019). FFVAE trains on DSpritesUnfair over a grid of alpha and gamma, and is scored on balanced
+# test rows. The metric `fairness` reweights those rows to match the bias of the training data. See
+# `bench report --tradeoff fairness.parity_gap fairness.accuracy`.
 name: ffvae_grid
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 regimes: [unfair]
@@ -35,15 +35,16 @@ profiles:
     score: {splits: [test, train]}
   example:
     name: ffvae_grid_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: ffvae, alpha: [0, 300], gamma: [10, 50], <<: *small}
     seeds: [101, 102, 103, 104, 105]
 
-  # Each claim holds if alpha = 300, gamma = 10 differs in MIG from its neighbour as claimed, with p < 0.05.
+  # Each of the paper's two claims holds if the MIG at alpha = 300, gamma = 10 differs as claimed
+  # from that of the neighbouring setting, with p < 0.05.
   more_seeds:
     name: ffvae_grid_more_seeds
-    note: The example's size, on its five seeds and five more.
+    note: This study has the small size of the profile example, with its five seeds and five more.
     models:
       - {name: ffvae, alpha: 0, gamma: 10, <<: *small}
       - {name: ffvae, alpha: 300, gamma: [10, 50], <<: *small}

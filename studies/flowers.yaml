@@ -2,7 +2,7 @@
 # on photographs. `bench show RUN` draws each block's nearest neighbours, as in its figure 5.
 # The first run downloads 345 MB.
 name: flowers
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: flowers102, resolution: 16}
 models:
@@ -28,7 +28,7 @@ profiles:
     train: {steps: 100000}
   example:
     name: flowers_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: factor_vae, latents: 48, block_size: 16, architecture: mlp_small, lr: 1e-3, critic_width: 128}
       - {name: intervention, translator: pixels, latents: 48, block_size: 16, architecture: mlp_small, lambda_1: 1, lambda_2: 100}

@@ -1,7 +1,7 @@
 # Section 5.9 of "Isolating Sources of Disentanglement in Variational Autoencoders" (Chen et al.
 # 2018): how the classifier-based scores of plain VAEs depend on their group size L.
 name: group_size
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 models:
@@ -24,5 +24,5 @@ profiles:
     train: {steps: 18000, batch_size: 2048}
   example:
     name: group_size_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110]

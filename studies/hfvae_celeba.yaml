@@ -1,7 +1,7 @@
-# Figure 8 of "Hierarchical Disentangled Representations" (Esmaeili et al. 2018).
-# CelebA is a manual download: `bench data fetch celeba` says how.
+# Figure 8 of "Hierarchical Disentangled Representations" (Esmaeili et al. 2018): HFVAE and beta-VAE
+# on CelebA. You must download CelebA yourself, and `bench data fetch celeba` says how.
 name: hfvae_celeba
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: celeba, resolution: 16, train_size: 30000, test_size: 3000}
 models:
@@ -22,7 +22,7 @@ profiles:
     train: {steps: 50000, batch_size: 512}
   example:
     name: hfvae_celeba_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: beta_vae, beta: 8, <<: *small}
       - {name: hfvae, head_start: 500, logit_gain: 4, beta: 5, gamma: 3, concrete: 0, bernoulli: 2, <<: *small}

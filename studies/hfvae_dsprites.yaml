@@ -1,6 +1,7 @@
-# Table 2 of "Hierarchical Disentangled Representations" (Esmaeili et al. 2018).
+# Table 2 of "Hierarchical Disentangled Representations" (Esmaeili et al. 2018): HFVAE against four
+# other VAEs on dSprites.
 name: hfvae_dsprites
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 models:
@@ -28,7 +29,7 @@ profiles:
     train: {steps: 100000, batch_size: 512}
   example:
     name: hfvae_dsprites_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: vae, <<: *small}
       - {name: beta_vae, beta: 4, <<: *small}
@@ -37,10 +38,13 @@ profiles:
       - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 3, <<: *small}
     seeds: [101, 102, 103, 104, 105]
 
-  # The claim holds if the paper's HFVAE leads beta-TCVAE, the example's runner-up in kim_mnih, with p < 0.05.
+  # The paper's claim holds if its HFVAE leads beta-TCVAE in kim_mnih, with p < 0.05. Beta-TCVAE
+  # came second in the profile `example`.
   more_seeds:
     name: hfvae_dsprites_more_seeds
-    note: The example's size, on its five seeds and five more. The batch is 64, where the paper's is 512 or more.
+    note: >-
+      This study has the small size of the profile example, with its five seeds and five more. The
+      batch size is 64, whereas the paper's is 512 or more.
     models:
       - {name: beta_tcvae, beta: 4, <<: *small}
       - {name: hfvae, beta: 4, gamma: 3, classes: 3, <<: *small}

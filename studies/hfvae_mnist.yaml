@@ -2,7 +2,7 @@
 # discrete latent for the class, and Gaussian ones for the style. `bench show RUN` draws the
 # traversals and the information in each latent. The first run downloads both data sets.
 name: hfvae_mnist
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: [{name: mnist, test_size: 3000}, {name: fashion_mnist, test_size: 3000}]
 models:
@@ -15,7 +15,9 @@ metrics: [class_recovery, explicitness, reconstruction, elbo]
 profiles:
   paper:
     name: hfvae_mnist_paper
-    note: The published protocol. Beta and gamma are dSprites'; the seeds and steps are ours.
+    note: >-
+      This is the published protocol. Beta and gamma are the values for dSprites, and the seeds and
+      steps are our choices.
     dataset: [mnist, fashion_mnist]
     seeds: 10
     train: {steps: 25000, batch_size: 512}
@@ -32,7 +34,7 @@ profiles:
     metrics: [class_recovery, reconstruction]
   example:
     name: hfvae_mnist_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: beta_vae, beta: 4, <<: *published}
       - {name: beta_svae, beta: 4, classes: 10, <<: *published}
@@ -40,10 +42,13 @@ profiles:
     dataset: {name: mnist, test_size: 3000}
     seeds: [101, 102, 103, 104, 105]
 
-  # Section 6.3 holds if the paper's HFVAE leads beta-SVAE in class_recovery, with p < 0.05.
+  # The claim of section 6.3 holds if the paper's HFVAE leads beta-SVAE in class_recovery, with p <
+  # 0.05.
   controls:
     name: hfvae_mnist_controls
-    note: The example's size and seeds, with the paper's own HFVAE.
+    note: >-
+      This study has the small size and the seeds of the profile example, and adds the paper's own
+      HFVAE.
     dataset: {name: mnist, test_size: 3000}
     models:
       - {name: beta_svae, beta: 4, classes: 10, <<: *published}

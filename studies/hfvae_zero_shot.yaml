@@ -2,7 +2,7 @@
 # narrow 0s are withheld from training. See `bench report --split held_out`.
 # The first run downloads MNIST.
 name: hfvae_zero_shot
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: mnist, morphology: true}
 regimes:
@@ -22,7 +22,7 @@ profiles:
     train: {steps: 25000, batch_size: 512}
   example:
     name: hfvae_zero_shot_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: hfvae, head_start: 500, logit_gain: 4, beta: 4, gamma: 3, classes: 10, architecture: hfvae_mnist, lr: 1e-3}
     seeds: [101, 102, 103, 104, 105]

@@ -1,8 +1,9 @@
-# Appendix C of "Unsupervised Disentanglement Learning by Intervention": train without L_diff, and
-# choose lambda_1 and lambda_2 by it. The paper arrives at 0.25 and 10. See `bench report`, and
-# `bench report --selection` for what that choice costs in the labelled metrics.
+# Appendix C of "Unsupervised Disentanglement Learning by Intervention". The model trains without
+# its translation loss L_diff, which is then used as a score to choose lambda_1 and lambda_2. The
+# paper arrives at 0.25 and 10. `bench report --selection` shows what that way of choosing costs in
+# the metrics that use labels.
 name: intervention_lambdas
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: dsprites, resolution: 16, train_size: 50000, test_size: 6000}
 regimes:

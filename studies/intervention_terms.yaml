@@ -1,8 +1,10 @@
-# What does each term of the intervention model add, and does its lead need our translator?
-# The paper's claim holds if its own model leads FactorVAE in DCI, with p < 0.05. A term matters
-# if leaving it out changes the DCI of our variant, likewise.
+# What does each loss term of the intervention model add, and does the model lead only with our
+# variant of its translator? The paper's claim holds if the paper's own model leads FactorVAE in
+# DCI, with p < 0.05. A term matters if leaving it out changes the DCI of our variant, also with p <
+# 0.05.
 name: intervention_terms
-note: Small networks on 16 x 16 images, on seeds that took no part in choosing any loss.
+note: >-
+  This study trains small networks on 16 x 16 images. Its seeds were not used to choose any loss.
 
 dataset: {name: dsprites, resolution: 16, train_size: 50000, test_size: 6000}
 regimes:

@@ -2,8 +2,8 @@
 # of independent subspaces. See `bench report --tradeoff reconstruction mig_sampling`.
 name: isa_tradeoff
 note: >-
-  Laptop size. Use --profile paper for the published protocol, and paper_faces or paper_cars for
-  its learned exponents.
+  This is a laptop-sized version. Use --profile paper for the published protocol, and paper_faces or
+  paper_cars for the paper's experiments with learned exponents.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 models:
@@ -34,8 +34,8 @@ profiles:
   paper_faces:
     name: isa_tradeoff_faces
     note: >-
-      3D Faces, which you must supply, for 1,500 epochs. The paper gives both 10 latents and five
-      subspaces of four; we use the second.
+      This trains for 1,500 epochs on 3D Faces, which you must supply. The paper states both 10
+      latents and five subspaces of four latents, and we use the latter.
     dataset: faces3d
     models:
       - name: beta_vae
@@ -59,16 +59,17 @@ profiles:
     metrics: [mig, mig_sampling, reconstruction]
   example:
     name: isa_tradeoff_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: beta_vae, beta: [1, 2, 4], <<: *small}
       - {name: isa_vae, beta: [1, 2, 4], <<: *small}
     seeds: [101, 102, 103, 104, 105]
 
-  # The claim of §4.1, at beta = 1. It holds if a prior's lead in mig_sampling over the normal one has p < 0.05.
+  # The claim of section 4.1, at beta = 1. It holds if an ISA prior leads the normal prior in
+  # mig_sampling, with p < 0.05.
   more_seeds:
     name: isa_tradeoff_more_seeds
-    note: The example's size, on its five seeds and five more.
+    note: This study has the small size of the profile example, with its five seeds and five more.
     models:
       - {name: beta_vae, beta: 1, <<: *small}
       - {name: isa_vae, beta: 1, learn_exponents: [false, true], <<: *small}

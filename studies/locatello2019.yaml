@@ -1,7 +1,9 @@
-# The grid of Locatello et al. 2019: six methods, six strengths each, 50 seeds. On their seven data
-# sets, that is 12,600 runs.
+# The grid of Locatello et al. (2019): six methods, each with six regularisation strengths and 50
+# seeds. On their seven data sets, that makes 12,600 runs.
 name: locatello2019
-note: Laptop size, with one strength of each method. Use --profile paper for the published grid.
+note: >-
+  This is a laptop-sized version, with one regularisation strength for each method. Use --profile
+  paper for the published grid.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 models:
@@ -38,7 +40,7 @@ profiles:
     checkpoints: {keep: none}
   example:
     name: locatello2019_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     models:
       - {name: beta_vae, beta: [1, 4], <<: *small}
       - {name: annealed_vae, c_max: [10, 50], anneal_steps: 1000, <<: *small}

@@ -1,7 +1,8 @@
-# Section 5.3 of "Unsupervised Disentanglement Learning by Intervention": does the label-free
-# `translation` rank FactorVAEs as the labelled metrics do? See `bench report --spearman`.
+# Section 5.3 of "Unsupervised Disentanglement Learning by Intervention". Does the metric
+# `translation`, which needs no labels, rank FactorVAEs as the metrics that use labels do? See
+# `bench report --spearman`.
 name: metric_agreement
-note: Laptop size. Use --profile paper for the published protocol.
+note: This is a laptop-sized version. Use --profile paper for the published protocol.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 regimes: [independent, correlated]
@@ -21,7 +22,7 @@ profiles:
     seeds: 10
     train: {steps: 300000}
 
-  # Across methods, on seeds that took no part in choosing the form of our `axis_translation`.
+  # The same question across methods, on seeds that were not used to design our `axis_translation`.
   # That variant prefers the entangled code on colours and on diagonal motion.
   methods:
     name: metric_agreement_methods
@@ -35,7 +36,7 @@ profiles:
     metrics: &scores [translation, axis_translation, mig, {name: dci, trees: 10}, sap, reconstruction]
   example:
     name: metric_agreement_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     regimes: *both
     models:
       - {name: factor_vae, gamma: [10, 40], critic_width: 256, critic_layers: 3, <<: *small}

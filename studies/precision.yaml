@@ -1,6 +1,8 @@
-# Does bfloat16 change a conclusion? The same seeds in both precisions.
+# Does training in bfloat16 change a conclusion? The same seeds train in bfloat16 and in float32.
 name: precision
-note: Laptop size; most CPUs are slow in bfloat16. Use --profile gpu for the full size.
+note: >-
+  This is a laptop-sized version, though most CPUs are slow in bfloat16. Use --profile gpu for the
+  full size.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 models:
@@ -19,5 +21,5 @@ profiles:
     train: {steps: 150000}
   example:
     name: precision_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the profile gpu.
     seeds: [101, 102, 103, 104, 105]

@@ -2,7 +2,9 @@
 # al. 2018): beta against total correlation and MIG.
 # See `bench report --tradeoff total_correlation mig_sampling`.
 name: tc_and_mig
-note: Laptop size. Use --profile paper for the published protocol, and paper_faces for 3D Faces.
+note: >-
+  This is a laptop-sized version. Use --profile paper for the published protocol, and paper_faces
+  for 3D Faces.
 
 dataset: {name: dsprites, resolution: 32, train_size: 50000, test_size: 6000}
 models:
@@ -42,10 +44,11 @@ profiles:
       - elbo
   example:
     name: tc_and_mig_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
     seeds: [101, 102, 103, 104, 105]
 
-  # Figure 1c and d, which set InfoGAN beside the autoencoders. It has no posterior to sample, so all get `mig`.
+  # Figures 1c and 1d, which compare InfoGAN with the autoencoders. InfoGAN has no posterior to
+  # sample from, so all models are scored with `mig` in place of `mig_sampling`.
   paper_infogan:
     name: tc_and_mig_infogan
     note: InfoGAN's settings are those of Lin et al., since the paper gives none. Beta and the steps are our choices.

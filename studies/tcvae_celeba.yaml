@@ -1,8 +1,8 @@
-# Figure 2 of "Isolating Sources of Disentanglement in Variational Autoencoders" (Chen et al. 2018).
-# See `bench compare --along bald:0:6 --along male:-6:6`.
-# CelebA is a manual download: `bench data fetch celeba` says how.
+# Figure 2 of "Isolating Sources of Disentanglement in Variational Autoencoders" (Chen et al. 2018):
+# traversals of beta-VAE and beta-TCVAE on CelebA. See `bench compare --along bald:0:6 --along
+# male:-6:6`. You must download CelebA yourself, and `bench data fetch celeba` says how.
 name: tcvae_celeba
-note: Laptop size. Use --profile paper for the full size.
+note: This is a laptop-sized version. Use --profile paper for the full size.
 
 dataset: {name: celeba, resolution: 16, train_size: 30000, test_size: 3000}
 models:
@@ -14,7 +14,9 @@ metrics: [reconstruction, elbo]
 profiles:
   paper:
     name: tcvae_celeba_paper
-    note: The network is that of their 3D Faces. The latents, beta, seeds and steps are our choices.
+    note: >-
+      The network is the one that the paper uses for 3D Faces. The number of latents, beta, the
+      seeds and the steps are our choices.
     dataset: celeba
     models:
       - {name: beta_vae, beta: [4, 15], <<: &published {latents: 32, architecture: tcvae_conv, lr: 1e-3}}

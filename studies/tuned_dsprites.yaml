@@ -1,10 +1,11 @@
-# Does tuning change the order of the methods of correlated_dsprites, on its correlated data?
-# Each has the same budget, for its learning rate and the weight of its own term. Run the study, and
-# its profiles `biased` and `untuned`, into one database: `biased` then trains no trial again.
-# The order is that of the mean DCI on the test rows. It counts as changed where two methods swap
-# places, and as shown to have changed only if both differences have p < 0.05.
+# Does tuning change the order of the methods of `correlated_dsprites`, on its correlated data? Each
+# method gets the same number of trials to tune its learning rate and the weight of its own loss
+# term. Run the study and its profiles `biased` and `untuned` into one database, so that `biased`
+# reuses the trained trials. Methods are ordered by their mean DCI on the test rows. The order
+# counts as changed if two methods swap places, and the change counts as shown only if their
+# difference has p < 0.05 both before and after.
 name: tuned_dsprites
-note: Small networks on 16 x 16 images, far below the published protocol.
+note: This study trains small networks on 16 x 16 images, and is far smaller than the published one.
 
 dataset: {name: dsprites, resolution: 16, train_size: 50000, test_size: 3000}
 regimes: [{name: correlated, factors: [scale, pos_x], sigma: 0.2}]

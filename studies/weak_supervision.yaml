@@ -1,5 +1,6 @@
-# The questions of Träuble et al. (2021). Does a correlation entangle the correlated pair? Does that
-# hurt a classifier on balanced rows? Do pairs of images, which differ in one factor, undo it?
+# The questions of Träuble et al. (2021). Does a correlation in the training data entangle the two
+# correlated factors? Does that hurt a classifier that is tested on balanced data? Does training on
+# pairs of images that differ in one factor undo it?
 name: weak_supervision
 note: >-
   This is the laptop size (small networks, 32 x 32 images, short training). Use --profile paper for
@@ -25,8 +26,9 @@ profiles:
   paper:
     name: weak_supervision_paper
     note: >-
-      The published protocol, scored on the training distribution too, as they do. Their band has
-      straight edges, and ours is a Gaussian of the same nominal widths.
+      This is the published protocol. As in the paper, it is also scored on the training
+      distribution. The paper draws the correlated factors from a band with straight edges, and we
+      draw them from a Gaussian band of the same nominal width.
     dataset: {name: shapes3d, resolution: 64}
     regimes:
       - independent
@@ -64,9 +66,10 @@ profiles:
 
   example:
     name: weak_supervision_example
-    note: A CPU study, far below the published protocol.
+    note: This study is sized for a CPU, and is far smaller than the published one.
 
-  # Pairs that may leave the band, to set beside the example's.
+  # Here the second image of a pair may break the correlation. Compare it with the profile
+  # `example`.
   interventional:
     name: weak_supervision_interventional
     regimes: [{name: correlated, factors: [scale, pos_x], sigma: 0.1}]

@@ -11,26 +11,31 @@ from disbench.study.schema import study_schema
 SCHEMA_FILE = "study.schema.json"
 _STARTER = f"""\
 # yaml-language-server: $schema={SCHEMA_FILE}
-# A study is data sets x regimes x models x seeds. `bench list` shows every name and setting, and
-# `bench run FILE --dry-run` the runs. Running it again does only what is new.
+# A study trains one run for each combination of data set, regime, model and seed.
+#   bench list                  shows every built-in name and its settings
+#   bench run FILE --dry-run    shows the runs of this study
+#   bench run FILE              trains and scores them, and skips those that are done
 
-# Or your own images: {{path: mine.npz}}
+# To use your own images, write {{path: mine.npz}} instead.
 dataset: {{name: dsprites, resolution: 32, train_size: 20000, test_size: 6000}}
 
-# How the training rows are drawn. The test rows are balanced, and the same for all.
+# A regime says how the training images are drawn. The second one here correlates two factors, and
+# a smaller sigma correlates them more strongly. All regimes share the same balanced test images.
 regimes:
   - independent
   - {{name: correlated, factors: [scale, pos_x], sigma: 0.2}}
 
-# A list in place of one value is a grid axis. Your own loss: {{name: my_loss.py:MyVAE}}
+# A list in place of one value makes a grid, so this line gives two models.
+# To use a method of your own, write {{name: my_loss.py:MyVAE}}.
 models:
   - {{name: beta_tcvae, beta: [1, 4], architecture: mlp_small, lr: 1e-3}}
 
-seeds: 2 # a count, or a list such as [0, 7]
+seeds: 2 # the number of seeds, or a list of them such as [0, 7]
 train: {{steps: 1000, batch_size: 64}}
 metrics: [mig, dci, sap, irs, reconstruction]
 
-# Changes that `--profile NAME` applies. For one value, there is `--set train.steps=500`.
+# A profile is a named set of changes, which you apply with `bench run FILE --profile gpu`.
+# To change a single value, use an option such as `--set train.steps=500`.
 profiles:
   gpu:
     dataset: {{resolution: 64, train_size: 200000, test_size: 50000}}
