@@ -9,20 +9,41 @@ import typer
 
 from disbench.base.errors import UsageError
 from disbench.base.text import aligned
+from disbench.cli.common import argument, option
+from disbench.cli.help import Command, Group
 
-app = typer.Typer(help="List, fetch, import and preview data sets.", no_args_is_help=True)
+app = typer.Typer(
+    cls=Group,
+    help="""List, download, import and preview data sets.
 
-Name = Annotated[str, typer.Argument(help="A built-in data set's name.")]
-NameOrPath = Annotated[str, typer.Argument(help="A built-in name, or the path of your own data.")]
+    `bench run` prepares the data of a study by itself. Use these commands to do so beforehand, or
+    on a machine without internet access. The variable `DISBENCH_DATA` names the data folder.
+    """,
+    no_args_is_help=True,
+)
+
+Name = Annotated[str, argument("The name of a built-in data set.", "NAME")]
+NameOrPath = Annotated[
+    str, argument("The name of a built-in data set, or the path of your own data.", "NAME")
+]
 Settings = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A setting of the data set, as in a study."),
+    option(
+        "Change a setting of the data set, as in `resolution=32`. You can repeat this option.",
+        "KEY=VALUE",
+        flag="--set",
+    ),
 ]
 
 
-@app.command("list")
+@app.command("list", cls=Command)
 def list_sets() -> None:
-    """Show the built-in data sets, and which are ready to use."""
+    """Show the built-in data sets, and which of them are ready to use.
+
+        bench data list
+
+    It also prints the data folder, which the variable `DISBENCH_DATA` can change.
+    """
     from disbench.datasets import DATASETS
     from disbench.datasets.cache import data_home
 
@@ -33,9 +54,16 @@ def list_sets() -> None:
     typer.echo(f"\nData folder: {data_home()} (set DISBENCH_DATA to change it)")
 
 
-@app.command()
+@app.command(cls=Command)
 def fetch(name: NameOrPath, settings: Settings = None) -> None:
-    """Download, check and convert a data set, unless it is ready."""
+    """Download a data set, check its hashes and convert it, unless it is ready.
+
+        bench data fetch shapes3d
+        bench data fetch mpi3d --set variant=toy
+
+    A download that is cut off or meets a server error is tried three times. `DISBENCH_MIRROR` names
+    a mirror to use instead of the official address, and `DISBENCH_OFFLINE=1` forbids all downloads.
+    """
     from disbench.api.data import fetch_dataset
 
     with _progress_bars() as progress:
@@ -43,17 +71,31 @@ def fetch(name: NameOrPath, settings: Settings = None) -> None:
     typer.echo(f"{name} is ready: {spec.summary()}.")
 
 
-@app.command("import")
+@app.command("import", cls=Command)
 def import_files(
     name: Name,
-    path: Annotated[Path, typer.Argument(help="The official file, or the folder with the files.")],
+    path: Annotated[
+        Path,
+        argument(
+            "The official file, or the folder with the files. They are left as they are.", "PATH"
+        ),
+    ],
     settings: Settings = None,
     skip_hash: Annotated[
         bool,
-        typer.Option("--skip-hash", help="Accept files in the official layout whose hash differs."),
+        option(
+            "Accept files that have the official layout but another hash. Runs on such files "
+            "are never mixed with runs on the official ones.",
+            flag="--skip-hash",
+        ),
     ] = False,
 ) -> None:
-    """Check and convert official files that you downloaded yourself."""
+    """Check and convert a data set's official files that you downloaded yourself.
+
+        bench data import shapes3d ~/Downloads/3dshapes.h5
+
+    Use it where `bench data fetch` cannot download the files, as on a cluster without internet.
+    """
     from disbench.api.data import import_dataset
 
     with _progress_bars() as progress:
@@ -65,17 +107,28 @@ def import_files(
     typer.echo(f"{name} is ready in {spec.cache()}.\nUse it in a study as `dataset: {{{entry}}}`.")
 
 
-@app.command()
+@app.command(cls=Command)
 def preview(
     name: NameOrPath,
     regime: Annotated[
         str,
-        typer.Option(help="A name, or as in a study: '{name: correlated, sigma: 0.1}'."),
+        option(
+            "The regime that draws the training rows. Give a name, or an entry such as `'{name: "
+            "correlated, sigma: 0.1}'`.",
+            "NAME",
+        ),
     ] = "independent",
     settings: Settings = None,
-    out: Annotated[Path, typer.Option(help="A .png, .pdf or .svg file.")] = Path("preview.png"),
+    out: Annotated[Path, option("The .png, .pdf or .svg file to write.", "FILE")] = Path(
+        "preview.png"
+    ),
 ) -> None:
-    """Draw sample images beside the joint distribution that a regime trains on."""
+    """Draw sample images beside the factors' joint distribution under a regime.
+
+        bench data preview dsprites --regime correlated
+
+    It also prints the number of rows in each split, and the correlations of the factors.
+    """
     from disbench.api.data import preview_dataset
     from disbench.datasets import UserData
     from disbench.study.yamlfile import parse_yaml

@@ -148,7 +148,10 @@ class UserData(DatasetSpec):
         line = super().summary()
         if self.group_by:
             groups, tested = self._test_groups()
-            line += f"; {len(tested):,} of {groups.max() + 1:,} groups of {self.group_by} test"
+            line += (
+                f"; {len(tested):,} of {groups.max() + 1:,} groups of {self.group_by} are for "
+                "testing"
+            )
         return line + (f"; ignored: {ignored}" if ignored else "")
 
     def warnings(self) -> list[str]:
@@ -180,8 +183,9 @@ class UserData(DatasetSpec):
         count = leading(np.bincount(groups)[order], wanted, 2)
         if count >= len(order):
             raise DataError(
-                f"The test rows take all {len(order):,} groups of {self.group_by}: they need two, "
-                f"and {wanted:,} rows. Lower test_size, or choose a column with more values.",
+                f"The test rows take all {len(order):,} groups of {self.group_by}, since the test "
+                f"split needs at least two groups and {wanted:,} rows. Lower test_size, or choose "
+                "a column with more values.",
                 "group_by",
             )
         return groups, order[:count]

@@ -14,7 +14,7 @@ def commands(command, *path):
         yield " ".join(path), command
 
 
-COMMANDS = {k: v for k, v in commands(typer.main.get_command(app)) if not k.startswith("data")}
+COMMANDS = dict(commands(typer.main.get_command(app)))
 
 
 def bench(words):
