@@ -12,7 +12,7 @@ The first study:
     - ["| β-TCVAE", correlated_dsprites beta_tcvae]
     - ["`conv` | β-VAE", correlated_dsprites_conv beta_vae]
     - ["| β-TCVAE", correlated_dsprites_conv beta_tcvae]
-β-TCVAE, TC and MIG:
+Total correlation and MIG:
   stubs: Model | β
   columns: {MIG: mig_sampling, TC: total_correlation, ELBO: elbo}
   rows:
@@ -26,7 +26,7 @@ Group size:
   stubs: Score
   columns: {L = 2: group_size=2, 8: group_size=8, 32: group_size=32, 128: group_size=128}
   rows: [["`higgins`", higgins], ["`kim_mnih`", kim_mnih]]
-HFVAE's table:
+HFVAE:
   stubs: Model
   columns:
     "`kim_mnih`": kim_mnih
@@ -34,11 +34,11 @@ HFVAE's table:
     DCI minus our variant's: dci.disentanglement difference
     p: dci.disentanglement p
   rows: [[VAE, vae], [β-VAE, beta_vae], [β-SVAE, beta_svae], [β-TCVAE, beta_tcvae], ["HFVAE, our variant", hfvae]]
-HFVAE's discrete variable: &classes
+The discrete variable on MNIST: &classes
   stubs: Model
   columns: {"`class_recovery`": class_recovery, Reconstruction: reconstruction}
   rows: [[β-SVAE, beta_svae], [HFVAE, hfvae], ["HFVAE, our variant", hfvae variant]]
-On Fashion-MNIST: *classes
+The discrete variable on Fashion-MNIST: *classes
 ISA-VAE:
   stubs: β
   columns:
@@ -62,7 +62,7 @@ FFVAE:
     - [0 | 50, alpha=0 gamma=50]
     - [300 | 10, alpha=300 gamma=10]
     - [300 | 50, alpha=300 gamma=50]
-The intervention model and its terms:
+The intervention model:
   stubs: Model
   columns: {DCI: dci.disentanglement, MIG: mig, SAP: sap, IRS: irs}
   rows:
@@ -139,6 +139,17 @@ Weak supervision:
     - [Ada-GVAE | Independent, ada_gvae independent]
     - ["| Correlated, observational", ada_gvae correlated weak_supervision_example]
     - ["| Correlated, interventional", ada_gvae correlated weak_supervision_interventional]
+Each weakly supervised method:
+  stubs: Model
+  columns: {MIG: mig, DCI: dci.disentanglement, Reconstruction: reconstruction}
+  rows:
+    - ["`vae`", vae]
+    - ["`gvae`", gvae]
+    - ["`mlvae`", mlvae]
+    - ["`ada_gvae`", ada_gvae]
+    - ["`ada_mlvae`", ada_mlvae]
+    - ["`slow_vae`, at batch 32", slow_vae]
+    - ["`s2_vae`", s2_vae]
 Your own models in one study:
   stubs: Model
   columns: {MIG: mig, MED: med, "`downstream`": downstream}

@@ -1,4 +1,4 @@
-"""The tables of blind spots in docs/metrics.md are what the commands above them print."""
+"""The tables of blind spots in docs/reproduction.md are what the commands above them print."""
 
 import re
 from itertools import takewhile
@@ -6,8 +6,8 @@ from itertools import takewhile
 import pytest
 from manual import ROOT, commands
 
-PAGE = (ROOT / "docs/metrics.md").read_text("utf-8")
-SECTION = PAGE.partition("\n## Blind spots\n")[2].partition("\n## ")[0]
+PAGE = (ROOT / "docs/reproduction.md").read_text("utf-8")
+SECTION = PAGE.partition("\n## Blind spots of the metrics\n")[2].partition("\n## ")[0]
 TABLE = r"(?:\|.*\n)+"
 INDEPENDENT, CORRELATED, DECODED = re.findall(rf"(```sh\n.*\n```)\n\n({TABLE})", SECTION)
 

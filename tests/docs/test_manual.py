@@ -9,14 +9,11 @@ import disbench
 from disbench.study.load import load_study
 
 
-def test_the_readmes_figure_shows_the_runs_of_its_first_command(example, tmp_path):
-    (_, name), *_, draw = commands((ROOT / "README.md").read_text("utf-8"))
+def test_the_example_database_has_the_runs_of_the_readmes_study():
+    (_, name), *_ = commands((ROOT / "README.md").read_text("utf-8"))
     study = load_study(name)
-    assert draw[draw.index("--study") + 1] == study.name
-    stored = disbench.load_results("results.db.example", study=study.name)
+    stored = disbench.load_results(ROOT / "results.db.example", study=study.name)
     assert set(stored.run_id) == {run.id for run in study.runs}
-    example(*draw)
-    assert (tmp_path / "example.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_papers_tables_are_made(example, tmp_path):

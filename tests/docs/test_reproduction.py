@@ -10,7 +10,8 @@ from ruamel.yaml import YAML
 
 NUMBER = r"-?\d*\.\d+|\d+%"
 PAGE = (ROOT / "docs/reproduction.md").read_text("utf-8")
-SECTIONS = {text.partition("\n")[0]: text for text in re.split(r"\n##+ ", PAGE)}
+VERDICTS, _ = PAGE.split("\n## How our variants were chosen\n")
+SECTIONS = {text.partition("\n")[0]: text for text in re.split(r"\n##+ ", VERDICTS)}
 LAYOUTS = YAML(typ="safe").load(Path(__file__).with_name("reproduction_tables.yaml"))
 
 

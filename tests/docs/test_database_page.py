@@ -1,4 +1,4 @@
-"""The recipes and the schema in docs/results.md are true."""
+"""The recipes in docs/database.md are true."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ import disbench
 from disbench.speed import reports as speed
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "results.md").read_text("utf-8")
+PAGE = (DOCS / "database.md").read_text("utf-8")
 RECIPES = PAGE.partition("## Recipes")[2]
 
 
