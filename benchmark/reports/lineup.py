@@ -31,8 +31,13 @@ class Column(NamedTuple):
 
 class Lineup(NamedTuple):
     rows: dict[str, dict[int, int]]  # by title, then by column: the model's id
-    own: dict[_Cell, list[str]]  # as `key=value`, where it differs along the row
+    untitled: dict[_Cell, Params]  # the settings that go with its column or its data set
     shared: dict[str, list[str]]  # by setting, where columns differ: each one's value
+
+    def own(self, n: int, i: int) -> str:
+        """A cell's untitled settings, but for those that it shares with its column."""
+        usual = {f"{key}={values[n]}" for key, values in self.shared.items()}
+        return " ".join(text for text in assignments(self.untitled[n, i]) if text not in usual)
 
 
 def columns_of(results: Results, studies: Sequence[str], current: bool) -> list[Column]:
@@ -61,30 +66,25 @@ def columns_of(results: Results, studies: Sequence[str], current: bool) -> list[
 
 def line_up(columns: Sequence[Column]) -> Lineup:
     """The rows of all but quoted models."""
-    models = {
-        (n, i): model
+    # A pretrained model's revision names its weights, whatever the data, and so is a setting here.
+    whole = {
+        (n, i): model._replace(pinned=True) if model.name == "pretrained" else model
         for n, column in enumerate(columns)
         for i, model in column.results.at_hand("model").items()
         if model.kind != QUOTED
     }
-    shared = _of_columns(models)
-    for (n, i), model in models.items():
-        for key, values in shared.items():
-            if model.kind == "method" and n in values and model.params.get(key) == values[n]:
-                # A version counts within its network. An earlier one keeps its mark.
-                model = model.without("version") if key == "architecture" else model
-                model = models[n, i] = model.without(key)
-    families, own = defaultdict(list), {}
-    for cell, model in models.items():
-        families[model.without("version").lineage, model.label, model.kind].append(cell)
+    shared, models, families = _of_columns(whole), {}, defaultdict(list)
+    for (n, i), model in whole.items():
+        keys = [k for k, v in shared.items() if n in v and model.params.get(k) == v[n]]
+        models[n, i] = model.without(*keys) if model.kind == "method" else model
+        families[model.without("version").lineage, model.shown, model.kind].append((n, i))
     for cells in families.values():
         keys = _of_data([(columns[n].dataset, models[n, i].settings) for n, i in cells])
-        for cell in cells:
-            params = models[cell].params
-            own[cell] = assignments({k: params[k] for k in params if k in keys - {"version"}})
-            models[cell] = models[cell]._replace(
-                params={k: params[k] for k in params if k not in keys}
-            )
+        models |= {cell: models[cell].without(*keys) for cell in cells}
+    untitled = {
+        cell: {key: v for key, v in whole[cell].params.items() if key not in model.params}
+        for cell, model in models.items()
+    }
     ordered = sorted(models, key=lambda cell: cell[1])
     rows: dict[str, dict[int, int]] = defaultdict(dict)
     for (n, i), title in zip(ordered, titles([models[cell] for cell in ordered]), strict=True):
@@ -96,7 +96,9 @@ def line_up(columns: Sequence[Column]) -> Lineup:
         ]
         for key, values in shared.items()
     }
-    return Lineup(dict(rows), own, shown)
+    return Lineup(
+        {title: dict(sorted(ids.items())) for title, ids in rows.items()}, untitled, shown
+    )
 
 
 def _of_columns(models: dict[_Cell, Named]) -> dict[str, dict[int, object]]:
@@ -112,11 +114,11 @@ def _of_columns(models: dict[_Cell, Named]) -> dict[str, dict[int, object]]:
     return found
 
 
-def _of_data(family: list[tuple[str, Params]]) -> set[str]:
+def _of_data(family: list[tuple[str, Params]]) -> list[str]:
     """The settings of which a model has one value on each data set, but not the same on all."""
-    found, datasets = set(), {dataset for dataset, _ in family}
+    found, datasets = [], {dataset for dataset, _ in family}
     for key in {key for _, settings in family for key in settings}:
         pairs = {(dataset, repr(settings.get(key))) for dataset, settings in family}
         if len(pairs) == len(datasets) and len({value for _, value in pairs}) > 1:
-            found.add(key)
+            found.append(key)
     return found

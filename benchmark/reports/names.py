@@ -114,8 +114,8 @@ class Named(NamedTuple):
         found = [text for key, text in kinds.items() if self.params.get(key)]
         return " and ".join(found) if self.kind == "method" else ""
 
-    def without(self, key: str) -> "Named":
-        return self._replace(params={k: v for k, v in self.params.items() if k != key})
+    def without(self, *keys: str) -> "Named":
+        return self._replace(params={k: v for k, v in self.params.items() if k not in keys})
 
 
 def trial_mark(validation: object) -> str:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -83,6 +84,54 @@ def test_unlike_runs_never_share_a_cell_and_a_row_says_what_differs(made_up):
         *[("factor_vae", "gamma=10"), ("factor_vae", "gamma=20")],
         *[("beta_vae beta=4", ""), ("beta_vae beta=8", ""), ("vae (old)", ""), ("vae", "")],
     ]
+
+
+def test_a_row_says_if_its_weights_or_its_version_go_with_the_data(made_up):
+    for dataset, version, network in ("dsprites", 1, "mlp"), ("shapes3d", 2, "conv"):
+        seeds(made_up, 0.1, dataset=dataset, version=version, architecture=network)
+        weights = {"kind": "encoder", "source": "a/b", "revision": f"r{version}"}
+        seeds(made_up, 0.2, 1, model="pretrained", dataset=dataset, **weights)
+    notes = summary(made_up.study()).notes()
+    assert "vae has version=1 on dsprites; version=2 on shapes3d." in notes
+    assert "pretrained has revision=r1 on dsprites; revision=r2 on shapes3d." in notes
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_run_has_a_cell_and_no_difference_along_a_row_goes_unsaid(made_up, seed):
+    rng, runs = np.random.default_rng(seed), {}
+    choices = {"beta": [1, 4], "lr": [0.1, 0.2], "steps": [9, 99], "architecture": ["a", "b"]}
+    # A setting is the same for all, goes with the data set or with the regime, or varies freely.
+    ways = {key: rng.integers(4) for key in choices}
+    for number in range(9):
+        dataset, regime = PLACES[rng.integers(3)]
+        picks = [0, dataset == "dsprites", regime == "correlated"]
+        params = {k: v[int([*picks, rng.integers(2)][ways[k]])] for k, v in choices.items()}
+        model = str(rng.choice(["vae", "beta_vae"]))
+        about = {"model": model, "dataset": dataset, "regime": regime, **params}
+        if about not in runs.values():
+            runs[number] = about
+            made_up.run({"mig": number}, called=[None, model][rng.integers(2)], **about)
+    found = (report := summary(made_up.study())).tables["summary"]
+    assert sorted(found["mean"]) == list(runs)
+    for title, cells in found.groupby("model"):
+        row = pd.DataFrame([runs[number] for number in cells["mean"]])
+        notes = [n for n in report.notes() if n.startswith(("The setting", f"{title} has"))]
+        for cell, run in zip(cells.itertuples(), row.to_dict("records"), strict=True):
+            name, *said = f"{title} {cell.settings}".split()
+            assert (name, cell.dataset, cell.regime) == tuple(run.values())[:3]
+            assert set(said) <= {f"{key}={value}" for key, value in run.items()}
+            for key in (key for key in choices if row[key].nunique() > 1):
+                assert f"{key}={run[key]}" in said
+                as_own = rf"{key}={run[key]} [^;]*on {run['dataset']}"
+                as_shared = rf"{key} is (.*; )?{run[key]} for [^;]*({cell.dataset}|{cell.regime})"
+                assert any(re.search(f"{as_own}|{as_shared}", note) for note in notes)
+
+
+def test_a_column_without_the_score_is_named(three):
+    three.run(dataset="cars3d", status="diverged")
+    assert "Left out, for lack of this score: cars3d / independent." in summary(three.study()).text(
+        "latex"
+    )
 
 
 def test_two_studies_stand_side_by_side_each_with_its_ranks(made_up, bench):

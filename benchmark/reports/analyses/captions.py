@@ -64,7 +64,7 @@ def how_to_read(
         )
     if (ours.winner != "").any():
         notes.append("Beneath a tuned method's score are the settings that won.")
-    return [*notes, *_settings(columns, lineup, ours)]
+    return [*notes, *_settings(columns, lineup)]
 
 
 def _numbers(data: pd.DataFrame, has_bold: bool) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _ranks(data: pd.DataFrame) -> Iterator[str]:
         yield "There is no mean rank, since no two methods have a score in every column."
 
 
-def _settings(columns: Sequence[Column], lineup: Lineup, data: pd.DataFrame) -> Iterator[str]:
+def _settings(columns: Sequence[Column], lineup: Lineup) -> Iterator[str]:
     """What differs along a row, though no heading says so."""
     for key, values in lineup.shared.items():
         known = [(c.names, value) for c, value in zip(columns, values, strict=True) if value]
@@ -112,9 +112,10 @@ def _settings(columns: Sequence[Column], lineup: Lineup, data: pd.DataFrame) -> 
             if len(dict(list(pairs))) == len(pairs):
                 break
         yield f"The setting {key} is {'; '.join(f'{v} for {name}' for name, v in pairs)}."
-    for model, own in data[data.settings != ""].groupby("model", sort=False):
-        found = dict.fromkeys(own.settings + " on " + own.dataset)
-        yield f"{model} has {'; '.join(found)}."
+    for title, ids in lineup.rows.items():
+        cells = ((lineup.own(n, i), columns[n].dataset) for n, i in ids.items())
+        if found := dict.fromkeys(f"{own} on {dataset}" for own, dataset in cells if own):
+            yield f"{title} has {'; '.join(found)}."
 
 
 def _variants(results: Results, score: ScoreColumn) -> Iterator[str]:

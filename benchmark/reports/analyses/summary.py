@@ -12,6 +12,7 @@ from disbench.reports.analyses.tuning import winning
 from disbench.reports.document import Analysis, Cell, Tabular, number_format, plus_minus
 from disbench.reports.entries import FAR, Entry, read_entries
 from disbench.reports.lineup import Column, Lineup, columns_of, line_up
+from disbench.reports.names import assignments
 from disbench.reports.reading import Filters, many
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.tunings import Tuning
@@ -40,6 +41,9 @@ def summary(
         data = _ranked(pd.DataFrame(records), columns, score)
         shown = results.take(pd.Index([i for c in columns for i in c.results.rows.index]).unique())
         legend = how_to_read(columns, lineup, data, has_bold)
+        lacking = [c for c in every if c.results[score].isna().all()]
+        if names := [" / ".join(filter(None, column.names)) for column in lacking]:
+            legend.append(f"Left out, for lack of this score: {listed(names, 4)}.")
         words = caption(shown, score, columns, legend, tunings)
         for note in legend:
             notes[note].append(score.name)
@@ -83,7 +87,8 @@ def _measured(
             flags = i in bold[n], model.is_variant, model.supervision, entry.fixed
             yield (
                 _record(n, columns[n], title, score)
-                | {"settings": " ".join(lineup.own[n, i]), "winner": " ".join(won), "n": found.n}
+                | {"settings": " ".join(assignments(lineup.untitled[n, i]))}
+                | {"winner": " ".join(won), "n": found.n}
                 | {"mean": found.mean, "ci95_low": found.mean - found.margin}
                 | {"ci95_high": found.mean + found.margin, "planned": entry.planned}
                 | {"diverged": entry.diverged, "standing": entry.standing.get(score, "")}
