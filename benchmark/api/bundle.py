@@ -192,7 +192,8 @@ def repeat(
         raise UsageError(f"--data: there is nothing at {listed(missing)}.")
     with open_bundle(user_path(file)) as opened:
         found, theirs = contents(opened, starts), _trainings(opened.database)
-        _require_fresh(found.runs, theirs, open_if_present(user_path(db)))
+        if not options.debug:  # which trains afresh, and stores nothing
+            _require_fresh(found.runs, theirs, open_if_present(user_path(db)))
         paths = list(map(user_path, places))
         study = study_of(opened, found.runs, found.wanted, found.note, found.labels, paths, trust)
         if options.on_slurm:

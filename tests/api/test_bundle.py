@@ -153,6 +153,15 @@ def test_a_bundle_is_never_compared_with_its_own_training(finished, sent):
         again(sent, db=finished.db)
 
 
+def test_debugging_trains_the_named_run_and_stores_nothing(finished, bench, sent):
+    (run_id, *_), before = finished.scores()[-1], finished.db.read_bytes()
+    words = bench("run", sent, run_id, "--debug", "--device", "cpu", "--db", finished.db).words
+    stored = disbench.load_results(finished.db).set_index("run_id").reconstruction[run_id]
+    assert f"Debugging {run_id}" in words
+    assert f"reconstruction (test, step 20): {stored:.4f}" in words
+    assert finished.db.read_bytes() == before
+
+
 def test_it_holds_one_study_and_no_path_of_its_author(finished, reviewer):
     finished.write({"name": "beta_vae", "beta": 2}, name="secret", seeds=1)
     assert not finished.run_here(workers=1)
