@@ -44,8 +44,9 @@ def runs(
     training, and `bytes` on disk. `sort` names one column or several: a score sorts from the best
     and all else from the lowest, unless `reverse`. The keywords that choose runs are those of
     `report`, and `where` also takes ranges of scores and of those columns: "mig>0.3".
+    Tuning trials are listed only with `split="validation"`.
     """
-    every, found = list_runs(db, sort, reverse, Filters(**filters))
-    for note in found.notes(found.scores):
+    every, found = list_runs(db, sort, reverse, chosen := Filters(**filters))
+    for note in found.notes(found.scores) + every.left_out(many(chosen.study)):
         logging.getLogger("disbench").warning(note)
     return every.frame.loc[found.results.rows.index].reset_index(drop=True)

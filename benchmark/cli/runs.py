@@ -80,13 +80,17 @@ def runs(
     filters = Filters(study, dataset, regime, model, where, current, step, split)
     keys, names = split_list(",".join(sort or ())), split_list(",".join(metrics or ()))
     every, found = list_runs(db, keys, reverse, filters)
+    left_out = every.left_out(study or ())
     if not len(every.results):
-        typer.echo(" ".join([f"{db} holds no such run yet.", *every.left_out()]), err=csv)
+        typer.echo(" ".join([f"{db} holds no such run yet.", *left_out]), err=csv)
         return
     every.results.require(names)
     index = found.results.rows.index[:top]
     keys += [condition.key for condition in parse(*filters.conditions)]
     columns = list(found.frame) if csv else found.columns(names, keys)
+    if not (csv or names):  # the first few runs of many studies have few of all their scores
+        empty = found.frame.loc[index, list(found.scores)].isna().all()
+        columns = [column for column in columns if not empty.get(column)]
     if csv:
         typer.echo(as_csv(every.frame.loc[index]).encode(), nl=False)
     elif len(index):
@@ -97,7 +101,7 @@ def runs(
     count = f"{len(index):,} of {count}" if len(index) < len(every.results) else count
     when = "the last step" if step is None else f"step {step}"
     summary = f"{', '.join([count, *found.shared()])}. Scores are on the {split} split at {when}."
-    notes = [summary, *found.notes(columns), *every.left_out()]
+    notes = [summary, *found.notes(columns), *left_out]
     typer.echo(paragraphs(notes, terminal_width()), err=csv)
 
 

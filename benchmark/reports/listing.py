@@ -23,10 +23,13 @@ _HEADINGS = {"run_id": "run", "finished": "finished (UTC)", "seconds": "time", "
 _HEADINGS |= {f"{kind}_label": kind for kind in KINDS}
 
 
-def trial_ids(database: Database) -> set[str]:
-    c = schema.runs.c
+def trial_ids(database: Database, studies: Sequence[str] = ()) -> set[str]:
+    """Of these studies, or of all."""
+    runs, members = schema.runs, schema.study_runs
+    query = select(runs.c.run_id, members.c.study).outerjoin(members)
     with database.reading() as connection:
-        return set(connection.scalars(select(c.run_id).where(c.validation.is_not(None))))
+        found = connection.execute(query.where(runs.c.validation.is_not(None)))
+        return {run_id for run_id, study in found if not studies or study in studies}
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,18 +146,16 @@ class RunList:
         titles = (set(self.results.titles(kind).values()) for kind in ("dataset", "regime"))
         return [found.pop() for found in titles if len(found) == 1]
 
-    def left_out(self) -> list[str]:
+    def left_out(self, studies: Sequence[str]) -> list[str]:
         """Notes on tuning trials and quoted scores, which are never in a list with other runs."""
         if self.results.rows.validation.notna().any():
             return [
                 "These are tuning trials, scored on validation rows. Do not report them as results."
             ]
         notes = []
-        if trials := len(trial_ids(self.results.database)):
+        if trials := len(trial_ids(self.results.database, studies)):
             count = plural(trials, "run")
-            notes.append(
-                f"The database also has {count} of tuning trials, on the split validation."
-            )
+            notes.append(f"Left out: {count} of tuning trials. The split validation has them.")
         if len(self.results.quotes):
             notes.append(
                 "Quoted scores are left out, because they are not runs. `bench report` shows them."

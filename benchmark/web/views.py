@@ -83,7 +83,7 @@ def table(every: RunList, view: MultiDict) -> dict[str, Any]:
         "matching": len(order),
         "total": len(every.results),
         "shared": runs.shared(),
-        "notes": runs.notes(columns) + every.left_out(),
+        "notes": runs.notes(columns) + every.left_out([*filter(None, view.getlist("study"))]),
     }
 
 

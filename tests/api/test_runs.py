@@ -6,6 +6,7 @@ import json
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -76,6 +77,28 @@ def test_the_command_prints_the_same_runs(listed, bench):
     printed = pd.read_csv(io.StringIO(bench("runs", "--csv", "--where", "mig>0.25").out))
     assert printed.reconstruction.tolist() == [33, 34]
     assert bench("runs", "--where", "mig>1").out.startswith("0 of 8 runs")
+
+
+def test_the_first_runs_are_listed_without_the_scores_that_only_others_have(made_up, bench):
+    made_up.run({"mig": 0.5})
+    made_up.run({"mig": 0.1, "sap": 0.2}, seed=1)
+    made_up.study()
+    assert "sap" in bench("runs", "--sort", "mig").words
+    assert "sap" not in bench("runs", "--sort", "mig", "--top", "1").words
+
+
+def test_trials_are_said_to_be_left_out_of_their_own_study(made_up, caplog):
+    final = made_up.run({"mig": 0.25})
+    made_up.study("plain")
+    db = made_up.study("tuned", [final, replace(final, validation="balanced")])
+    assert len(disbench.runs(db, study="plain")) == 1 and not caplog.text
+    assert len(disbench.runs(db, study="tuned")) == 1
+    assert "1 run of tuning trials" in caplog.text
+
+
+def test_a_failed_run_is_shown_by_its_cause(listed):
+    with pytest.raises(disbench.UsageError, match="failed: a bug"):
+        disbench.show(listed.runs[6].id, listed.db)
 
 
 def test_old_versions_and_our_variants_are_marked(made_up, bench, caplog):

@@ -64,6 +64,10 @@ def describe_run(
     """
     row, results = results.rows.loc[index], results.take(pd.Index([index]))
     if row.status == "planned":
+        if failure := results.database.folder.run(row.run_id).failure():
+            raise UsageError(
+                f"run {row.run_id} failed: {failure['cause']}\n  log: {failure['log']}"
+            )
         raise UsageError(f"run {row.run_id} has not finished. `bench status` says how far it is.")
     (stored,) = results.stored(schema.trainings, "factor_names", "learned", "notes")
     factor_names, learned, remarks = map(json.loads, stored)
