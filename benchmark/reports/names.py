@@ -105,9 +105,13 @@ class Named(NamedTuple):
     @property
     def supervision(self) -> str:
         """What a model learned from besides images, if anything."""
-        told = self.name in _KNOW_WHICH_FACTORS_CHANGED
+        pairs = "pairs"
+        if self.name in _KNOW_WHICH_FACTORS_CHANGED:
+            pairs += ", and which factors changed"
+        elif self.params.get("threshold") == "known":
+            pairs += ", and how many factors changed"
         kinds = {
-            "pairing": "pairs, and which factors changed" if told else "pairs",
+            "pairing": pairs,
             "labelled_rows": f"{self.params.get('labelled_rows')} labelled rows",
             "sensitive": "labels of its sensitive factors",
         }

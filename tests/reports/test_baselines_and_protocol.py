@@ -179,6 +179,13 @@ def test_supervised_models_are_marked(made_up):
     assert "pairs" in text
 
 
+@pytest.mark.parametrize(("threshold", "told"), [("midpoint", False), ("known", True)])
+def test_a_report_says_when_a_model_is_told_how_many_factors_changed(made_up, threshold, told):
+    made_up.run({"mig": 0.3}, model="ada_gvae", pairing="observational", threshold=threshold)
+    text = " ".join(disbench.report(made_up.study()).text().split())
+    assert ("pairs, and how many factors changed" in text) == told
+
+
 def test_the_names_of_points_keep_apart_in_a_smaller_figure(made_up):
     for beta, (x, y) in enumerate(np.random.default_rng(0).random((8, 2)), 1):
         made_up.run({"mig": x, "sap": y}, beta=beta)
