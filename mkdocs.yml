@@ -32,8 +32,7 @@ plugins:
 
 markdown_extensions:
   - attr_list
-  - md_in_html
-  - pymdownx.highlight: {pygments_lang_class: true}
+  - pymdownx.highlight
   - pymdownx.superfences
   - toc:
       permalink: true

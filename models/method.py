@@ -125,14 +125,22 @@ class Rows(NamedTuple):
 class Batch:
     """One step's input for one run."""
 
-    images: Tensor  # [B, H, W, C], 0 to 1, or vectors [B, F]
-    factors: Tensor  # [B, K] indices, -1 where unknown; an unsupervised method leaves them alone
-    step: Tensor  # scalar: the steps finished before this one
+    images: Tensor
+    """Images [B, H, W, C] from 0 to 1, or vectors [B, F]."""
+    factors: Tensor
+    """The factors' indices [B, K], with -1 where unknown. An unsupervised method ignores them."""
+    step: Tensor
+    """A scalar: the number of steps that were finished before this one."""
     noise: Noise
-    kept: dict[str, Tensor] = field(default_factory=dict)  # from earlier phases of this step
-    curves: dict[str, Tensor] = field(default_factory=dict)  # a VAE's regulariser may add scalars
-    partners: Rows | None = None  # if the settings derive from PairSettings
-    labelled: Rows | None = None  # if they derive from LabelSettings
+    """The run's source of random numbers."""
+    kept: dict[str, Tensor] = field(default_factory=dict)
+    """The tensors that earlier phases of this step kept."""
+    curves: dict[str, Tensor] = field(default_factory=dict)
+    """A VAE's regulariser may add scalars here, which are recorded as training curves."""
+    partners: Rows | None = None
+    """Each row's partner, if the settings derive from `PairSettings`."""
+    labelled: Rows | None = None
+    """Rows with labels, if the settings derive from `LabelSettings`."""
 
     @classmethod
     def of(
@@ -192,8 +200,10 @@ class Adam:
     lr: float
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
-    spares_biases: bool = False  # from the decay and the clipping
-    clip: float | None = None  # the limit on each element of a gradient
+    spares_biases: bool = False
+    """Whether biases are exempt from the decay and the clipping."""
+    clip: float | None = None
+    """The limit on each element of a gradient."""
 
     def of(self, parameter: str) -> Self:
         """The optimiser of the parameter with this name."""

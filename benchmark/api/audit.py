@@ -40,12 +40,15 @@ class AuditReport(Report):
 
 
 def audit(metrics: Metrics = None, factors: Any = None, **options: Any) -> pd.DataFrame:
-    """Score perfect, flawed and useless codes of some factors, with `audit_report`'s options.
+    """Score perfect, flawed and useless codes of some factors, to show what each metric misses.
+
+    It takes the options of `audit_report`.
 
     Returns:
-        A row for each score and code: `dataset`, `regime`, `metric`, `decoder`, `code`, `value`,
-        `better`, `blind` (a flawed code scores as well as the perfect one), `notes` (why the
-        value is missing, and the metric's warnings) and `variant` (what in the score is ours).
+        A table with a row for each score and code. Its columns are `dataset`, `regime`, `metric`,
+        `decoder`, `code`, `value` and `better`, and three more. `blind` is true where a flawed code
+        scores as well as the perfect one. `notes` has the metric's warnings, or the reason for a
+        missing value. `variant` says what in the score differs from its source.
     """
     report = audit_report(metrics, factors, **options)
     for note in report.input_notes:
@@ -72,20 +75,22 @@ def audit_report(
     size: Size = None,
     dpi: int | None = None,
 ) -> AuditReport:
-    """What `bench audit` does: a report with a table and a picture for each data set and regime.
+    """Audit metrics as `bench audit` does, with a table and a picture for each data set and regime.
 
     Args:
-        metrics: as for `score`, or single parts such as "dci.completeness". By default the
-            study's, or those of `score`.
-        factors: [N, K] of your own: an array, a tensor, a DataFrame or a file. `columns`,
+        metrics: Metrics as for `score`, or single scores such as `"dci.completeness"`. By default,
+            those of the study, or else those of `score`.
+        factors: Your own [N, K] factors, as an array, a tensor, a DataFrame or a file. `columns`,
             `categorical`, `factor_names` and `dataset` then mean what they do for `score`.
-        dataset, regime: one or a list, each as in a study. By default dsprites and independent.
-        study: audit its data sets and regimes, among which `dataset` and `regime` choose by name.
-        split: the rows whose factors are taken. A regime biases only those of "train".
-        overrides: texts as for `--set`, such as "dci.trees=10".
-        decoders: for metrics that need one: built-in names, "file.py:function" or functions, from
-            factors [n, K] between −1 and 1 to images [n, H, W, C] between 0 and 1.
-        rows: at most this many are scored.
+        dataset, regime: One or a list, each written as in a study. The defaults are `dsprites` and
+            `independent`.
+        study: Audit this study's data sets and regimes. `dataset` and `regime` then choose among
+            them by name.
+        split: The rows whose factors are taken. A regime biases only those of `"train"`.
+        overrides: Settings of the metrics, as for `--set`, such as `"dci.trees=10"`.
+        decoders: For metrics that need a decoder: built-in names, `file.py:function` or functions.
+            A decoder maps factors [n, K] between −1 and 1 to images [n, H, W, C] between 0 and 1.
+        rows: The most rows that are scored.
     """
     for word, number, least in ("rows", rows, MIN_ROWS), ("seed", seed, 0):
         if not isinstance(number, Integral) or number < least:

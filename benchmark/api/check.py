@@ -72,10 +72,11 @@ def findings(subject: Any, profile: str | None, overrides: Sequence[str]) -> Ite
 def check(
     subject: Any, *, profile: str | None = None, overrides: Sequence[str] = ()
 ) -> list[Finding]:
-    """Try your classes against what the engine assumes. Raises AssertionError if a check fails.
+    """Test that your classes behave as the engine assumes, and return a `Finding` for each check.
 
-    `subject` is a class, a function or `file.py:Name`, which is tried on dSprites. Or it is a
-    study, whose own models, regimes and metrics are tried with its settings and data.
+    `subject` may be a class, a function or `file.py:Name`, which is tried on dSprites. It may also
+    be a study, whose own models, regimes and metrics are tried with its settings and data. A check
+    that fails raises an `AssertionError`.
     """
     found = list(findings(subject, profile, overrides))
     if failed := [f"{f.subject}: {f.check}: {f.detail}" for f in found if f.verdict == "failed"]:

@@ -22,9 +22,11 @@ _STATUS += ["dataset_params", "regime_params", "params"]
 
 
 def status(db: AnyPath = "results.db", study: str | None = None) -> pd.DataFrame:
-    """A row for each run of each study, with its settings as JSON text.
+    """Return a table of how far each run of each study has come.
 
-    `state` is done, running, queued, pending, diverged or failed, and `step` is how far it is.
+    `state` is done, running, queued, pending, diverged or failed, and `step` says how many of the
+    run's `steps` are finished. `cause` and `log` explain a failure, and `job` is the run's Slurm
+    job. The other columns hold the run's names and labels, and its settings as JSON text.
     """
     return status_of(open_database(db), study)
 
@@ -57,7 +59,11 @@ def cancel(db: AnyPath = "results.db", study: str | None = None) -> list[str]:
 
 
 def rebuild(db: AnyPath = "results.db") -> Path | None:
-    """Make the database again, with no fewer scores. Returns the backup of the old one, if any."""
+    """Make the database again from its rows and the run folders. No stored score is lost.
+
+    Returns:
+        The path of the old database's backup, or None if there was no database.
+    """
     return store.rebuild(user_path(db))
 
 
@@ -68,7 +74,11 @@ def prune(
     keep: Literal["last", "none"] = "last",
     dry_run: bool = False,
 ) -> dict[Path, int]:
-    """Delete finished runs' checkpoints, and return their sizes in bytes. All else stays."""
+    """Delete the checkpoints of finished runs, and return the size in bytes of each deleted file.
+
+    `keep="last"` spares each run's last checkpoint. Scores, curves and cached codes always stay.
+    With `dry_run`, nothing is deleted.
+    """
     if keep not in ("last", "none"):
         raise UsageError(f"keep must be 'last' or 'none', not {keep!r}.")
     database = open_database(db)

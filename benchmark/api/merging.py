@@ -17,10 +17,15 @@ def merge(
     cite: str | None = None,
     decimal: str | None = None,
 ) -> dict[str, int]:
-    """Take another database or `results.db.runs` into `db`. Counts its runs by what befell them.
+    """Copy another database, its run folders, or a CSV file of published scores into `db`.
 
-    Of a CSV file of published scores, it counts the scores. They are marked as quoted, and join
-    `study`, by default the file's name. `cite` is their source, if the file has no such column.
+    Scores from a CSV file are marked as quoted. They join `study`, which is by default the file's
+    name. `cite` is their source if the file has no column for it, and `decimal` is its decimal
+    mark.
+
+    Returns:
+        How many runs were copied, were here already, or were kept as they are in `db`. For a CSV
+        file, it counts scores instead.
     """
     path, db = user_path(source), user_path(db)
     if not is_table(path):

@@ -50,17 +50,20 @@ def load_results(
     per_factor: bool = False,
     **filters: Any,
 ) -> pd.DataFrame:
-    """One row for each scored checkpoint and split, with settings and scores as columns.
+    """Return a table with a row for each scored checkpoint and split.
 
-    The columns are study, run_id, dataset, regime, model, seed, step and split; the model's
-    settings (`beta`); the others' (`dataset.resolution`, `regime.sigma`); and the scores (`mig`,
-    `dci.completeness`, `irs[quantile=0.9]`). `dataset_label`, `regime_label` and `model_label`
-    are the names in reports, which unlike settings never share. `current_code` is False for a run
-    of an earlier version of some code or weights. `where` and `current` are as for `report`, and
-    `step` and `split` keep the rows of one. Trials come only with `split="validation"`.
+    The first columns are `study`, `run_id`, `dataset`, `regime`, `model`, `seed`, `step` and
+    `split`. The model's settings follow (such as `beta`), then those of the data set and the regime
+    (`dataset.resolution`, `regime.sigma`), and then the scores (`mig`, `dci.completeness`,
+    `irs[quantile=0.9]`). `dataset_label`, `regime_label` and `model_label` are the titles that
+    reports use. Different settings never share a title, so these are safe to group by.
+    `current_code` is False for a run of an earlier version of some code or weights.
 
-    `per_factor` gives a row for each `factor` too, with that factor's scores. `tied` says whether
-    the regime tied it to another.
+    The keywords that choose runs are those of `report`, but every step and split is included unless
+    `step` or `split` names one. Tuning trials come only with `split="validation"`.
+
+    With `per_factor`, there is a row for each `factor` too, with that factor's scores. The column
+    `tied` says whether the regime tied the factor to another.
     """
     filters |= {"study": study, "dataset": dataset, "regime": regime, "model": model}
     of_trials = "validation" if filters.get("split") == "validation" else None
@@ -131,11 +134,20 @@ def report(
     format: str | None = None,
     **filters: Any,
 ) -> Report:
-    """What `bench report` gives with these options. With no analysis named, the table of scores.
+    """Analyse the scores, as `bench report` does.
 
-    `study`, `dataset`, `regime` and `model` (a name or several), `where` ({"beta": [2, 4]} or
-    "beta=2,4"), `current`, `step` and `split` choose the runs. `out` saves the report at once.
-    `labels` ({"beta_vae": "β-VAE"}), `order` (of models), `size` (inches) and `dpi` set its look.
+    The keywords from `spearman` to `summary` each ask for the analysis of that name. Without any of
+    them, the report has each model's mean score in each regime.
+
+    Args:
+        labels: Other titles for this report, such as `{"beta_vae": "β-VAE"}`.
+        order: The models that come first.
+        size, dpi: Each figure's size in inches, and the resolution of PNG files.
+        metrics: The scores to use. By default, the first score of each metric.
+        out, format: Save the report at once, as `Report.save` does.
+        filters: These keywords choose the runs. `study`, `dataset`, `regime` and `model` each take
+            a name or several. `where` takes `{"beta": [2, 4]}` or `"beta=2,4"`. `current`, `step`
+            and `split` are the same as the command's options.
     """
     first = format_of(out, format) if out or format else "csv"
     chosen = spearman, disagree, tradeoff, sweep, selection, variance, curves, all, against
@@ -164,10 +176,12 @@ def show(
     data: AnyPath | None = None,
     **filters: Any,
 ) -> RunReport:
-    """What `bench show` gives of one run: its id's start, "best", "worst" or "representative".
+    """Return the scores and pictures of one run, as `bench show` does.
 
-    The keywords that choose runs are those of `report`. `out` saves it at once. `trust` and
-    `data` are as for `load_model`.
+    `run` is the start of the run's id, or `"best"`, `"worst"` or `"representative"`. Those three
+    choose by `metric` and `rule`, among the runs that the keywords of `report` select. `out` saves
+    the report at once, and `pdf` adds a PDF of each figure. `trust` and `data` are the same as for
+    `load_model`.
     """
     from disbench.reports.show.page import describe_run
 
@@ -195,10 +209,12 @@ def compare(
     data: AnyPath | None = None,
     **filters: Any,
 ) -> Report:
-    """What `bench compare` draws of these runs, or else of each selected setting's lowest seed.
+    """Draw several runs on the same images, as `bench compare` does.
 
-    `along` names factors or latents ("scale", "z3", "scale:0:6"), and `each` a factor with an
-    image for each value. The other keywords are those of `report` and `show`.
+    `runs` are the starts of ids. Without them, the lowest seed of each selected setting is drawn.
+    `along` names the factors or latents to move, such as `"scale"`, `"z3"` or `"scale:0:6"`. `each`
+    names a factor, and gives an image for each of its values. The other keywords are those of
+    `report` and `show`.
     """
     from disbench.reports.show.comparison import compare_runs
 

@@ -27,7 +27,10 @@ from disbench.study.locate import default_site
 
 
 class RunsFailed(RuntimeError):
-    """Some runs failed, and the others' results are stored. `causes` is keyed by run id."""
+    """Some runs failed. The results of the others are stored.
+
+    The attribute `causes` maps the id of each failed run to its cause.
+    """
 
     def __init__(self, causes: dict[str, str]) -> None:
         run_id, cause = next(iter(causes.items()))
@@ -147,18 +150,30 @@ def run_study(
     trust: bool = False,
     data: AnyPath | Sequence[AnyPath] = (),
 ) -> pd.DataFrame:
-    """Do the missing work of a study (a file, a bundled name or a dict), and return its results.
+    """Train and score whatever a study still lacks, as `bench run` does.
 
-    It is the first argument, or is named `study` or `path`.
-    A dict has a study file's keys, and may hold a class wherever a file has a name.
-    `overrides` are `KEY=VALUE` texts, as for `--set`. A wrong study raises a ValueError before any
-    work, and failed runs raise `RunsFailed` after all of it. With `launcher="slurm"` and `detach`,
-    it returns once the jobs are submitted, with the results so far. With `debug`, one run is
-    done in this process, nothing is stored, and the table is empty.
+    Args:
+        path: A study file, the name of a bundled study, or a dict with a file's keys. A dict may
+            hold a class, or an encoder's function or module, wherever a file has a name. This
+            argument may also be passed as `study`.
+        profile: The name of one of the study's profiles.
+        overrides: Changes to the study, each a `KEY=VALUE` text as for `--set`.
+        device, workers, stack_size, site, tensorboard: The same as these options of `bench run`.
+        quiet: Print no progress.
+        launcher: `"local"` or `"slurm"`.
+        detach: On Slurm, return as soon as the jobs are submitted, with the results so far.
+        debug: Do one run in this process, store nothing, and return an empty table.
+        runs, trust, data: These apply when `path` is a bundle (`FILE.zip`). `runs` chooses runs by
+            the starts of their ids, `trust` allows the bundle's code to run, and `data` says where
+            its data files are.
 
-    Of a bundle (`FILE.zip`) it trains all runs, or those whose ids start with `runs`, and returns a
-    row for each score: `stored`, `retrained` and their `difference`. Its code runs only with
-    `trust`, and `data` is where its data files are.
+    Returns:
+        The study's table, as `load_results` gives it. For a bundle, the table has a row for each
+        score, with the `stored` value, the `retrained` one and their `difference`.
+
+    Raises:
+        `UsageError` before any work if the study is wrong. If some runs fail, it raises
+        `RunsFailed` after all the others have ended.
     """
     options = LaunchOptions(device, workers, stack_size, launcher, site, detach, debug, tensorboard)
     places = [data] if isinstance(data, str | os.PathLike) else data

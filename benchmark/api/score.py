@@ -38,7 +38,7 @@ Metrics = MetricSpec | Iterable[MetricSpec]
 
 @dataclass(frozen=True, eq=False)
 class ScoredCodes:
-    """Scores, with the sample that they are of."""
+    """What `score_codes` returns. It prints as a table of the scores."""
 
     sample: Sample
     metrics: list[Scored]
@@ -53,7 +53,7 @@ class ScoredCodes:
 
     @property
     def values(self) -> dict[str, float]:
-        """What `score` returns."""
+        """The scores by name, as `score` returns them."""
         return flatten(self.metrics)
 
     @property
@@ -121,9 +121,10 @@ def score_codes(
     shuffled: bool = False,
     group_by: Any = None,
 ) -> ScoredCodes:
-    """What `bench score` does: like `score`, but keep all that was found, and warn of nothing.
+    """Score codes as `score` does, and return all that the metrics found.
 
-    Every `block_size` consecutive latents form a block.
+    The result has each metric's matrix and warnings, and can be saved in a database. No Python
+    warnings are issued. With `block_size`, that many consecutive latents form a block.
     """
     dataset = dataset and known_name(dataset, DATASETS)
     unordered = [categorical] if isinstance(categorical, str | Integral) else list(categorical)
@@ -188,32 +189,37 @@ def score(
     shuffled: bool = False,
     group_by: Any = None,
 ) -> dict[str, float]:
-    """Score codes [N, D] against factors [N, K]: arrays, tensors, DataFrames or files.
+    """Score N codes of D latents against their K factors.
 
     Args:
-        codes: may also be [N, blocks, width].
-        factors: None if `codes` holds them too, or there are none.
-        metrics: as in a study: names, `file.py:Class`, classes, or dicts such as
-            `{"name": "irs", "quantile": 1.0}`. `Metric` instances also do.
-        columns: which of a table's columns, or of a file's arrays, are what.
-        logvar: [N, D] log-variances of Gaussian posteriors whose means are the codes.
-        categorical: the factors that have no order, by name or position. Text factors always are.
-        train_rows: fit on this many first rows and test on the rest. By default two thirds of a
-            shuffle by `seed`.
-        blocks: lists of latents that act as one.
-        dataset: a built-in set is scored as in a study, with its factors' names, its categorical
-            factors and `dci`'s depths.
-        intervals: add a 95% sampling interval, as "NAME:low" and "NAME:high".
-        shuffled: add the score of the same codes shuffled, as "NAME:shuffled".
-        group_by: a column's name, or a value for each row. Rows with one value, such as a
+        codes: An array, a tensor, a DataFrame or a file, with the shape [N, D] or [N, blocks,
+            width].
+        factors: The same, with the shape [N, K]. Give None if `codes` holds the factors too, or if
+            there are none.
+        metrics: Metrics as a study names them: built-in names, `file.py:Class`, classes, or dicts
+            such as `{"name": "irs", "quantile": 1.0}`. Instances of `Metric` also work.
+        columns: Says which of a table's columns, or of a file's arrays, are latents and factors.
+        logvar: The [N, D] log-variances of Gaussian posteriors whose means are the codes.
+        categorical: The factors that have no order, by name or position. Factors in words are
+            always categorical.
+        train_rows: Predictors are fitted on this many first rows, and tested on the rest. By
+            default, the rows are shuffled and two thirds are used for fitting.
+        seed: Seeds that shuffle and the metrics.
+        factor_names: A name for each factor.
+        blocks: Lists of latents that are each scored as one.
+        dataset: The name of a built-in data set. The codes are then scored as in a study, with that
+            set's factor names, its categorical factors and its tree depths for `dci`.
+        intervals: Add a 95% sampling interval to each score, as `NAME:low` and `NAME:high`.
+        shuffled: Add the score of the same codes in a random order, as `NAME:shuffled`.
+        group_by: A column's name, or a value for each row. Rows with the same value, such as one
             patient's, stay on one side of the split.
 
     Returns:
-        Scores by full name, such as "dci.disentanglement". A missing one is NaN, and a
-        `MetricWarning` gives the reason.
+        The scores by their full names, such as `dci.disentanglement`. A score that cannot be
+        computed is NaN, and a `MetricWarning` gives the reason.
 
     Raises:
-        InputError: a ValueError that names what is wrong with the input.
+        `InputError`, a `ValueError` that names what is wrong with the input.
     """
     return _warned(score_codes(**locals())).values
 

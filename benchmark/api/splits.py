@@ -17,10 +17,11 @@ _SPLITS = ("train", "test", "held_out")
 
 
 class SplitDataset(torch.utils.data.Dataset):
-    """Pairs of an image [H, W, C], 0 to 1, and its factors' indices [K].
+    """What `load_split` returns. Each item is an image [H, W, C] and its factors' indices [K].
 
-    `rows` are their numbers in the whole data set. A biased regime repeats some. Vectors come as
-    the runs see them, and `scaling` does the same to others.
+    Pixels lie between 0 and 1. The attribute `rows` has the items' numbers in the whole data set,
+    some of which a biased regime repeats. Vectors are scaled as they are for the study's runs, and
+    the attribute `scaling` does the same to other vectors.
     """
 
     def __init__(
@@ -52,10 +53,12 @@ def load_split(
     profile: str | None = None,
     overrides: Sequence[str] = (),
 ) -> SplitDataset:
-    """Exactly the rows that a study's runs train on, are tested on, or never see (`held_out`).
+    """Return exactly the rows of one split of a study, as a torch `Dataset`.
 
-    Where the study has several, `regime` and `dataset` choose one: by its name, label or class,
-    or by a dict such as `{"name": "correlated", "sigma": 0.1}`.
+    `split` is `"train"`, `"test"`, or `"held_out"` for the test rows whose combinations of factors
+    the regime withheld. Where the study has several regimes or data sets, `regime` and `dataset`
+    choose one by its name, label or class, or by a dict such as `{"name": "correlated", "sigma":
+    0.1}`.
     """
     if split not in _SPLITS:
         raise UsageError(unknown("split", split, _SPLITS))

@@ -26,15 +26,22 @@ from disbench.store.searches import read_searches
 
 @dataclass(frozen=True)
 class Deletion:
-    """What goes to the bin. Printed, it is a summary."""
+    """What `delete` moves to the bin. It prints as a summary."""
 
     runs: list[str]
-    models: dict[str, int]  # how many of `runs` each has, by title
-    places: dict[str, int]  # how many runs each study loses
-    studies: list[str]  # those that go altogether
-    kept: list[str]  # runs that only leave the named study, since another uses them
+    """The ids of the runs."""
+    models: dict[str, int]
+    """How many of them each model has, by its title."""
+    places: dict[str, int]
+    """How many runs each study loses."""
+    studies: list[str]
+    """The studies that are deleted altogether."""
+    kept: list[str]
+    """Runs that only leave the named study, since another study uses them."""
     bytes: int
-    time: datetime | None = field(default=None, compare=False)  # known once it is in the bin
+    """The size of the runs' files."""
+    time: datetime | None = field(default=None, compare=False)
+    """When it went to the bin."""
 
     def __str__(self) -> str:
         parts = [f"{plural(len(self.runs), 'run')} ({self.bytes / 1e6:,.1f} MB)"]
@@ -62,11 +69,14 @@ def delete(
     dry_run: bool = False,
     confirm: Callable[[Deletion], bool] | None = None,
 ) -> Deletion | None:
-    """Move the runs that match all of `runs` (starts of ids), `study` and `model` to the bin.
+    """Move the runs that match all of `runs`, `study` and `model` to the bin.
 
-    A model goes by its name, label or title, as in "beta_vae beta=4". With `study`, runs that
-    another study uses only leave this one. A study goes with its last run. `confirm` is shown
-    what would go, and if it says no, the result is None. `undo_delete` brings it all back.
+    `runs` are the starts of ids. `model` is a name, a label or a title such as `"beta_vae beta=4"`.
+    With `study`, a run that another study also uses only leaves the named study. A study is deleted
+    with its last run. `undo_delete` brings everything back.
+
+    `confirm` is called with what would be deleted. If it returns False, nothing is deleted and the
+    result is None. With `dry_run`, the function only returns what it would delete.
     """
     if not (many(runs) or many(model) or study is not None):
         raise UsageError("name what to delete: runs by their ids, --study or --model.")
@@ -209,12 +219,12 @@ def _in_bin(database: Database) -> dict[Path, Deletion]:
 
 
 def list_bin(db: AnyPath = "results.db") -> list[Deletion]:
-    """The deletions that can be undone, oldest first."""
+    """Return the deletions that can be undone, oldest first."""
     return list(_in_bin(open_database(db)).values())
 
 
 def undo_delete(number: int | None = None, db: AnyPath = "results.db") -> Deletion:
-    """Bring back the latest deletion, or the one with this number in `list_bin`, from 1."""
+    """Undo and return the latest deletion, or the one at this place in `list_bin`, from 1."""
     database = open_database(db)
     with edits.editing(database):
         ingest(database)
@@ -241,7 +251,7 @@ def undo_delete(number: int | None = None, db: AnyPath = "results.db") -> Deleti
 
 
 def empty_bin(db: AnyPath = "results.db") -> list[Deletion]:
-    """Free the space of all that was deleted, which cannot be undone. Returns what it held."""
+    """Free the space of everything in the bin for good, and return the deletions that it held."""
     database = open_database(db)
     with edits.editing(database):
         found = list(_in_bin(database).values())

@@ -29,7 +29,7 @@ class _Layout:
         commands = getattr(self, "commands", {}).items()
         entries = [
             *((_heading(c, "Commands"), name, c.help.split("\n\n")[0]) for name, c in commands),
-            *map(_entry, ctx.command.get_params(ctx)),
+            *map(help_entry, ctx.command.get_params(ctx)),
         ]
         sections = defaultdict(list)
         for heading, term, text in entries:
@@ -41,14 +41,14 @@ class _Layout:
 
 class Command(_Layout, TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [*_usage(p for p in self.params if p.param_type_name == "argument"), "[OPTIONS]"]
+        return [*usage(p for p in self.params if p.param_type_name == "argument"), "[OPTIONS]"]
 
 
 class Group(_Layout, TyperGroup):
     pass
 
 
-def _usage(arguments: Iterable[Any]) -> Iterable[str]:
+def usage(arguments: Iterable[Any]) -> Iterable[str]:
     for argument in arguments:
         name = argument.metavar if argument.required else f"[{argument.metavar}]"
         yield name if argument.nargs == 1 else f"{name}..."
@@ -59,7 +59,7 @@ def _heading(item: Any, default: str) -> str:
     return panel if isinstance(panel, str) else default
 
 
-def _entry(param: Any) -> tuple[str, str, str]:
+def help_entry(param: Any) -> tuple[str, str, str]:
     text = param.help
     if param.show_default and not isinstance(param.default, bool | None):
         text += f" By default, `{param.default}`."

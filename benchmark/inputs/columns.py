@@ -20,7 +20,10 @@ _PRINTED = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    """Which of a table's columns or a file's arrays are what: names, or patterns such as `z*`."""
+    """Says which of a table's columns, or of a file's arrays, are latents and factors.
+
+    Each is given by its name, or by a pattern such as `z*`.
+    """
 
     factors: Sequence[str] = ()
     latents: Sequence[str] = ()

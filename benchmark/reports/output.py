@@ -58,37 +58,44 @@ def write(path: Path, content: bytes | str) -> Path:
 
 
 class Report:
-    """Tables and figures. It prints as text, and shows itself in Jupyter."""
+    """What `report`, `show`, `compare` and `audit_report` return.
+
+    It prints as text, and shows its tables and figures in Jupyter.
+    """
 
     def __init__(self, compose: Callable[[str], Document]) -> None:
         self.document = cache(compose)  # by format, since each lays its tables out in its own way
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The unrounded numbers of each analysis, as its CSV file has them."""
+        """A DataFrame of unrounded numbers for each analysis, as its CSV file has them.
+
+        The keys are the analyses' names, such as `scores`, `spearman` or `sweep-beta`.
+        """
         return {a.name: a.data.reset_index(drop=True) for a in self.document("csv").analyses}
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
-        """By the name of their files."""
+        """The matplotlib figures, by the names of their files."""
         return {name: draw(plot) for name, plot in self.document("png").plots().items()}
 
     def notes(self, format: str = "csv") -> list[str]:
-        """What is reported on, how to read it, and what is missing or uneven."""
+        """Return the notes on which runs are reported, how to read them, and what is missing."""
         found = self.document(format)
         return [*found.notes, *(note for a in found.analyses for note in a.notes), *found.remarks]
 
     def text(self, format: str = "text", width: int = 100) -> str:
-        """In any format but those of figures."""
+        """Return the report as `text`, `csv`, `markdown`, `latex` or `html`."""
         writers: dict[str, Callable[[Document], str]] = {"text": lambda d: as_text(d, width)}
         writers |= {"csv": _one_csv, "markdown": as_markdown, "latex": as_latex, "html": as_html}
         format = format_of(None, format, {name: SUFFIXES[name] for name in writers})
         return writers[format](self.document(format))
 
     def save(self, path: AnyPath, format: str | None = None) -> list[Path]:
-        """Write a file in the format of its suffix, or a folder such as "out/". Returns the files.
+        """Write a file in the format of its suffix, or a folder such as `"out/"`. Return the files.
 
-        A PDF has a page for each figure. Else the first takes the name that was asked for.
+        The figures are drawn anew, so changes to `figures` are not saved. A PDF has a page for each
+        figure. In PNG and SVG, the first figure takes the given name and the others add their own.
         """
         format, file = format_of(path, format), user_path(path)
         if is_folder(path):

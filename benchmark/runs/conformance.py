@@ -28,7 +28,10 @@ _STEPS, _ROWS, _CPU = 6, 500, torch.device("cpu")
 
 
 class Finding(NamedTuple):
-    """`slow` means that results are right, but take longer than they need to."""
+    """The outcome of one check.
+
+    The verdict `slow` means that the results are right, but take longer than they need to.
+    """
 
     subject: str
     check: str

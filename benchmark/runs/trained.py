@@ -130,10 +130,13 @@ def load_model(
     trust: bool = False,
     data: str | os.PathLike[str] | None = None,
 ) -> Method:
-    """A trained model in eval mode, at its last step or at a saved one.
+    """Return a trained model in eval mode, at its last step or at a saved `step`.
 
-    A plugin's model runs the copy of its code that is kept with the results, which needs `trust`
-    unless that code is your own. `data` is where your data file has moved to. A model with a
-    `train.input` comes behind that encoder, so it takes the data too.
+    The model's `encode(images).mean` gives the codes of images [B, H, W, C], which are floats from
+    0 to 1 or uint8. `decode(codes)` gives the logits of the pixels. A model with a `train.input`
+    includes that encoder, so it takes the original data too.
+
+    Loading a plugin's model runs the copy of its code that is kept with the results. That needs
+    `trust`, unless the code is your own. `data` says where your data file has moved to.
     """
     return open_run(open_database(db), run_id, trust, data).model(step, device)

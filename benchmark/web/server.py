@@ -28,7 +28,7 @@ def _listen(port: int | None) -> socket.socket:
 
 
 class Server:
-    """A page that is being served, at `url`, until `close`."""
+    """What `browse` returns. It serves the page at its attribute `url` until it is closed."""
 
     def __init__(self, db: AnyPath, port: int | None) -> None:
         for module in "flask", "bokeh", "itables":

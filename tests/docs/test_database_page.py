@@ -83,7 +83,7 @@ def test_the_python_example_runs(planted, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(planted, tmp_path)
     page = (DOCS / "python.md").read_text(encoding="utf-8")
-    (example,) = re.findall("## Results.*?```python\n(.*?)```", page, re.DOTALL)
+    _, example = re.findall("```python\n(.*?)```", page, re.DOTALL)
     exec(example, {})
     assert "\\toprule" in (tmp_path / "spearman.tex").read_text()
     assert (tmp_path / "heat-map.pdf").read_bytes().startswith(b"%PDF")

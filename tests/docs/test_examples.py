@@ -74,12 +74,10 @@ def test_the_documented_regime_bars_the_right_of_the_documented_data(tmp_path):
     assert columns == {"train": {0, 1, 2}, "held_out": {3, 4, 5}}
 
 
-def test_the_python_page_shows_a_valid_study_and_every_export():
+def test_the_python_page_shows_a_valid_study():
     page, scope = ROOT / "docs/python.md", {"__name__": "__main__"}
     exec(blocks(page, "python")[0].partition("scores = ")[0], scope)
     assert [run.model for run in load_study(scope["study"]).runs].count("Shrunk") == 3
-    words = set(re.findall(r"\w+", page.read_text(encoding="utf-8")))
-    assert set(disbench.__all__) <= words
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shlex
 import shutil
 from contextlib import chdir, redirect_stderr, redirect_stdout
@@ -70,12 +71,17 @@ def pictures() -> dict[str, bytes]:
     return {picture.place: picture.content for picture in _drawn().values()}
 
 
+def _wrapped(commands: str) -> str:
+    """Long commands are broken before an option, as in a shell."""
+    return re.sub(r"(?=.{91})(.{1,84}) (?=--)", lambda line: f"{line[1]} \\\n    ", commands)
+
+
 def page(heading: str) -> str:
     parts = []
     for section, entries in _SECTIONS.items():
         parts.append(f"{heading} {section}")
         for entry in entries:
-            parts += [f"{heading}# {entry['title']}", fenced(entry["command"], "sh")]
+            parts += [f"{heading}# {entry['title']}", fenced(_wrapped(entry["command"]), "sh")]
             for pattern, caption in entry["figures"].items():
                 place, _, width = _drawn()[pattern]
                 parts += [caption, f"![{caption}]({place}){{ width={width * _SCALE:.0f} }}"]

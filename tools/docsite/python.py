@@ -4,8 +4,11 @@ import ast
 import inspect
 import re
 from collections.abc import Iterator
+from math import inf
 from types import ModuleType
 from typing import Any
+
+from pydantic import BaseModel
 
 import disbench
 from disbench import datasets, metrics, models
@@ -16,7 +19,8 @@ from disbench.base.docstrings import attribute_docstrings, definition
 from disbench.reports.output import Report
 from disbench.runs.conformance import Finding
 from disbench.web.server import Server
-from docsite.writing import blocks, docstring, fenced, names, required, table
+from docsite.settings import settings_of, settings_table
+from docsite.writing import blocks, docstring, fenced, log, names, table
 
 _TOPICS = {
     "Running": "run_study status cancel check",
@@ -69,18 +73,27 @@ def prose(text: str) -> str:
     return re.sub(r"^(Args|Returns|Raises):\n((?: +.*\n?)+)", section, text, flags=re.MULTILINE)
 
 
-def _members(kind: type) -> Iterator[list[str]]:
-    """Its own public fields, and those of its methods that have a docstring."""
+def _member(node: ast.stmt, described: dict[str, str]) -> tuple[str, str, str]:
+    """A field's or a method's name, its declaration and its description."""
+    match node:
+        case ast.AnnAssign(target=ast.Name(id=name)):
+            return name, f"{name}: {ast.unparse(node.annotation)}", described.get(name, "")
+        case ast.FunctionDef(name=name):
+            is_value = any("property" in ast.unparse(d) for d in node.decorator_list)
+            text = " ".join((ast.get_docstring(node) or "").split())
+            return name, name if is_value else signature(node, width=inf), text
+    return "_", "", ""
+
+
+def _members(kind: type) -> str:
+    """A table of its own settings, and a list of its other public fields and methods."""
     described = attribute_docstrings(kind)
-    for node in definition(kind).body:
-        match node:
-            case ast.AnnAssign(target=ast.Name(id=name)) if name[0] != "_":
-                text = described.get(name, "")
-                yield [f"`{ast.unparse(node)}`", text]
-            case ast.FunctionDef(name=name) if name[0] != "_" and ast.get_docstring(node):
-                is_value = any("property" in ast.unparse(d) for d in node.decorator_list)
-                call = name if is_value else signature(node, width=float("inf"))
-                yield [f"`{call}`", ast.get_docstring(node) or ""]
+    members = [_member(node, described) for node in definition(kind).body]
+    own = {f"`{name}`": (code, text) for name, code, text in members if name[0] != "_"}
+    settings = settings_of(kind, kind.__name__) if issubclass(kind, BaseModel) else []
+    shown = settings_table([setting for setting in settings if own.pop(setting.name, None)])
+    items = (f"- `{code}`" + (text and f"<br>{text}") for code, text in own.values())
+    return blocks(shown, "\n".join(items))
 
 
 def _entry(name: str, thing: Any, heading: str) -> str:
@@ -90,14 +103,12 @@ def _entry(name: str, thing: Any, heading: str) -> str:
         return blocks(f"{heading} `{name}()`", fenced(signature(node), "python"), text)
     bases = ", ".join(map(ast.unparse, node.bases))
     declared = fenced(f"class {name}({bases})" if bases else f"class {name}", "python")
-    return blocks(
-        f"{heading} `{name}`", declared, text, table(["Member", "Meaning"], _members(thing))
-    )
+    return blocks(f"{heading} `{name}`", declared, text, _members(thing))
 
 
 def _package(package: ModuleType, heading: str) -> Iterator[str]:
     exports = {name: getattr(package, name) for name in package.__all__}
-    built_in = {kind: name for name, kind in models.METHODS.items()}
+    built_in = {kind: name for name, kind in models.METHODS.items() if kind is not models.VAE}
     entries, methods, others = [], [], []
     for name, thing in exports.items():
         if isinstance(thing, type) and thing in built_in:
@@ -108,7 +119,7 @@ def _package(package: ModuleType, heading: str) -> Iterator[str]:
             others.append(name)
     yield f"{heading} `{package.__name__}`"
     if methods:
-        yield f"Every built-in method is a class that you can extend: {', '.join(methods)}."
+        yield f"You can extend [`VAE`](#vae) or any other built-in method: {', '.join(methods)}."
     yield f"Besides the entries below, the package exports {names(others)}."
     yield from entries
 
@@ -121,7 +132,7 @@ def interface(heading: str) -> str:
         parts += [_entry(name, getattr(disbench, name), heading + "#") for name in members.split()]
         unplaced -= set(members.split())
     for name in unplaced:
-        required(None, f"disbench.{name}, which is under no topic in {__name__},")
+        log.warning("disbench.%s is under no topic in %s", name, __name__)
     parts.append(f"{heading} What the functions return")
     parts += [_entry(kind.__name__, kind, heading + "#") for kind in _RETURNED]
     return blocks(*parts, *(part for package in _PACKAGES for part in _package(package, heading)))

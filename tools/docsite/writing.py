@@ -26,17 +26,14 @@ def names(words: Iterable[str]) -> str:
     return ", ".join(f"`{word}`" for word in words)
 
 
-def literal(text: str, marks: str) -> str:
-    """Escape these characters, except in code."""
-    pattern = f"{CODE}|(?<!\\\\)[{re.escape(marks)}]"
-    return re.sub(
-        pattern, lambda found: found[0] if found["ticks"] else f"&#{ord(found[0])};", text
-    )
+def _cell(text: str) -> str:
+    """On one line, with any bar that is not in code escaped."""
+    return re.sub(rf"{CODE}|\\?\|", lambda m: m[0] if m["ticks"] else r"\|", " ".join(text.split()))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Nothing, if there are no rows."""
-    body = [[literal(" ".join(cell.split()), "|") for cell in row] for row in rows]
+    body = [list(map(_cell, row)) for row in rows]
     lines = [header, ["---"] * len(header), *body] if body else []
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
