@@ -69,7 +69,9 @@ class MethodSettings(ModelSettings):
     likelihood: Annotated[LikelihoodName, _SHARED] = Field(
         default="bernoulli", exclude_if=lambda name: name == "bernoulli"
     )
-    """The distribution of the data given the decoder's output. It sets the reconstruction loss."""
+    """The distribution of the data given the decoder's output. It sets the reconstruction loss.
+    A method that has no such loss refuses a change.
+    """
     likelihood_scale: Annotated[FixedFloat, _SHARED] = Field(
         default=1.0, gt=0, exclude_if=lambda scale: scale == 1
     )
