@@ -65,7 +65,7 @@ def test_every_analysis_takes_an_old_version_as_a_model_of_its_own(made_up, thei
             texts = [table.title, *(cell.text for row in table.rows for cell in row)]
             assert any("(old)" in t or "old versions" in t for t in texts), analysis.name
     assert "all models, old versions included" in set(report.tables["selection"].model)
-    assert "(old) an earlier version" in report.text("latex").partition(r"\caption")[2][:900]
+    assert "(old) marks an earlier version" in report.text("latex").partition(r"\caption")[2][:900]
     best = disbench.show("best", db, dataset="x").notes("text")
     assert "old versions included" in best[0]
     assert best[1].startswith("model: mine (old) ")
