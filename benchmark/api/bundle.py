@@ -47,7 +47,7 @@ def bundle(study: str, db: AnyPath = "results.db", *, out: AnyPath | None = None
     """
     database, path = open_database(db), user_path(out or f"{slug(study) or 'study'}.zip")
     if not is_bundle(path):
-        raise UsageError(f"a bundle's name ends in .zip, which {path} does not.")
+        raise UsageError(f"a bundle's name must end in .zip, and {path} does not.")
     (stored,), ended = stored_studies(database, study), _trainings(database)
     ids = [run.id for run in stored.runs + stored.earlier if run.id in ended.index]
     if not ids:
@@ -96,8 +96,8 @@ def _not_included(
         files.update(plugin.imports or () if isinstance(plugin, FilePlugin) else ())
     notes = [f"send these too, since they are not in the bundle: {listed(sorted(files))}."]
     return (notes if files else []) + [
-        f"{plugin.main} came from memory, so the bundle has a pickle of it, which cannot be read "
-        f"as source and loads only in Python {plugin.python}."
+        f"{plugin.main} was defined in memory and not in a file, so the bundle has a pickle of "
+        f"it, which cannot be read as source and loads only in Python {plugin.python}."
         for plugin in plugins.values()
         if not isinstance(plugin, FilePlugin)
     ]
@@ -160,7 +160,9 @@ def contents(opened: Bundle, starts: Sequence[str]) -> Contents:
         for run in runs:
             opened.manifest.data[run.data_key], run.dataset_params["fingerprint"]
         if odd := [row.run_id for row in rows if RunSpec.from_row(row._mapping).id != row.run_id]:
-            raise UsageError(f"in {opened.path}, run {odd[0]!r} has an id that is not its own.")
+            raise UsageError(
+                f"in {opened.path}, run {odd[0]!r} has an id that does not match its settings."
+            )
     except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
         raise UsageError(f"{opened.path} is damaged ({first_line(error)}).") from None
     if starts:

@@ -97,7 +97,9 @@ def _check(path: Path, members: list[zipfile.ZipInfo]) -> None:
         # Only these are read piece by piece, and so never past the size that they declare.
         plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         if not _MEMBER.fullmatch(name) or name.casefold() in seen or not plain:
-            raise UsageError(f"{path} is refused: `bench bundle` never writes {name!r} like this.")
+            raise UsageError(
+                f"{path} is refused: its entry {name!r} is not as `bench bundle` writes it."
+            )
         seen.add(name.casefold())
     if not {_MANIFEST, _ROWS} <= seen:
         raise UsageError(f"{path} is not a bundle: it lacks {_MANIFEST} or {_ROWS}.")
@@ -126,13 +128,17 @@ def open_bundle(path: Path) -> Iterator[Bundle]:
             *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
             *(ValidationError, KeyError, TypeError, SyntaxError, UnicodeError),
         ) as error:
-            raise UsageError(f"{path} is damaged, or no bundle ({first_line(error)}).") from None
+            raise UsageError(
+                f"{path} is damaged, or is not a bundle ({first_line(error)})."
+            ) from None
         for name, plugin in plugins.items():
             if name not in (plugin.digest, plugin.source_hash):
                 raise UsageError(f"in {path}, code/{name} is not the code that made the scores.")
         names = [part for version in manifest.witnesses for part in (version.case, version.name)]
         if odd := [name for name in names if not re.fullmatch(r"[\w:.-]*", name)]:
-            raise UsageError(f"{path} is damaged: {odd[0]!r} cannot name a witness.")
+            raise UsageError(
+                f"{path} is damaged: {odd[0]!r} is not a valid name for a plugin's version."
+            )
         yield Bundle(path, manifest, Database(folder / _ROWS), plugins)
 
 

@@ -55,7 +55,8 @@ def _own_decays(study: Study) -> Iterator[str]:
         if own and Recipe.of(run.params).optimizer == "adamw":
             yield (
                 f"Warning: {run.model}'s own weight_decay overrides train.weight_decay in its "
-                "networks. Set the one beside its name, or set that to 0 to use the study's."
+                "networks. Change the model's weight_decay instead, or set it to 0 to use "
+                "train.weight_decay."
             )
 
 
