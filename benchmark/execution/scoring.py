@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from disbench.base.errors import UsageError
-from disbench.datasets import DatasetSpec, UserData
+from disbench.datasets import DatasetSpec, GeneratedData, UserData
 from disbench.datasets.factors import values_digest
 from disbench.execution.backlog import Target, Work
 from disbench.execution.jobs import Activity, Job, Outcome, Stop, claimed
@@ -42,6 +43,9 @@ def sample_of(
 ) -> Sample:
     """Cached codes, with what the data knows of their rows."""
     sample, rows = codes.sample(**parts), codes.arrays["rows"]
+    if isinstance(data, UserData | GeneratedData):  # a built-in set's numbering is its makers'
+        unordered = tuple(sample.factor_names[k] for k in sample.categorical)
+        sample = replace(sample, text_factors=unordered)
     if digest := estimator.params.get("factor_values"):
         if values_digest(values := data.continuous_values()) != digest:
             raise UsageError(

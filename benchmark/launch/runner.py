@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rich.console import Console
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from disbench.base.errors import UsageError, plural
 from disbench.base.text import duration
@@ -137,9 +137,12 @@ def _work_off(
 def _skipped(study: Study, database: Database) -> list[tuple[str, str, int]]:
     """(metric, reason, runs), for the commonest reasons why this study's scores are missing."""
     runs, reason = func.count(schema.evaluations.c.run_id.distinct()), schema.scores.c.reason
-    members = schema.study_runs
+    members, others = schema.study_runs, schema.scores.alias()
+    partly = exists().where(
+        others.c.evaluation_id == schema.scores.c.evaluation_id, others.c.value.is_not(None)
+    )
     query = (
-        select(schema.estimators.c.name, reason, runs)
+        select(schema.estimators.c.name, reason, runs, func.min(partly))
         .select_from(schema.scores.join(schema.evaluations).join(schema.estimators))
         .join(members, members.c.run_id == schema.evaluations.c.run_id)
         .where(members.c.study == study.name, members.c.current, reason.is_not(None))
@@ -148,7 +151,8 @@ def _skipped(study: Study, database: Database) -> list[tuple[str, str, int]]:
         .limit(10)
     )
     with database.reading() as connection:
-        return [(name, why, count) for name, why, count in connection.execute(query)]
+        found = connection.execute(query)
+        return [(f"part of {name}" if part else name, why, n) for name, why, n, part in found]
 
 
 def report_unscorable(backlog: Backlog, console: Console) -> dict[str, str]:

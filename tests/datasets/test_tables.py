@@ -149,3 +149,13 @@ def test_a_sparse_matrix_says_that_its_sheets_ids_go_unused(caplog):
     LABELS.assign(cell=CELLS).to_csv("labels.csv", index=False)
     assert same_data("a.npz", labels="labels.csv")
     assert "by position, and not by cell" in caplog.text
+
+
+def test_a_study_warns_where_a_score_depends_on_the_order_of_words(project):
+    words = TABLE.assign(kind=np.array(["big", "mid", "low"])[V[:, 0]])
+    words.to_csv(project.path / "a.csv", index=False)
+    data = {"path": "a.csv", "factors": BOTH, "test_size": 150}
+    metrics = ["mcc", {"name": "downstream", "sizes": [10, 1000], "probe": "logistic"}]
+    project.write(models=[{"name": "pca", "latents": 2}], dataset=data, metrics=metrics)
+    assert "Skipped: part of downstream for 1 run" in project.run()
+    assert "labels of kind were numbered" in " ".join(project.here("report").split())
