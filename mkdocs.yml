@@ -32,6 +32,7 @@ plugins:
 
 markdown_extensions:
   - attr_list
+  - md_in_html
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:

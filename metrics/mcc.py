@@ -16,9 +16,9 @@ class Mcc(SupervisedMetric):
     """The mean correlation coefficient (MCC) of each factor with a latent of its own.
 
     Latents are assigned to factors one to one, so as to maximise the sum of the absolute
-    correlations (after Hyvärinen and Morioka 2016). A factor that is left without a latent scores
-    0. The matrix holds the absolute correlations. Papers differ in which correlation they use, so
-    compare only at the same `correlation`. Blocks need `reduce: pca`.
+    correlations (after Hyvärinen and Morioka 2016). A factor that is left without a latent
+    scores 0. The matrix holds the absolute correlations. Papers differ in which correlation they
+    use, so compare only at the same `correlation`. Blocks need `reduce: pca`.
 
     The score sees only monotone relations, and ignores the latents that are not assigned. Two
     factors that are rotated by 45° still score about 0.7.

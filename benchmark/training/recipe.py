@@ -19,7 +19,7 @@ class Recipe(BaseModel):
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
     """The optimiser. The learning rate is a setting of each method, such as `lr`."""
     weight_decay: float = Field(default=0.01, ge=0)
-    """The decoupled weight decay of `adamw`. The other optimisers ignore it."""
+    """The decoupled weight decay of `adamw`. A method's own `weight_decay`, if above 0, wins."""
     momentum: float = Field(default=0.0, ge=0, lt=1)
     """The momentum of `sgd`. The other optimisers ignore it."""
     lr_schedule: Literal["constant", "cosine", "linear"] = "constant"

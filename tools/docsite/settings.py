@@ -78,4 +78,6 @@ def settings_of(model: type[BaseModel], owner: str, prefix: str = "") -> list[Se
 
 
 def settings_table(settings: list[Setting]) -> str:
-    return table(["Setting", "Type", "Default", "Meaning"], settings)
+    """It has a class, by which site.css stacks its cells on a narrow screen."""
+    body = table(["Setting", "Type", "Default", "Meaning"], settings)
+    return body and f'<div class="settings" markdown>\n\n{body}\n\n</div>'
