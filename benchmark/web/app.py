@@ -116,19 +116,25 @@ def index() -> str:
     return render_template("runs.html", any=_has_runs())
 
 
+def _stamp() -> str:
+    """Changes whenever the table would."""
+    reader = _library().reader
+    return digest([reader.version, reader.runs(_split()).facts.status.tolist()])
+
+
 @pages.get("/refresh")
 def refresh() -> str:
-    """It looks into every run's folder, so the page asks for it while its scripts load."""
-    (reader := _library().reader).refresh()
-    return digest(reader.version)
+    """It looks into every run's folder, so the page first shows what was found last time."""
+    _library().reader.refresh()
+    return _stamp()
 
 
 @pages.get("/table")
 def table() -> dict[str, Any]:
-    reader = _library().reader
+    about, reader = {"stamp": _stamp(), "any": _has_runs()}, _library().reader
     runs = reader.runs(_split())
     menus = views.choices(runs) | {"split": reader.splits()}
-    return views.table(runs, request.args) | {"menus": menus, "any": _has_runs()}
+    return views.table(runs, request.args) | about | {"menus": menus}
 
 
 @pages.get("/plot")
@@ -156,7 +162,7 @@ def progress() -> str:
         if not own.state.isin(["done", "diverged"]).all()
         for listed in [own[own.state.isin(["running", "failed"])]]
     ]
-    stamp = f"{digest(version)}-{digest(runs.state.tolist())}"
+    stamp = digest([version, runs.state.tolist()])
     return render_template("progress.html", studies=studies, stamp=stamp)
 
 

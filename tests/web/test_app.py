@@ -76,9 +76,7 @@ def test_the_page_names_only_files_that_its_own_server_has(planted, visit):
     get = visit(planted)
     for page in get("/"), get(f"/runs/{disbench.runs(planted).run_id[0]}"):
         assert page.headers["Content-Security-Policy"].startswith("default-src 'self';")
-        tags = BeautifulSoup(page.text, "html.parser").select(
-            "script, link:not([rel=icon], [as=fetch])"
-        )
+        tags = BeautifulSoup(page.text, "html.parser").select("script, link:not([rel=icon])")
         assert len(tags) >= 3
         for tag in tags:
             assert len(get(tag.get("src") or tag["href"]).data) > 500
@@ -141,7 +139,7 @@ def test_a_study_is_followed_from_an_empty_database_and_nothing_is_written(made_
     lock.release()
     made_up.run({"mig": 0.25}, seed=0, called=MARKUP)
     assert "1 done" in words(get("/progress"))
-    get("/refresh")
+    assert get("/table").json["stamp"] != get("/refresh").text == get("/table").json["stamp"]
     assert column(get("/table").json, "mig") == ["0.250", "-", "-"]
     assert made_up.db.read_bytes() == stored
 

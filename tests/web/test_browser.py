@@ -78,6 +78,8 @@ def test_the_table_and_the_plot_follow_each_other_and_the_address(browse, made_u
     page.fill("[name=where]", "beta>1")
     page.press("[name=where]", "Enter")
     page.wait_for_selector("[data-points='32']")
+    page.wait_for_selector(":text('1 to 25 of 32')")
+    first_run(page, runs[runs.beta > 1].run_id.iloc[-1])
     page.select_option("[name=x]", "reconstruction")
     page.wait_for_selector("[data-x=reconstruction]")
     corners = on_screen(page, 60, 0.3), on_screen(page, 75, 0.5)

@@ -7,7 +7,7 @@ const FILTERS = ["study", "dataset", "regime", "model", "split", "where"];
 const [filters, axes] = [byId("filters"), byId("axes")];
 const bokehLoaded = new Promise((loaded) => addEventListener("DOMContentLoaded", loaded));
 const turns = { table: 0, plot: 0 };
-let table, columns, ready, chart, plotted, drawing = Promise.resolve();
+let table, stamp, columns, ready, chart, plotted, drawing = Promise.resolve();
 
 const only = (keys) => new URLSearchParams([...view].filter(([key]) => keys.includes(key)));
 const runAddress = (id) => `/runs/${encodeURIComponent(id)}?${only(["split"])}`;
@@ -110,6 +110,7 @@ function buildTable(first) {
 
 function showTable(found) {
   if (!found) return;
+  ({ stamp } = found);
   byId("problem").hidden = !found.error;
   if (found.error) return byId("problem").replaceChildren(found.error.message, " ", element("a", { href: "/" }, "Show all runs"));
   byId("empty").hidden = found.any;
@@ -226,11 +227,12 @@ window.onpopstate = () => {
   showAll();
 };
 
-const version = await get("/refresh").then((r) => r.text(), String); // the table says what is wrong
-await showAll();
-watch(byId("progress"), "/progress", async (stamp, before) => {
-  if (!before && stamp.startsWith(`${version}-`)) return;
-  await get("/refresh");
+async function update() {
+  if ((await (await get(`/refresh?${only(["split"])}`)).text()) === stamp) return;
   showTable(await ask("table", view));
   await showPlot();
-});
+}
+
+await showAll();
+await update().catch(() => {}); // the progress says what is wrong
+watch(byId("progress"), "/progress", update);
