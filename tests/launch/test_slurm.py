@@ -6,12 +6,16 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import torch
 
+import disbench
 from disbench.base.errors import UsageError
+from disbench.web.app import create_app
+from disbench.web.library import Library
 
 ODD = {"name": "odd.py:Odd"}
 SMALL = {"cpus": 1, "memory_gb": 1.5, "minutes": 10}
@@ -220,6 +224,28 @@ def test_a_job_that_can_never_start_names_the_setting_and_is_replaced(project):
     (cause,) = project.run_here(launcher="slurm")
     assert re.search(r"cannot start: .*change .*slurm\.partition", cause)
     assert slurm_says("squeue", "-h", "-o", "%P").split() == ["theirs"]
+
+
+@pytest.mark.slow
+def test_a_bundle_trains_again_as_jobs_which_the_page_follows(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST_FOLDER", str(project.path))
+    project.write({"name": "odd.py:Odd"})
+    assert not project.run_here()
+    (sent := tmp_path / "sent").mkdir()
+    shutil.copy(project.path / "dots.npz", sent)
+    bundle, db = disbench.bundle("dots", project.db, out=sent / "dots.zip"), sent / "results.db"
+    options = {"launcher": "slurm", "device": "cpu", "trust": True}
+    (sent / "held.yaml").write_text("slurm: {partition: main, sbatch: {hold: true}}")
+    disbench.run_study(bundle, db, site=sent / "held.yaml", detach=True, **options)
+    jobs = disbench.status(db).set_index("run_id").job
+    with closing(Library(db)) as library:
+        get = create_app(library, "secret", 1).test_client().get
+        assert get("/table?token=secret").text.count('"queued"') == 2
+        assert f"Queued as Slurm job {jobs.iloc[0]}." in get(f"/runs/{jobs.index[0]}/state").text
+        slurm_says("scancel", *jobs)
+        project.wait_for(lambda: "2 failed" in get("/progress").text)
+    scores = disbench.run_study(bundle, db, **options)
+    assert len(scores) == 4 and scores.difference.abs().max() < 1e-9
 
 
 def test_a_refused_job_names_the_setting_and_leaves_no_half_of_a_pair(project):
