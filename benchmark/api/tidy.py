@@ -131,14 +131,13 @@ def _choose(
     _require_whole_searches(database, places)
     emptied = [name for name in places if members[name] <= chosen]
     runs = runs[~runs.run_id.isin(used)]
-    files = (path for i in runs.run_id for path in database.folder.run(i).path.glob("*"))
     return Portion(list(runs.run_id), places, emptied), Deletion(
         runs=list(runs.run_id),
         models=dict(Counter(map(called.__getitem__, runs.model_id))),
         places={name: len(ids) for name, ids in places.items()},
         studies=emptied,
         kept=sorted(used),
-        bytes=sum(path.lstat().st_size for path in files),
+        bytes=sum(database.folder.sizes(runs.run_id)),
     )
 
 

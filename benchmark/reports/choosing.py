@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import select
 
 from disbench.base.errors import UsageError, plural, suggest
 from disbench.base.factors import UNKNOWN
 from disbench.datasets.factors import equal_bins
 from disbench.departures import AXIS_BIAS, VARIANT
 from disbench.metrics import METRICS, evaluate
+from disbench.reports.listing import trial_ids
 from disbench.reports.results import Results, ScoreColumn
 from disbench.reports.statistics import representative, udr, unit_ranks
-from disbench.store import schema
 from disbench.store.codes import CachedCodes, DamagedCodes
 
 BEST, WORST, REPRESENTATIVE = PICKS = "best", "worst", "representative"
@@ -169,10 +168,7 @@ def by_id(results: Results, start: str) -> int:
     if len(found) > 1:
         raise UsageError(f"{len(found)} runs have ids that start with '{start}'. Give more of it.")
     if not len(found):
-        runs = schema.runs.c
-        trials = select(runs.run_id).where(runs.validation.is_not(None))
-        with results.database.reading() as connection:
-            hidden = any(run_id.startswith(start.lower()) for run_id in connection.scalars(trials))
+        hidden = any(run_id.startswith(start.lower()) for run_id in trial_ids(results.database))
         if hidden and results.rows.validation.isna().all():
             raise UsageError(
                 f"{start} is a tuning trial, which has no test scores. Add --split validation."
