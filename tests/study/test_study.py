@@ -292,6 +292,8 @@ def test_the_schema_finds_mistakes(editor, old, new):
     assert editor.is_valid(parse_yaml(EXAMPLE, str).plain())
     assert not editor.is_valid(parse_yaml(EXAMPLE.replace(old, new), str).plain())
     assert set(study_schema()["properties"]) == set(KEYS)
+    train = study_schema()["properties"]["train"]["properties"]
+    assert train["batch_size"]["description"].startswith("The number of training rows in each step")
 
 
 def test_the_starter_study_is_valid_and_overwrites_nothing(tmp_path):
