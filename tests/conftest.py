@@ -1,9 +1,12 @@
+import gc
 import os
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import typer.main
 from hypothesis import settings
 
 pytest_plugins = ["databases", "lab", "manual", "projects"]  # the fixtures in support/
@@ -20,6 +23,18 @@ def pytest_collection_modifyitems(items):
     """Long files first, so that no process is left with one while the others have finished."""
     long = ("test_slurm.py", "test_kernels.py", "test_pretend_gpu.py")
     items.sort(key=lambda item: item.path.name not in long)
+
+
+def pytest_collection_finish():
+    """Or the garbage collector walks through torch and the other imports again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_parser():
+    """Typer would build all of `bench`'s commands again for each call."""
+    typer.main.get_command = cache(typer.main.get_command)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -43,7 +43,7 @@ def load(tmp_path):
 
 
 def test_every_table_and_figure_has_the_labels_and_the_same_numbers(made_up, load, bench):
-    jsonschema.validate(LABELLED, study_schema())
+    jsonschema.Draft202012Validator(study_schema()).validate(LABELLED)
     study = load(LABELLED)
     for n, run in enumerate(study.runs):
         scores = {"mig": n / 20, "irs": n * 7 % 5, "reconstruction": 30 + n * 5 % 7}
