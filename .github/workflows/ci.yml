@@ -33,3 +33,7 @@ jobs:
       - name: Resolve the host's name to loopback, where the tests' Slurm listens
         run: echo "127.0.0.1 localhost $(hostname)" > /etc/hosts
       - run: .ci/run
+      - uses: actions/upload-artifact@v5
+        with:
+          name: manual
+          path: site

@@ -41,9 +41,10 @@ SELECT run_id, step, split, estimator_id, metric, value FROM evaluations JOIN sc
 
 
 def bundle(study: str, db: AnyPath = "results.db", *, out: AnyPath | None = None) -> Path:
-    """Write a study's finished runs to one zip file, which `run_study` trains again.
+    """Write a study's finished runs to one zip file, and return its path.
 
-    It has their settings, scores, plugins, data fingerprints and versions, but no data or weights.
+    The file holds their settings, scores, plugins, data fingerprints and versions, but no data or
+    weights. Given that file, `run_study` trains the runs again.
     """
     database, path = open_database(db), user_path(out or f"{slug(study) or 'study'}.zip")
     if not is_bundle(path):

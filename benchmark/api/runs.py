@@ -38,13 +38,15 @@ def list_runs(db: AnyPath, sort: Names, reverse: bool, filters: Filters) -> tupl
 def runs(
     db: AnyPath = "results.db", *, sort: Names = None, reverse: bool = False, **filters: Any
 ) -> pd.DataFrame:
-    """One row for each run, finished or not, with its settings and its scores at the last step.
+    """Return a table with a row for each run, finished or not, and its scores at the last step.
 
-    The columns are those of `load_results`, then `status`, `finished` (in UTC), `seconds` of
-    training, and `bytes` on disk. `sort` names one column or several: a score sorts from the best
-    and all else from the lowest, unless `reverse`. The keywords that choose runs are those of
-    `report`, and `where` also takes ranges of scores and of those columns: "mig>0.3".
-    Tuning trials are listed only with `split="validation"`.
+    The columns are those of `load_results`, followed by `status`, `finished` (in UTC), `seconds` of
+    training and `bytes` on disk. `sort` names one column or several. A score sorts from the best
+    and any other column from the lowest, unless `reverse` is set.
+
+    The keywords that choose runs are those of `report`. Here `where` also takes ranges of scores
+    and of the four added columns, such as `"mig>0.3"`. Tuning trials are listed only with
+    `split="validation"`.
     """
     every, found = list_runs(db, sort, reverse, chosen := Filters(**filters))
     for note in found.notes(found.scores) + every.left_out(many(chosen.study)):

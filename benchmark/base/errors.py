@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 
 
 class UsageError(ValueError):
-    """The base of all errors for bad input: a study, option, file or database. Exit status 2."""
+    """The base of all errors for bad input, such as a wrong study, option, file or database.
+
+    The `bench` command prints its message, and exits with status 2.
+    """
 
 
 class StorageError(OSError):

@@ -51,7 +51,7 @@ def _picture(pattern: str) -> _Picture:
 
 @cache  # `mkdocs serve` builds again after every edit
 def _drawn() -> dict[str, _Picture]:
-    drawn = {}
+    drawn: dict[str, _Picture] = {}
     with (
         TemporaryDirectory() as folder,
         chdir(folder),
