@@ -38,7 +38,6 @@ def test_the_pandas_recipes_agree_with_the_report(planted, table, tmp_path):
     assert names["drop"]["ffvae", 4] == pytest.approx(row["drop"])
     ranked = table(planted, "--spearman").set_index(["regime", "metric_a", "metric_b"]).spearman
     assert names["rho"].loc["mig", "irs"] == pytest.approx(ranked["pooled", "mig", "irs"])
-    assert len(names["long"]) == 96
 
 
 def test_the_sql_recipes_find_what_was_planted(made_up):

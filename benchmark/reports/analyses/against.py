@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from disbench.base.errors import plural
 from disbench.reports.analyses.tuning import uneven_tuning
 from disbench.reports.comparisons import compared, with_baseline
 from disbench.reports.document import Analysis, Cell, Plot, Tabular, number_format, plus_minus
@@ -54,8 +55,8 @@ def against(
         analysis.plots.append(Plot(slug("against", title), caption, draw))
     analysis.notes += [
         "Each entry is the model's mean minus the baseline's, ± a 95% t interval. The p-value is "
-        f"corrected by Holm's method for all {data.p.count()} comparisons, and the interval is "
-        "not. * marks p < 0.05.",
+        f"corrected by Holm's method for {plural(data.p.count(), 'comparison')}, and the interval "
+        "is not. * marks p < 0.05.",
         *(text for test, text in _TESTS.items() if (data.test == test).any()),
     ]
     if data.p.isna().any():
