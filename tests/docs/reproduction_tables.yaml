@@ -64,7 +64,7 @@ FFVAE:
     - [300 | 50, alpha=300 gamma=50]
 The intervention model:
   stubs: Model
-  columns: {DCI: dci.disentanglement, MIG: mig, SAP: sap, IRS: irs}
+  columns: {DCI: intervention_terms dci.disentanglement, MIG: mig, SAP: sap, IRS: irs}
   rows:
     - ["FactorVAE, γ = 40", factor_vae]
     - [The paper's model, intervention]
