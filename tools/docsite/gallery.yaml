@@ -73,7 +73,11 @@ Pictures of models:
       comparison/reconstructions.png: Large discs on the right, which neither model saw in training.
       comparison/along-size.png: The latent of each model that follows the size most closely.
       comparison/values-size.png: That latent's values on the training rows and on the withheld ones.
-Metrics:
+Data and metrics:
+  - title: A regime
+    command: bench data preview dsprites --regime correlated --out preview.png
+    figures:
+      preview.png: Some training images, beside the joint distribution of the two correlated factors.
   - title: An audit
     command: bench audit mig dci_lasso sap_r2 modularity irs --rows 2000 --out audit.png
     figures:
