@@ -52,7 +52,8 @@ DATASETS: dict[str, type[BuiltinData]] = {
 def load_dataset(name_or_path: str | os.PathLike[str], **settings: Any) -> Dataset:
     """A built-in data set by name, or your own by path, with the settings of a study's `dataset`.
 
-    The first use renders, downloads or converts it.
+    The result's `factors` holds [N, K] integer indices, and its `images([7, 3])` gives those rows
+    as uint8 [n, H, W, C]. The first use renders, downloads or converts the data.
     """
     return find_dataset(name_or_path, settings).load()
 

@@ -81,9 +81,9 @@ def small_scale(sample: Sample) -> Iterator[str]:
         small &= holds
     if small.any():
         yield (
-            f"small scale: latent {listed(np.flatnonzero(small).tolist())} has a standard "
-            f"deviation under {SMALL_SD}, and this score assumes codes of about unit scale; "
-            "standardise them if the scale is arbitrary"
+            f"small scale: the standard deviation is under {SMALL_SD} in latent "
+            f"{listed(np.flatnonzero(small).tolist())}, and this score assumes codes of about "
+            "unit scale; standardise them if the scale is arbitrary"
         )
 
 

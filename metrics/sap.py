@@ -54,8 +54,8 @@ def _below_guard(sample: Sample) -> Iterator[str]:
     faint = varies(sample.codes) & (sample.codes.var(axis=0, ddof=1) <= MIN_VARIANCE)
     if faint.any():
         yield (
-            f"small scale: latent {listed(np.flatnonzero(faint).tolist())} has a variance of at "
-            f"most {MIN_VARIANCE:g} and counts as constant"
+            f"small scale: the variance is at most {MIN_VARIANCE:g} in latent "
+            f"{listed(np.flatnonzero(faint).tolist())}, and such a latent counts as constant"
         )
 
 
