@@ -1,14 +1,13 @@
 """Differences from a baseline, the protocol, a figure's look, and the papers' own figures."""
 
 import json
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 from scipy import stats
+from typesetting import needs_latex, typeset
 
 import disbench
 from disbench.reports.statistics import holm, one_sample, two_samples
@@ -125,7 +124,7 @@ def test_a_table_is_one_float_that_explains_itself(planted):
     assert "Bold" in caption
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_every_table_compiles_inside_a_paper(planted, tmp_path):
     report = disbench.report(planted, all=True, against="ffvae beta=1", protocol=True)
     report.save(tmp_path / "tables.tex")
@@ -134,9 +133,7 @@ def test_every_table_compiles_inside_a_paper(planted, tmp_path):
         r"\begin{document}Text.\input{tables}\end{document}"
     )
     for name in "tables", "paper":
-        command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout[-2000:]
+        typeset(tmp_path / f"{name}.tex")
 
 
 def test_a_ratio_of_settings_is_an_axis(made_up, table):

@@ -2,13 +2,12 @@
 
 import csv
 import io
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import pytest
 from matplotlib.colors import to_hex
 from PIL import Image
+from typesetting import needs_latex, typeset
 
 import disbench
 from disbench.reports.formats.latex import escape
@@ -73,7 +72,7 @@ def test_names_stay_text_in_latex():
     assert escape(r"a_b 5% \input{x} é β") == (r"a\_b 5\% \textbackslash{}input\{x\} \'{e} $\beta$")
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_the_latex_compiles_alone_and_inside_a_paper(awkward, planted, bench, tmp_path):
     bench("report", "--all", "--out", "names.tex")
     bench("report", "--all", "--db", planted, "--out", "planted.tex")
@@ -81,12 +80,7 @@ def test_the_latex_compiles_alone_and_inside_a_paper(awkward, planted, bench, tm
         r"\documentclass{article}\usepackage{booktabs}\begin{document}"
         r"\input{names}\clearpage\input{planted}\typeout{the paper goes on}\end{document}"
     )
-    logs = {}
-    for name in ("names", "planted", "paper"):
-        command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        assert done.returncode == 0, done.stdout
-        logs[name] = done.stdout
+    logs = {name: typeset(f"{name}.tex") for name in ("names", "planted", "paper")}
     assert "Overfull" not in logs["planted"]
     assert "the paper goes on" in logs["paper"]
 

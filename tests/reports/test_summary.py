@@ -1,13 +1,12 @@
 """A paper's main table."""
 
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from typesetting import needs_latex, typeset
 
 import disbench
 
@@ -165,17 +164,18 @@ def test_the_latex_explains_itself(three):
     assert r"\multicolumn{2}{c}{dsprites}" in table
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_fits_a_paper_of_two_columns(three):
+@needs_latex
+def test_wide_latex_fits_a_paper_of_two_columns_and_a_page_of_its_own(three):
     summary(three.study(), labels={"vae": "A name that is far too long, " * 2}, out="main.tex")
     Path("paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
         r"\begin{document}Text.\input{main}\ifdefined\disbenchend\typeout{Leak}\fi\end{document}"
     )
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
-    assert "Leak" not in done.stdout  # the next file would print its notes into the paper
+    printed = typeset("paper.tex")
+    assert "Overfull" not in printed
+    assert "Leak" not in printed  # the next file would print its notes into the paper
+    assert r"\begin{table*}" in Path("main.tex").read_text()
+    assert "Overfull" not in typeset("main.tex")
 
 
 def test_quoted_rows_stand_apart_and_change_no_rank(three):

@@ -22,6 +22,8 @@ _OPENING = r"""% Compiles as it is. To \input it into a paper, load booktabs the
 \usepackage[margin=2cm]{geometry}
 \usepackage{booktabs,float,graphicx,longtable}
 \floatplacement{table}{H}
+% With the placement H, LaTeX would silently drop a table that spans two columns.
+\renewenvironment{table*}{\table}{\endtable}
 \def\disbenchend{\end{document}}
 \begin{document}
 \fi"""
