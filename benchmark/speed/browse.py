@@ -13,13 +13,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import psutil
-from playwright.sync_api import Page, sync_playwright
 
 from disbench.speed.reports import add_run_folders, make_database
 from disbench.store.folders import ResultsFolder
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Page
 
 _REPEATS = 3
 _OTHER_FILES = "lock", "log.txt", "progress.json", "checkpoint", "codes"  # of a real run
@@ -55,7 +58,7 @@ def _clocks(server: psutil.Process) -> pd.Series:
     return pd.Series({"wall": time.perf_counter(), "server CPU": own, "browser CPU": browser})
 
 
-def _visit(page: Page, url: str, server: psutil.Process) -> Iterator[pd.Series]:
+def _visit(page: "Page", url: str, server: psutil.Process) -> Iterator[pd.Series]:
     page.wait_for_timeout(2000)  # until the browser has started
     before = _clocks(server)
     page.goto(url, wait_until="commit")
@@ -72,6 +75,8 @@ def _visit(page: Page, url: str, server: psutil.Process) -> Iterator[pd.Series]:
 
 def measure(path: Path) -> Iterator[pd.Series]:
     """With a new server, and a new browser that has nothing in its cache."""
+    from playwright.sync_api import sync_playwright
+
     command = [sys.executable, "-m", "disbench", "browse", "--db", str(path), "--port", "0"]
     began = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
