@@ -65,9 +65,11 @@ def slurm_says(*command):
 
 
 @pytest.fixture(autouse=True)
-def empty_queue(slurm):
+def empty_queue(slurm, project):
+    """A job stays listed while it ends, and the next test would count it as its own."""
     yield
     slurm_says("scancel", f"--user={os.getuid()}")
+    project.wait_for(lambda: not slurm_says("squeue", "--noheader"))
 
 
 def logs(project):
