@@ -64,12 +64,16 @@ def slurm_says(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+def wait_for_empty_queue(project):
+    project.wait_for(lambda: not slurm_says("squeue", "--noheader"))
+
+
 @pytest.fixture(autouse=True)
 def empty_queue(slurm, project):
     """A job stays listed while it ends, and the next test would count it as its own."""
     yield
     slurm_says("scancel", f"--user={os.getuid()}")
-    project.wait_for(lambda: not slurm_says("squeue", "--noheader"))
+    wait_for_empty_queue(project)
 
 
 def logs(project):
@@ -81,7 +85,7 @@ def submit(project, **options):
 
 
 def wait_until_ended(project):
-    project.wait_for(lambda: not slurm_says("squeue", "--noheader"))
+    wait_for_empty_queue(project)
     return project.states()
 
 
