@@ -17,13 +17,15 @@ from disbench.cli import (
     bundle,
     check,
     data,
+    export,
     init,
     listing,
     maintain,
-    results,
+    report,
     run,
     runs,
     score,
+    show,
     speed,
     status,
     tidy,
@@ -57,8 +59,8 @@ def _add(heading: str, *commands: Callable[..., None], name: str | None = None) 
 
 
 _add("Running a study", init.init, run.run, status.status, status.cancel)
-_add("Looking at results", results.report, runs.runs, runs.browse)
-_add("Looking at results", results.show, results.compare, results.export)
+_add("Looking at results", report.report, runs.runs, runs.browse)
+_add("Looking at results", show.show, show.compare, export.export)
 _add("Using metrics on their own", score.score, audit.audit)
 _add("Tidying and sharing results", tidy.delete, tidy.rename, maintain.prune)
 _add("Tidying and sharing results", maintain.merge, maintain.rebuild, bundle.bundle)

@@ -19,7 +19,7 @@ from disbench.cli.common import (
     names_in,
     option,
 )
-from disbench.cli.results import Dpi, Size, terminal_width, wrote
+from disbench.cli.output import Dpi, Size, terminal_width, wrote
 
 _FACTORS = "Choosing the factors"
 

@@ -9,7 +9,7 @@ import disbench
 from disbench.base.errors import plural
 from disbench.base.text import aligned
 from disbench.cli.common import DEFAULT_DB, OUTPUT, Db, option
-from disbench.cli.results import (
+from disbench.cli.filters import (
     AtStep,
     Current,
     Datasets,
@@ -18,8 +18,8 @@ from disbench.cli.results import (
     SplitName,
     Studies,
     Where,
-    terminal_width,
 )
+from disbench.cli.output import terminal_width
 
 
 def runs(
